@@ -1,0 +1,39 @@
+"""The one exception that users are meant to see."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input that nnbuild refuses. Its text is one line: the place, then the cause."""
+
+    def __init__(self, cause: str, place: str | None = None) -> None:
+        super().__init__(f"{place}: {cause}" if place else cause)
+        self.cause = cause
+        self.place = place
+
+
+@contextmanager
+def located(place: str | None) -> Iterator[None]:
+    """Give `place` to any refusal from inside that has none of its own."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, error.place or place) from None
+
+
+def brief(value: object, length: int = 40) -> str:
+    """A user's value, cut to fit in a one-line message."""
+    text = " ".join(str(value).split())
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not among the known ones, with the nearest of them."""
+    names = list(known)
+    nearest = get_close_matches(brief(name).lower(), names, n=1, cutoff=0.5)
+    hint = (
+        f"did you mean '{nearest[0]}'?" if nearest else f"expected {brief(', '.join(names), 160)}"
+    )
+    return f"unknown {kind} '{brief(name)}'; {hint}"

@@ -1,0 +1,1 @@
+"""Network files and tables of points: one module a format."""

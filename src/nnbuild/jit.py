@@ -1,0 +1,69 @@
+"""Compiling kernels with Numba, and running them on all cores."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_WORK_PER_THREAD = 1_000_000  # in multiplications; less than this is not worth a hand-over
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that kernels call. No fast-math: the order of operations is kept."""
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk. It must not allocate."""
+    # Numba notices changes to the kernel's own file only, and a stale callee could be unsound.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+
+
+@cache
+def _digest(folder: Path) -> str:
+    here = Path(__file__)
+    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    compiled = [source for source in sources if b"nnbuild.jit" in source]
+    shared = [here.read_bytes(), here.with_name("lanes.py").read_bytes()]
+    return hashlib.sha256(b"".join(compiled + shared)).hexdigest()[:12]
+
+
+def in_parallel(task: Callable[[slice], object], count: int, work_each: float) -> None:
+    """Run `task` on slices that cover `range(count)`, on up to NUMBA_NUM_THREADS threads."""
+    threads = min(numba.config.NUMBA_NUM_THREADS, count, int(count * work_each / _WORK_PER_THREAD))
+    if threads < 2:
+        task(slice(0, count))
+        return
+    parts = [slice(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = pool.map(task, parts[1:])
+        task(parts[0])
+        list(others)
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.said and compilation.data["dispatcher"].__module__.startswith("nnbuild"):
+            self.said = True
+            logging.getLogger("nnbuild").warning(
+                "compiling kernels for this machine; this takes some seconds, once"
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,126 @@
+"""Fixed-size vectors of floats for Numba kernels, which LLVM keeps in SIMD registers.
+
+Numba's own loops cannot hold a running sum of many lanes in registers, and that is what both the
+evaluator and the prover spend their time on. `+`, `-`, `*` and `abs` work lane by lane with IEEE
+rounding. These functions exist only inside compiled code.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+register_model(Lanes)(_LanesModel)
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, arguments: Any, to: Any) -> Any:
+    array, index = arguments[:2]
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), context.get_value_type(to).as_pointer())
+
+
+def loader(size: int) -> Callable[..., Any]:
+    """Make `load(array, index)`, which reads `size` bytes of a contiguous array, unchecked."""
+
+    def load(_: Any, array: Any, index: Any) -> Any:
+        lanes = Lanes(array.dtype, 8 * size // array.dtype.bitwidth)
+
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return builder.load(_pointer(context, builder, array, arguments, lanes), align=4)
+
+        return lanes(array, types.intp), generate
+
+    return intrinsic(load)  # type: ignore[no-any-return]
+
+
+def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        pointer = _pointer(context, builder, array, arguments, lanes)
+        builder.store(arguments[2], pointer, align=4)
+
+    return types.void(array, types.intp, lanes), generate
+
+
+def _spread(_: Any, number: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        value = context.cast(builder, arguments[0], number, like.dtype)
+        empty = ir.Constant(context.get_value_type(like), ir.Undefined)
+        first = builder.insert_element(empty, value, ir.Constant(ir.IntType(32), 0))
+        mask = ir.Constant(ir.VectorType(ir.IntType(32), like.count), None)
+        return builder.shuffle_vector(first, empty, mask)
+
+    return like(number, like), generate
+
+
+def _lane(_: Any, lanes: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return lanes.dtype(lanes, types.intp), generate
+
+
+def _call(builder: Any, name: str, arguments: Any) -> Any:
+    vector = arguments[0].type
+    suffix = f"v{vector.count}f{64 if vector.element == ir.DoubleType() else 32}"
+    signature = ir.FunctionType(vector, [vector] * len(arguments))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, arguments)
+
+
+def _ternary(name: str) -> Any:
+    def typer(_: Any, a: Any, b: Any, c: Any) -> Any:
+        return a(a, a, a), lambda context, builder, _, arguments: _call(builder, name, arguments)
+
+    return intrinsic(typer)
+
+
+def _absolute(_: Any, lanes: Any) -> Any:
+    return lanes(lanes), lambda context, builder, _, arguments: _call(builder, "fabs", arguments)
+
+
+def _zero_where_negative(_: Any, lanes: Any, test: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        zero = ir.Constant(arguments[0].type, None)
+        return builder.select(builder.fcmp_ordered("<", arguments[1], zero), zero, arguments[0])
+
+    return lanes(lanes, lanes), generate
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    def typer(_: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, _, pair: getattr(builder, instruction)(*pair)
+
+    apply = intrinsic(typer)
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Lanes) else None)
+
+
+for _symbol, _instruction in {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+}.items():
+    _define_operator(_symbol, _instruction)
+
+store = intrinsic(_store)  # store(array, index, lanes), unchecked
+spread = intrinsic(_spread)  # spread(number, like): the number in every lane
+lane = intrinsic(_lane)  # lane(lanes, index)
+absolute = intrinsic(_absolute)
+zero_where_negative = intrinsic(_zero_where_negative)  # (lanes, test); a NaN test keeps the lane
+fused = _ternary("fma")  # a * b + c with one rounding
+multiply_add = _ternary("fmuladd")  # a * b + c with one rounding or two, whichever is faster

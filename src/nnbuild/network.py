@@ -1,0 +1,119 @@
+"""The Network value: frozen sparse layers, and their sizes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnbuild.errors import InputError
+from nnbuild.layer import Floats, Layer
+
+if TYPE_CHECKING:
+    from nnbuild.runtime.program import Program
+
+FloatType = Literal["float64", "float32"]
+
+MAX_DEPTH = 100_000
+MAX_NEURONS = 20_000_000
+MAX_NONZEROS = 100_000_000
+
+
+def count_params(widths: Sequence[int]) -> int:
+    """Weights and biases of dense layers with these widths, zeros included."""
+    return sum(outputs * (inputs + 1) for inputs, outputs in pairwise(widths))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """Affine layers with a ReLU after each but the last.
+
+    `dtype` is the type that the network runs in. `meta` says what to audit (the keys `spec`,
+    `target` and `domain`, as plain JSON values), never what was found.
+    """
+
+    layers: tuple[Layer, ...]
+    dtype: FloatType = "float64"
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.layers:
+            raise InputError("a network needs at least one layer")
+        for number, (before, after) in enumerate(pairwise(self.layers), start=1):
+            if before.outputs != after.inputs:
+                raise InputError(
+                    f"layer {number} has {before.outputs} outputs, "
+                    f"but layer {number + 1} takes {after.inputs} inputs"
+                )
+
+    def require_finite(self) -> "Network":
+        """This network, unless a weight is NaN or infinite."""
+        for number, layer in enumerate(self.layers, start=1):
+            if not (np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all()):
+                raise InputError(f"layer {number} has a weight or bias that is NaN or infinite")
+        return self
+
+    @property
+    def inputs(self) -> int:
+        return self.layers[0].inputs
+
+    @property
+    def outputs(self) -> int:
+        return self.layers[-1].outputs
+
+    @property
+    def depth(self) -> int:
+        return len(self.layers)
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        """The inputs, then each layer's outputs."""
+        return (self.inputs, *(layer.outputs for layer in self.layers))
+
+    @property
+    def params(self) -> int:
+        return count_params(self.widths)
+
+    @property
+    def neurons(self) -> int:
+        return sum(self.widths[1:-1])
+
+    @cached_property
+    def nonzeros(self) -> int:
+        return sum(len(layer.weights) + int(np.count_nonzero(layer.bias)) for layer in self.layers)
+
+    @cached_property
+    def program(self) -> "Program":
+        """The same function with each repeated neuron computed once."""
+        from nnbuild.runtime.program import merge_twins
+
+        return merge_twins(self.require_finite().layers)
+
+    def __call__(self, points: ArrayLike, *, dtype: FloatType | None = None) -> Floats:
+        """Map an array of shape (points, inputs) to one of shape (points, outputs).
+
+        With one input a flat list is many points; with more, it is one point. The arithmetic is
+        done in `dtype`, by default the network's own, and does not depend on the batch.
+        """
+        from nnbuild.runtime.evaluate import evaluate
+
+        batch = np.asarray(points)
+        if batch.dtype.kind not in "biuf":
+            raise InputError(f"inputs must be real numbers, not of type {batch.dtype}")
+        if batch.ndim < 2:
+            batch = batch.reshape((-1, 1) if self.inputs == 1 else (1, -1))
+        if batch.ndim != 2 or batch.shape[1] != self.inputs:
+            raise InputError(f"expected points of shape (n, {self.inputs}), not {batch.shape}")
+        if not np.isfinite(batch).all():
+            row = np.argmin(np.isfinite(batch).all(axis=1))
+            raise InputError(f"point {row + 1} is NaN or infinite")
+        return evaluate(self.program, batch, dtype or self.dtype)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Network {self.inputs} -> {self.outputs}: depth {self.depth}, "
+            f"{self.neurons:,} neurons, {self.params:,} params, {self.dtype}>"
+        )

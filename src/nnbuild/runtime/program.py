@@ -1,0 +1,140 @@
+"""Merging twins: a network as a list of distinct neurons."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from nnbuild.layer import BIAS, Floats, Integers, Layer
+
+_TERM = np.dtype([("source", "<i8"), ("weight", "<f8")])
+_SIGN_BYTE = 15
+_FLIP_SIGN = bytes(byte ^ 0x80 for byte in range(256))
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Values 0 .. inputs-1 are the inputs, and unit i computes value `inputs + i`.
+
+    Unit i adds `weights[j] * value[sources[j]]` for j in `starts[i]:starts[i + 1]`, in that order,
+    then `bias[i]`. A ReLU follows, except in the last `outputs` units. The result equals the
+    network's both exactly and, summed in column order, in floating point.
+    """
+
+    inputs: int
+    outputs: int
+    starts: Integers
+    sources: Integers
+    weights: Floats
+    bias: Floats
+    unrounded: dict[int, dict[int, Fraction]]
+    """For a unit, the exact values behind rounded ones, by index into `weights` (-1: the bias)."""
+
+    @property
+    def hidden(self) -> int:
+        return len(self.bias) - self.outputs
+
+    @cached_property
+    def slots(self) -> Integers:
+        """For each value, a buffer to hold it. A buffer is reused after its value's last reader."""
+        units = len(self.bias)
+        last_read = np.full(self.inputs + units, -1)
+        np.maximum.at(last_read, self.sources, np.repeat(np.arange(units), np.diff(self.starts)))
+        last_read[self.inputs + self.hidden :] = units
+        freed: list[list[int]] = [[] for _ in range(units + 1)]
+        slots, free, count = [], list[int](), 0
+        for unit, last in enumerate(last_read.tolist(), start=-self.inputs):
+            if unit > 0:
+                free += freed[unit - 1]
+            slot = free.pop() if free else count
+            count = max(count, slot + 1)
+            slots.append(slot)
+            freed[max(last, unit, 0)].append(slot)
+        return np.array(slots)
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """Whether each unit has the same terms as the one before, so that their sum can be kept."""
+        lengths = np.diff(self.starts)
+        rows = np.repeat(np.arange(len(lengths)), lengths)
+        before = np.maximum(np.arange(len(rows)) - lengths[rows], 0)
+        differs = (self.sources != self.sources[before]) | (self.weights != self.weights[before])
+        repeats: np.ndarray = np.diff(lengths, prepend=-1) == 0
+        repeats[rows[differs]] = False
+        return repeats
+
+
+def merge_twins(layers: Sequence[Layer]) -> Program:
+    """Keep one of each set of neurons with equal rows over equal inputs, and skip tunnels."""
+    inputs = layers[0].inputs
+    rows: list[bytes] = []
+    biases: list[float] = []
+    unrounded: dict[int, dict[int, Fraction]] = {}
+    known: dict[tuple[bytes, float], int] = {}
+    values = np.arange(inputs)
+    term_count = 0
+    for number, layer in enumerate(layers, start=1):
+        terms = np.empty(len(layer.weights), _TERM)
+        terms["source"], terms["weight"] = values[layer.columns], layer.weights
+        packed, edges = terms.tobytes(), (layer.starts * _TERM.itemsize).tolist()
+        keys = zip([packed[a:b] for a, b in zip(edges, edges[1:])], layer.bias.tolist())
+        shared = number < len(layers) and not layer.unrounded
+        if layer.unrounded:
+            unrounded |= _place_unrounded(layer, len(rows), term_count)
+        found = []
+        for key in keys:
+            value = known.get(key) if shared else None
+            if value is None:
+                value = inputs + len(rows)
+                rows.append(key[0])
+                biases.append(key[1])
+                term_count += len(key[0]) // _TERM.itemsize
+                if shared:
+                    _remember(known, key, value)
+            found.append(value)
+        values = np.array(found)
+    terms = np.frombuffer(b"".join(rows), _TERM)
+    starts = np.cumsum([0, *map(len, rows)]) // _TERM.itemsize
+    sources, weights = terms["source"].copy(), terms["weight"].copy()
+    return Program(inputs, len(values), starts, sources, weights, np.array(biases), unrounded)
+
+
+def _remember(known: dict[tuple[bytes, float], int], key: tuple[bytes, float], value: int) -> None:
+    """Record a new neuron, and the rows that would only hand its value on."""
+    known[key] = value
+    plus = _term(value, 1.0)
+    known[plus, 0.0] = value
+    row, bias = key
+    opposite = known.get((_negated(row), -bias))
+    if opposite is not None and opposite != value:
+        # relu(relu(z) - relu(-z)) is relu(z), and one of the two terms is always zero.
+        for kept, other in ((value, opposite), (opposite, value)):
+            plus, minus = _term(kept, 1.0), _term(other, -1.0)
+            known[plus + minus, 0.0] = known[minus + plus, 0.0] = kept
+
+
+def _term(source: int, weight: float) -> bytes:
+    return struct.pack("<qd", source, weight)
+
+
+def _negated(row: bytes) -> bytes:
+    signs = slice(_SIGN_BYTE, None, _TERM.itemsize)
+    flipped = bytearray(row)
+    flipped[signs] = row[signs].translate(_FLIP_SIGN)
+    return bytes(flipped)
+
+
+def _place_unrounded(
+    layer: Layer, first_unit: int, first_term: int
+) -> dict[int, dict[int, Fraction]]:
+    placed: dict[int, dict[int, Fraction]] = {}
+    positions = zip(layer.rows.tolist(), layer.columns.tolist())
+    index = {position: first_term + i for i, position in enumerate(positions)}
+    for (row, column), exact in layer.unrounded.items():
+        placed.setdefault(first_unit + row, {})[BIAS if column == BIAS else index[row, column]] = (
+            exact
+        )
+    return placed
