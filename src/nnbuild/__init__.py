@@ -1,0 +1,20 @@
+"""Build ReLU networks from mathematics, with no training, and prove how wrong they can be."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nnbuild.api import InputError, Network, Report, build, check, load, save
+
+__all__ = ["InputError", "Network", "Report", "build", "check", "load", "save"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `nnbuild --help` does not wait for NumPy.
+    if name in __all__:
+        return getattr(import_module("nnbuild.api"), name)
+    raise AttributeError(f"module 'nnbuild' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -69,6 +69,10 @@ def _merge(outer: Layer, inner: Layer) -> Layer:
     # A sparse product sums each row in column order, so equal rows stay equal to the last bit.
     weights = outer.sparse()
     with np.errstate(over="ignore", invalid="ignore"):
+        least = np.full(inner.outputs, np.inf)
+        np.minimum.at(least, inner.rows, np.abs(inner.weights))
+        if not (outer.weights * least[outer.columns]).all():
+            raise InputError("a product of two weights is too small for float64")
         return Layer.from_sparse(weights @ inner.sparse(), weights @ inner.bias + outer.bias)
 
 

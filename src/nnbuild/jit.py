@@ -10,24 +10,24 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _WORK_PER_THREAD = 1_000_000  # in multiplications; less than this is not worth a hand-over
 
 
 def inner(function: Function) -> Function:
     """Compile a function that kernels call. No fast-math: the order of operations is kept."""
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk. It must not allocate."""
     # Numba notices changes to the kernel's own file only, and a stale callee could be unsound.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 @cache

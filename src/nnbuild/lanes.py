@@ -94,6 +94,18 @@ def _absolute(_: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda context, builder, _, arguments: _call(builder, "fabs", arguments)
 
 
+def _lane_sum(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        vector, count = arguments[0], lanes.count
+        while count := count // 2:
+            kind = ir.VectorType(ir.IntType(32), count)
+            masks = [ir.Constant(kind, list(range(first, first + count))) for first in (0, count)]
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, m) for m in masks))
+        return builder.extract_element(vector, ir.Constant(ir.IntType(32), 0))
+
+    return lanes.dtype(lanes), generate
+
+
 def _zero_where_negative(_: Any, lanes: Any, test: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         zero = ir.Constant(arguments[0].type, None)
@@ -120,6 +132,7 @@ for _symbol, _instruction in {
 store = intrinsic(_store)  # store(array, index, lanes), unchecked
 spread = intrinsic(_spread)  # spread(number, like): the number in every lane
 lane = intrinsic(_lane)  # lane(lanes, index)
+lane_sum = intrinsic(_lane_sum)
 absolute = intrinsic(_absolute)
 zero_where_negative = intrinsic(_zero_where_negative)  # (lanes, test); a NaN test keeps the lane
 fused = _ternary("fma")  # a * b + c with one rounding

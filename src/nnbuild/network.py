@@ -1,6 +1,7 @@
 """The Network value: frozen sparse layers, and their sizes."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -55,6 +56,12 @@ class Network:
             if not (np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all()):
                 raise InputError(f"layer {number} has a weight or bias that is NaN or infinite")
         return self
+
+    def described(self, meta: Mapping[str, Any]) -> "Network":
+        """The same network with other `meta`. What was worked out about its weights is kept."""
+        twin = copy(self)
+        object.__setattr__(twin, "meta", meta)
+        return twin
 
     @property
     def inputs(self) -> int:

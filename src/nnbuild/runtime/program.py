@@ -11,6 +11,7 @@ import numpy as np
 from nnbuild.layer import BIAS, Floats, Integers, Layer
 
 _TERM = np.dtype([("source", "<i8"), ("weight", "<f8")])
+_Key = tuple[bytes, float]
 _SIGN_BYTE = 15
 _FLIP_SIGN = bytes(byte ^ 0x80 for byte in range(256))
 
@@ -32,6 +33,8 @@ class Program:
     bias: Floats
     unrounded: dict[int, dict[int, Fraction]]
     """For a unit, the exact values behind rounded ones, by index into `weights` (-1: the bias)."""
+    mirrored: set[int]
+    """The values relu(z) for which relu(-z) is computed too."""
 
     @property
     def hidden(self) -> int:
@@ -73,7 +76,8 @@ def merge_twins(layers: Sequence[Layer]) -> Program:
     rows: list[bytes] = []
     biases: list[float] = []
     unrounded: dict[int, dict[int, Fraction]] = {}
-    known: dict[tuple[bytes, float], int] = {}
+    known: dict[_Key, int] = {}
+    mirrored: set[int] = set()
     values = np.arange(inputs)
     term_count = 0
     for number, layer in enumerate(layers, start=1):
@@ -93,27 +97,29 @@ def merge_twins(layers: Sequence[Layer]) -> Program:
                 biases.append(key[1])
                 term_count += len(key[0]) // _TERM.itemsize
                 if shared:
-                    _remember(known, key, value)
+                    mirrored.update(_remember(known, key, value))
             found.append(value)
         values = np.array(found)
     terms = np.frombuffer(b"".join(rows), _TERM)
     starts = np.cumsum([0, *map(len, rows)]) // _TERM.itemsize
     sources, weights = terms["source"].copy(), terms["weight"].copy()
-    return Program(inputs, len(values), starts, sources, weights, np.array(biases), unrounded)
+    return Program(
+        inputs, len(values), starts, sources, weights, np.array(biases), unrounded, mirrored
+    )
 
 
-def _remember(known: dict[tuple[bytes, float], int], key: tuple[bytes, float], value: int) -> None:
-    """Record a new neuron, and the rows that would only hand its value on."""
-    known[key] = value
-    plus = _term(value, 1.0)
-    known[plus, 0.0] = value
+def _remember(known: dict[_Key, int], key: _Key, value: int) -> tuple[int, ...]:
+    """Record a new neuron and the rows that would only hand it on. Return it with its mirror."""
+    known[key] = known[_term(value, 1.0), 0.0] = value
     row, bias = key
-    opposite = known.get((_negated(row), -bias))
-    if opposite is not None and opposite != value:
-        # relu(relu(z) - relu(-z)) is relu(z), and one of the two terms is always zero.
-        for kept, other in ((value, opposite), (opposite, value)):
-            plus, minus = _term(kept, 1.0), _term(other, -1.0)
-            known[plus + minus, 0.0] = known[minus + plus, 0.0] = kept
+    mirror = known.get((_negated(row), -bias))
+    if mirror is None or mirror == value:
+        return ()
+    # relu(relu(z) - relu(-z)) is relu(z), and one of the two terms is always zero.
+    for kept, other in ((value, mirror), (mirror, value)):
+        plus, minus = _term(kept, 1.0), _term(other, -1.0)
+        known[plus + minus, 0.0] = known[minus + plus, 0.0] = kept
+    return value, mirror
 
 
 def _term(source: int, weight: float) -> bytes:

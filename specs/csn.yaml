@@ -1,0 +1,2 @@
+# cos(x), by its Taylor polynomial of degree 2n.
+csn: {n: 3, q: 4, eps: 0.01}

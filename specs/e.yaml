@@ -1,0 +1,5 @@
+# E: exp of the integral of f over [0, 1], from 11 values of f.
+compose:
+  - xpn: {n: 5, q: 4, eps: 0.001}
+  - etr: {n: 10, h: 0.1}
+domain: [-1, 1]

@@ -1,0 +1,2 @@
+# The 1-norm, exactly.
+nrm: {d: 4}

@@ -1,0 +1,57 @@
+"""The public functions. The commands are thin shells over these."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from nnbuild import formats
+from nnbuild.errors import InputError
+from nnbuild.network import Network
+from nnbuild.report import Report
+from nnbuild.source import SourceLike, open_source
+
+__all__ = ["InputError", "Network", "Report", "build", "check", "load", "save"]
+
+
+def build(source: SourceLike) -> Network:
+    """The network of a spec: a path, YAML text such as `"sqr: {q: 3, eps: 0.1}"`, or a mapping."""
+    return open_source(source).network
+
+
+def load(path: str | PathLike[str]) -> Network:
+    """The network in an .npz, .onnx or .nnet file."""
+    return formats.read(Path(path))
+
+
+def save(
+    network: Network, path: str | PathLike[str], *, layout: Literal["dense", "sparse"] | None = None
+) -> None:
+    """Write an .npz file, whole or not at all. The layout is sparse above 1e7 params."""
+    from nnbuild.formats import npz
+
+    npz.write(network, Path(path), layout)
+
+
+def check(
+    source: SourceLike,
+    *,
+    domain: Any = None,
+    target: str | float | Sequence[str | float] | None = None,
+    tol: str | float | None = None,
+    side: Literal["above", "below", "either"] | None = None,
+    limits: Mapping[str, float] | None = None,
+    gap: float | None = None,
+    timeout: float = 60.0,
+) -> Report:
+    """Audit a network or a spec. The first five options override the spec's settings.
+
+    A claim that fails gives a report with that verdict; only bad input raises (`InputError`).
+    """
+    from nnbuild.audit import audit
+    from nnbuild.proof.clock import Clock
+
+    opened = open_source(source).overridden(
+        domain=domain, target=target, tol=tol, side=side, limits=limits
+    )
+    return audit(opened, gap, Clock(timeout))

@@ -1,0 +1,93 @@
+"""The second error: what happens when the network really runs in floating point."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnbuild.claims import Box
+from nnbuild.formula.expression import Expr
+from nnbuild.formula.floats import sample
+from nnbuild.layer import Floats
+from nnbuild.network import FloatType, Network
+from nnbuild.proof.formulas import Point, at_point
+from nnbuild.proof.graph import constant
+from nnbuild.proof.rational import exact, nearest
+from nnbuild.proof.rounding import rounding_bound
+from nnbuild.report import Rounding, Stray
+from nnbuild.runtime.evaluate import evaluate, evaluate_twofold
+
+_SAMPLES = 256
+_USEFUL = 1000
+"""A proved bound more than this many times the sampled figure says too little to be the headline."""
+
+
+class Runs:
+    def __init__(self, network: Network, box: Box) -> None:
+        self.network, self.box = network, np.array(box)
+        self._random = np.random.default_rng(0)
+        self.scale = 0.0
+        """The largest output seen."""
+        self.rounding = Rounding(self._stray("float64"), self._stray("float32"))
+        self.own: Stray = getattr(self.rounding, network.dtype)
+
+    def _points(self, box: Floats, dtype: FloatType, around: Sequence[Point] = ()) -> Floats:
+        """Numbers of that type in the box: its two ends, random ones, and some near given points."""
+        lo, hi = box.T
+        share = np.vstack(
+            [np.zeros_like(lo), np.ones_like(lo), self._random.random((_SAMPLES - 2, len(lo)))]
+        )
+        groups = [lo * (1 - share) + hi * share]
+        for point in around:
+            reach = np.geomspace(1e-17, 1e-2, _SAMPLES)[:, None] * (hi / 2 - lo / 2)
+            groups += [np.array([point]), point + (2 * share - 1) * reach]
+        with np.errstate(over="ignore"):
+            points = np.clip(np.vstack(groups), lo, hi).astype(dtype)
+            inward = np.where(points < lo, np.inf, np.where(points > hi, -np.inf, points)).astype(
+                dtype
+            )
+            return np.asarray(np.nextafter(points, inward), np.float64)
+
+    def _stray(self, dtype: FloatType) -> Stray:
+        program, points = self.network.program, self._points(self.box, dtype)
+        leading, trailing = evaluate_twofold(program, points)
+        with np.errstate(all="ignore"):
+            sampled = float(np.abs(evaluate(program, points, dtype) - leading - trailing).max())
+        self.scale = self.scale or float(np.abs(leading[np.isfinite(leading)]).max(initial=0.0))
+        hull = zip(
+            np.minimum(self.box[:, 0], points.min(axis=0)),
+            np.maximum(self.box[:, 1], points.max(axis=0)),
+        )
+        bound = float(rounding_bound(self.network, list(hull), dtype).max())
+        proved = bound <= _USEFUL * max(sampled, float(np.finfo(dtype).eps) * self.scale) < math.inf
+        return Stray(finite(bound if proved else sampled), proved, finite(sampled), finite(bound))
+
+    @property
+    def last_bits(self) -> float:
+        """A few last bits of the output, in the network's own type."""
+        return 8 * float(np.finfo(self.network.dtype).eps) * self.scale
+
+    def worst_miss(
+        self, excess: Expr, box: Box, near: Point, allowed: float
+    ) -> tuple[Point, float] | None:
+        """A sampled point where a run makes `excess` more than `allowed`, confirmed exactly."""
+        sides = np.array(box)
+        points = self._points(sides, self.network.dtype, [near])
+        points = points[np.all((sides[:, 0] <= points) & (points <= sides[:, 1]), axis=1)]
+        outputs = evaluate(self.network.program, points, self.network.dtype)
+        if (overflowed := ~np.isfinite(outputs).all(axis=1)).any():
+            return tuple(points[overflowed.argmax()].tolist()), math.inf
+        guesses = np.nan_to_num(sample([excess], np.hstack([points, outputs]))[:, 0], nan=-np.inf)
+        for index in np.argsort(-guesses, kind="stable")[:4]:
+            if guesses[index] > allowed - 1e-14 * self.scale:
+                point = tuple(points[index].tolist())
+                least = at_point(
+                    [excess], point, [constant(exact(y)) for y in outputs[index].tolist()]
+                )[0][0]
+                if least > exact(allowed):
+                    return point, nearest(least)
+        return None
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

@@ -1,0 +1,58 @@
+"""What can be claimed of a network. `audit` tries each claim on the weights."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from nnbuild.formula.expression import Expr
+
+Box = tuple[tuple[float, float], ...]
+Measure = Literal["depth", "params", "layers", "wid1", "widH"]
+Relation = Literal["=", "<=", ">="]
+Size = int | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class SizeClaim:
+    """A size is exactly `true`; and, as the chapter has it, stands in `relation` to `printed`."""
+
+    id: str
+    measure: Measure
+    true: Size
+    printed: Size | float | None = None
+    relation: Relation = "<="
+
+
+class Printed(NamedTuple):
+    """The chapter's bound, as a formula of the inputs."""
+
+    bound: Expr
+    is_theorem: bool = False
+    """If so, a network that breaks it is wrong. If not, the chapter is."""
+    least: Expr | None = None
+    """Where the printed bound can only be enclosed, `bound` is no less than it, and this no more."""
+    from_zero: bool = False
+    """Whether it is stated only for x >= 0."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """`|quantity| <= bound`, where the quantity reads the inputs and then the network's outputs.
+
+    Theory speaks of ideal weights, so `allowance` is added for their rounding to float64.
+    """
+
+    quantity: Expr
+    bound: Expr | float
+    allowance: float = 0.0
+    printed: Printed | None = None
+    box: Box | None = None
+    """The part of the domain that it speaks of, if not all."""
+
+
+@dataclass(frozen=True)
+class ValueClaim:
+    id: str
+    limits: tuple[Limit, ...]
+
+
+Claim = SizeClaim | ValueClaim

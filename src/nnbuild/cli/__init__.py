@@ -1,0 +1,62 @@
+"""The commands: arguments in, one library call, a view out.
+
+Each imports what it needs when it runs, so that `--help` stays quick.
+"""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from nnbuild.cli import build, check, evaluate, plot
+from nnbuild.cli.common import BAD_INPUT, complain
+from nnbuild.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(build.build)
+app.command()(check.check)
+app.command()(plot.plot)
+app.command("eval")(evaluate.evaluate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("nnbuild", version("nnbuild"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Build ReLU networks from mathematics, with no training, and prove how wrong they can be.
+
+    SOURCE is a spec file, a spec written inline, - for standard input, or a network file (.npz,
+    .onnx, .nnet). Exit status: 0 all holds, 1 something is refuted, 2 bad input, 3 undecided.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app(
+            evaluate.spell_out_points(sys.argv[1:] if arguments is None else arguments),
+            prog_name="nnbuild",
+        )
+    except InputError as error:
+        complain(error)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        complain(InputError("not enough memory for a network of this size"))
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,84 @@
+"""Options and habits that the commands share."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nnbuild.errors import InputError, brief
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from nnbuild.source import Source
+
+BAD_INPUT = 2
+
+SourceArgument = Annotated[
+    str, typer.Argument(metavar="SOURCE", help="A spec, as a file or inline, or a network file.")
+]
+Domain = Annotated[
+    str | None,
+    typer.Option(metavar="BOX", help="The box, as YAML: '[-1, 1]' or '[[-1, 1], [0, pi]]'."),
+]
+Target = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FORMULA", help="What the network stands for; repeat it for each output."),
+]
+Tol = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FORMULA", help="The error allowed: a number, or a formula of the inputs."
+    ),
+]
+Side = Annotated[
+    str | None, typer.Option(metavar="above|below", help="The side of the target to stay on.")
+]
+Limit = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=N", help="A ceiling on depth, width, params, nonzeros or neurons."),
+]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print one JSON object a line in place of tables.")
+]
+Timeout = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0, help="The time allowed for each source.")
+]
+
+
+def opened(
+    source: str,
+    domain: str | None = None,
+    target: list[str] | None = None,
+    tol: str | None = None,
+    side: str | None = None,
+    limit: list[str] | None = None,
+) -> "Source":
+    from nnbuild.source import open_source
+
+    for item in limit or ():
+        if "=" not in item:
+            raise InputError(f"expected KEY=N, such as depth=150, not '{brief(item)}'", "--limit")
+    limits = {key.strip(): value for key, _, value in (item.partition("=") for item in limit or ())}
+    targets = target[0] if target and len(target) == 1 else target
+    return open_source(source).overridden(
+        "--", domain=domain, target=targets, tol=tol, side=side, limits=limits or None
+    )
+
+
+def show(view: "RenderableType") -> None:
+    from rich.console import Console
+
+    Console(highlight=False).print(view)
+
+
+def warn(message: str) -> None:
+    print("warning:", _printable(message), file=sys.stderr)
+
+
+def complain(error: InputError) -> None:
+    print("error:", _printable(str(error)), file=sys.stderr)
+
+
+def _printable(message: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in message)

@@ -1,0 +1,2 @@
+def plot() -> None:
+    """Draw a network's error, its widths or its tree."""

@@ -1,0 +1,157 @@
+"""Nodes made of other nodes. Their targets and bounds follow from those of their parts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeVar
+
+from nnbuild import calculus
+from nnbuild.constructions.keys import Real
+from nnbuild.constructions.node import Estimate, Node, weighted
+from nnbuild.constructions.shape import Shape, layered, side_by_side
+from nnbuild.errors import InputError
+from nnbuild.formula.expression import Expr, times, total
+from nnbuild.network import Network
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, eq=False)
+class Several(Node):
+    """In a spec its value is the list itself."""
+
+    nets: tuple[Node, ...]
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return self.nets
+
+
+class Compose(Several):
+    """From the outermost to the innermost, which runs first."""
+
+    key = "compose"
+
+    def measure(self) -> Shape:
+        shape = self.nets[-1].shape
+        for inner, outer in zip(self.nets[::-1], self.nets[-2::-1]):
+            if outer.shape.inputs != shape.outputs:
+                raise InputError(
+                    f"{outer.label} takes {_count(outer.shape.inputs, 'input')}, but {inner.label}, "
+                    f"which runs before it, has {_count(shape.outputs, 'output')}"
+                )
+            shape = shape.then(outer.shape)
+        return shape
+
+    def build(self) -> Network:
+        return calculus.compose(*(net.build() for net in self.nets))
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        values: list[Expr] | None = list(inputs)
+        for net in reversed(self.nets):
+            values = values and net.target(values)
+        return values
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        for net in reversed(self.nets):
+            inputs = net.estimate(inputs)
+        return list(inputs)
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        for net in reversed(self.nets):
+            yield from net.warnings(inputs)
+            inputs = net.estimate(inputs)
+
+
+class Stack(Several):
+    """Side by side, each with its own inputs and outputs."""
+
+    key = "stack"
+
+    def measure(self) -> Shape:
+        return side_by_side([net.shape for net in self.nets])
+
+    def build(self) -> Network:
+        return calculus.stack(*(net.build() for net in self.nets))
+
+    def _shared_out(self, inputs: Sequence[Item]) -> Iterator[tuple[Node, Sequence[Item]]]:
+        edges = list(accumulate((net.shape.inputs for net in self.nets), initial=0))
+        return ((net, inputs[a:b]) for net, a, b in zip(self.nets, edges, edges[1:]))
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        targets = [net.target(own) for net, own in self._shared_out(inputs)]
+        return [f for part in targets for f in part or ()] if all(targets) else None
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [each for net, own in self._shared_out(inputs) for each in net.estimate(own)]
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        return (warning for net, own in self._shared_out(inputs) for warning in net.warnings(own))
+
+
+class Sum(Several):
+    """The sum of networks that read the same inputs."""
+
+    key = "sum"
+
+    def measure(self) -> Shape:
+        first, count = self.nets[0], len(self.nets)
+        inputs, outputs = first.shape.inputs, first.shape.outputs
+        for net in self.nets:
+            if (net.shape.inputs, net.shape.outputs) != (inputs, outputs):
+                raise InputError(
+                    f"the terms of a sum must match, but {first.label} maps {inputs} to {outputs} "
+                    f"values and {net.label} maps {net.shape.inputs} to {net.shape.outputs}"
+                )
+        stacked = side_by_side([net.shape for net in self.nets])
+        return (
+            layered(inputs, [], count * inputs)
+            .then(stacked)
+            .then(layered(count * outputs, [], outputs))
+        )
+
+    def build(self) -> Network:
+        return calculus.add(*(net.build() for net in self.nets))
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        targets = [net.target(inputs) or [] for net in self.nets]
+        return [total(terms) for terms in zip(*targets)] or None
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        estimates = zip(*(net.estimate(inputs) for net in self.nets))
+        return [weighted([1.0] * len(terms), terms) for terms in estimates]
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        return (warning for net in self.nets for warning in net.warnings(inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Node):
+    """A number times a network."""
+
+    key = "scale"
+    by: Real
+    net: Node
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return (self.net,)
+
+    def measure(self) -> Shape:
+        return self.net.shape
+
+    def build(self) -> Network:
+        return calculus.scale(self.by, self.net.build())
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        return [times(self.by, f) for f in self.net.target(inputs) or ()] or None
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [weighted([self.by], [each]) for each in self.net.estimate(inputs)]
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        return self.net.warnings(inputs)
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)

@@ -1,0 +1,201 @@
+"""What every node of a spec tree can say about itself."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from nnbuild.claims import (
+    Box,
+    Claim,
+    Limit,
+    Measure,
+    Printed,
+    Relation,
+    Size,
+    SizeClaim,
+    ValueClaim,
+)
+from nnbuild.constructions.shape import Shape
+from nnbuild.formula.expression import Expr, variable
+from nnbuild.network import Network
+
+WEIGHT_ROUNDING = 16 * 2.0**-53
+"""A few roundings of each weight, relative to the sizes that they multiply."""
+
+PrintedSizes = dict[str, tuple[Relation, Size | float]]
+
+
+class Estimate(NamedTuple):
+    """In theory: the target's range, the network's error, and what rounded weights may add."""
+
+    lo: float
+    hi: float
+    error: float = 0.0
+    allowance: float = 0.0
+
+    @property
+    def widened(self) -> tuple[float, float]:
+        """The range of the network's own values."""
+        return self.lo - self.error - self.allowance, self.hi + self.error + self.allowance
+
+    @property
+    def reach(self) -> float:
+        return max(map(abs, self.widened))
+
+
+def weighted(weights: Sequence[float], terms: Sequence[Estimate], offset: float = 0.0) -> Estimate:
+    """The sum-of-errors lemma."""
+    pairs = [(weight, term) for weight, term in zip(weights, terms) if weight]
+    return Estimate(
+        offset + sum(min(weight * term.lo, weight * term.hi) for weight, term in pairs),
+        offset + sum(max(weight * term.lo, weight * term.hi) for weight, term in pairs),
+        sum(abs(weight) * term.error for weight, term in pairs),
+        WEIGHT_ROUNDING * abs(offset)
+        + sum(
+            abs(weight) * (term.allowance + WEIGHT_ROUNDING * term.reach) for weight, term in pairs
+        ),
+    )
+
+
+def power(base: float, exponent: float) -> float:
+    """For a base of 0 or more, with infinity in place of an overflow."""
+    try:
+        return math.pow(base, exponent)
+    except OverflowError:
+        return math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Node(ABC):
+    """A subclass's fields are its keys in a spec."""
+
+    key: ClassVar[str]
+    domain: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    error_id: ClassVar[str] = "error"
+
+    @abstractmethod
+    def measure(self) -> Shape:
+        """Refuses whatever cannot be built, and allocates no weights."""
+
+    @abstractmethod
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        """What the network stands for, if that is known."""
+
+    @abstractmethod
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        """The theory's bounds on each output, given those on the inputs."""
+
+    def definition(self) -> "Node | None":
+        """The same network, one step closer to the calculus."""
+        return None
+
+    def build(self) -> Network:
+        definition = self.definition()
+        if definition is None:
+            raise NotImplementedError
+        return definition.build()
+
+    @property
+    def parts(self) -> tuple["Node", ...]:
+        """The nodes that a spec nests in this one."""
+        return ()
+
+    @property
+    def family(self) -> str:
+        """What the ids of its claims begin with."""
+        return self.key
+
+    def printed_sizes(self) -> PrintedSizes:
+        return {}
+
+    def printed_error(self, box: Box) -> Printed | None:
+        return None
+
+    def more_claims(self, box: Box) -> Iterator[Claim]:
+        return iter(())
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        """Reasons to doubt that the network does what its user wants on these inputs."""
+        return iter(())
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.measure()
+
+    @cached_property
+    def targets(self) -> list[Expr] | None:
+        return self.target([variable(i) for i in range(self.shape.inputs)])
+
+    @cached_property
+    def residuals(self) -> list[Expr]:
+        """Each output less its target."""
+        return [variable(self.shape.inputs + i) - f for i, f in enumerate(self.targets or ())]
+
+    def estimates(self, box: Box) -> list[Estimate]:
+        return self.estimate([Estimate(lo, hi) for lo, hi in box])
+
+    def claims(self, box: Box) -> Iterator[Claim]:
+        shape, printed = self.shape, self.printed_sizes()
+        yield self._size_claim("depth", shape.depth, printed)
+        yield self._size_claim("params", shape.params, printed)
+        yield self._size_claim("layers", shape.widths, printed)
+        if "wid1" in printed:
+            yield self._size_claim("wid1", shape.widths[1], printed)
+            yield self._size_claim("widH", shape.widths[-2], printed)
+        yield from self.error_claims(box)
+        yield from self.more_claims(box)
+
+    def error_claims(self, box: Box) -> Iterator[Claim]:
+        printed = self.printed_error(box)
+        limits = [
+            Limit(residual, estimate.error, estimate.allowance, printed)
+            for residual, estimate in zip(self.residuals, self.estimates(box))
+        ]
+        yield ValueClaim(f"{self.family}.{self.error_id}", tuple(limits))
+
+    def _size_claim(self, measure: Measure, true: Size, printed: PrintedSizes) -> SizeClaim:
+        if measure not in printed:
+            return SizeClaim(f"{self.family}.{measure}", measure, true)
+        relation, bound = printed[measure]
+        return SizeClaim(f"{self.family}.{measure}", measure, true, bound, relation)
+
+    @property
+    def label(self) -> str:
+        """Such as `Xpn(n=6, q=2.5, eps=0.01)`."""
+        values = [(field.name, getattr(self, field.name)) for field in fields(self)]
+        shown = [f"{name}={_short(value)}" for name, value in values if name not in ("net", "nets")]
+        name = self.key.upper() if self.key == "mc" else self.key.capitalize()
+        return name + (f"({', '.join(shown)})" if shown else "")
+
+
+def _short(value: object) -> str:
+    if isinstance(value, tuple):
+        inside = ", ".join(map(_short, value[:6]))
+        return f"[{inside}]" if len(value) <= 6 and len(inside) <= 24 else "[...]"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+class Profile(NamedTuple):
+    """On an interval: the target's range and steepest slope, and the network's bounds."""
+
+    lo: float
+    hi: float
+    slope: float
+    error: float
+    allowance: float
+
+
+class Curve(Node):
+    """A node with one input and one output."""
+
+    @abstractmethod
+    def profile(self, lo: float, hi: float) -> Profile: ...
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        (x,) = inputs
+        lo, hi, slope, error, allowance = self.profile(*x.widened)
+        carried = [slope * part if part else 0.0 for part in (x.error, x.allowance)]
+        return [Estimate(lo, hi, error + carried[0], allowance + carried[1])]

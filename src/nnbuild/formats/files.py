@@ -1,0 +1,52 @@
+"""Reading files with plain messages, and writing them whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from nnbuild.errors import InputError
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}", name) from None
+    except UnicodeError:
+        raise InputError("not UTF-8 text; save it as UTF-8", name) from None
+
+
+def read_text(source: Path | BinaryIO, name: str, limit: int) -> str:
+    with reading(name), ExitStack() as files:
+        content = (
+            files.enter_context(source.open("rb")) if isinstance(source, Path) else source
+        ).read(limit + 1)
+        if len(content) > limit:
+            raise InputError(f"larger than {limit:,} bytes", name)
+        return content.decode("utf-8-sig")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only once all of it is written."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".nnbuild-{secrets.token_hex(6)}.tmp")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError("cannot be written: not a regular file", str(path))
+        try:
+            with draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}", str(path)) from None

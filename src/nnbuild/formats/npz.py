@@ -1,0 +1,211 @@
+"""The .npz file: docs/files.md describes both layouts."""
+
+import json
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any, Literal
+
+import numpy as np
+
+from nnbuild.errors import InputError, brief, located
+from nnbuild.formats.files import replacing
+from nnbuild.layer import Layer
+from nnbuild.network import MAX_DEPTH, MAX_NEURONS, Network
+
+FORMAT = 1
+SPARSE_ABOVE = 10_000_000
+MAX_DENSE_PARAMS = 250_000_000
+_MAX_BYTES = 9 * MAX_DENSE_PARAMS
+_LAYER_KEY = re.compile(r"([Wb])(0|[1-9][0-9]{0,8})", re.IGNORECASE)
+
+Layout = Literal["dense", "sparse"]
+
+
+def choose_layout(params: int, wanted: Layout | None) -> Layout:
+    if wanted == "dense" and params > MAX_DENSE_PARAMS:
+        raise InputError(
+            f"the dense layout would take {8 * params / 1e9:,.1f} GB; use --layout sparse"
+        )
+    return wanted or ("sparse" if params > SPARSE_ABOVE else "dense")
+
+
+def write(network: Network, path: Path, layout: Layout | None = None) -> None:
+    layout = choose_layout(network.params, layout)
+    meta = {"format": FORMAT, "layout": layout, "dtype": network.dtype, **network.meta}
+    arrays = _dense_arrays(network) if layout == "dense" else _sparse_arrays(network)
+    # Not numpy.savez, which would hold every dense layer in memory at once.
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
+    ):
+        _add(archive, "meta", np.array(json.dumps(meta)))
+        for name, array in arrays:
+            _add(archive, name, array)
+
+
+def _add(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _dense_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
+    for number, layer in enumerate(network.layers, start=1):
+        yield f"W{number}", layer.dense()
+        yield f"b{number}", layer.bias
+
+
+def _sparse_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
+    layers = network.layers
+    yield "layers", np.array(network.widths, dtype=np.int64)
+    yield "counts", np.concatenate([np.diff(layer.starts) for layer in layers], dtype=np.int32)
+    yield "columns", np.concatenate([layer.columns for layer in layers], dtype=np.int32)
+    yield "weights", np.concatenate([layer.weights for layer in layers])
+    yield "biases", np.concatenate([layer.bias for layer in layers])
+
+
+def read(path: Path) -> Network:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
+                raise InputError(f"holds more than {_MAX_BYTES / 1e9:g} GB of arrays")
+            return _read_network(_Arrays(archive))
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        SyntaxError,
+        TokenError,
+    ):
+        raise InputError(
+            "not a whole .npz file: it is cut off, damaged or of another kind"
+        ) from None
+
+
+class _Arrays:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.members = {
+            member.filename.removesuffix(".npy"): member for member in archive.infolist()
+        }
+        self.float_sizes: set[int] = set()
+
+    def get(self, name: str, kinds: str) -> np.ndarray:
+        if (member := self.members.get(name)) is None:
+            raise InputError(f"the array {name} is missing")
+        with self.archive.open(member) as file:
+            old = np.lib.format.read_magic(file) == (1, 0)
+            read_header = (
+                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            )
+            shape, _, dtype = read_header(file)
+            if dtype.kind not in kinds or (dtype.kind == "f" and dtype.itemsize > 8):
+                raise InputError(f"the array {name} cannot be of type {brief(dtype)}")
+            if math.prod(shape) * dtype.itemsize > member.file_size:
+                raise EOFError
+            file.seek(0)
+            array: np.ndarray = np.lib.format.read_array(file, allow_pickle=False)
+        if dtype.kind == "f":
+            self.float_sizes.add(dtype.itemsize)
+        elif dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
+            raise InputError(f"the array {name} has integers too large for float64")
+        return array
+
+
+def _read_network(arrays: _Arrays) -> Network:
+    meta = _read_meta(arrays) if "meta" in arrays.members else {}
+    layers = _sparse_layers(arrays) if meta.get("layout") == "sparse" else _dense_layers(arrays)
+    single = meta.get("dtype") == "float32" or max(arrays.float_sizes, default=8) < 8
+    audited: dict[str, Any] = {
+        key: meta[key] for key in ("spec", "target", "domain") if key in meta
+    }
+    return Network(tuple(layers), "float32" if single else "float64", audited)
+
+
+def _read_meta(arrays: _Arrays) -> dict[str, Any]:
+    try:
+        meta = json.loads(arrays.get("meta", "US").item())
+    except (ValueError, RecursionError):
+        meta = None
+    if not isinstance(meta, dict):
+        raise InputError("meta is not a JSON object")
+    if meta.get("format", FORMAT) != FORMAT:
+        raise InputError(
+            f"its format is {brief(meta['format'])}, and this nnbuild reads {FORMAT}; upgrade nnbuild"
+        )
+    return meta
+
+
+def _dense_layers(arrays: _Arrays) -> list[Layer]:
+    matches = filter(None, map(_LAYER_KEY.fullmatch, arrays.members))
+    names = {(match[1].lower(), int(match[2])): match[0] for match in matches}
+    if not names:
+        raise InputError(
+            f"expected the arrays W1, b1, W2, ..., not [{brief(', '.join(arrays.members))}]"
+        )
+    numbers = [number for _, number in names]
+    if max(numbers) > MAX_DEPTH:
+        raise InputError(f"more than {MAX_DEPTH:,} layers")
+    layers = []
+    for number in range(min(1, *numbers), max(numbers) + 1):
+        weights = arrays.get(names.get(("w", number), f"W{number}"), "fiub")
+        bias = arrays.get(names.get(("b", number), f"b{number}"), "fiub")
+        with located(f"{arrays.archive.filename}: W{number}"):
+            layers.append(
+                Layer.from_dense(
+                    weights, bias.ravel() if bias.size == max(bias.shape, default=1) else bias
+                )
+            )
+    return layers
+
+
+def _sparse_layers(arrays: _Arrays) -> list[Layer]:
+    widths, counts, columns = (arrays.get(name, "i") for name in ("layers", "counts", "columns"))
+    weights, biases = (
+        arrays.get(name, "f").astype(np.float64, copy=False) for name in ("weights", "biases")
+    )
+    misfit = InputError("the sparse arrays do not fit one another")
+    if (
+        any(array.ndim != 1 for array in (widths, counts, columns, weights, biases))
+        or not 1 < len(widths) <= MAX_DEPTH + 1
+    ):
+        raise misfit
+    if (
+        widths.min() < 1
+        or widths.max() > MAX_NEURONS
+        or not widths[1:].sum() == len(counts) == len(biases)
+    ):
+        raise misfit
+    if (
+        counts.min() < 0
+        or counts.max() > len(columns)
+        or not counts.sum() == len(columns) == len(weights)
+    ):
+        raise misfit
+    starts, layers, row = np.append(0, np.cumsum(counts, dtype=np.int64)), [], 0
+    for inputs, outputs in zip(widths.tolist(), widths[1:].tolist()):
+        own = starts[row : row + outputs + 1]
+        terms = slice(own[0], own[-1])
+        layer = Layer(
+            inputs, own - own[0], columns[terms], weights[terms], biases[row : row + outputs]
+        )
+        positions = layer.rows * inputs + layer.columns
+        if (
+            np.any(layer.columns < 0)
+            or np.any(layer.columns >= inputs)
+            or np.any(np.diff(positions) <= 0)
+        ):
+            raise misfit
+        layers.append(
+            layer if layer.weights.all() else Layer.from_sparse(layer.sparse().copy(), layer.bias)
+        )
+        row += outputs
+    return layers

@@ -1,0 +1,158 @@
+"""Tables of numbers: .npy, and CSV as people and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nnbuild.errors import InputError, brief, located
+from nnbuild.formats.files import read_text, reading, replacing
+from nnbuild.layer import Floats
+
+MAX_BYTES = 500_000_000
+_STARTS_AS_DATA = re.compile(r"\s*([-+−]?[.,]?[0-9]|[-+]?(nan?|n/a|inf|null)\s*$)", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2},[0-9]{3}\s*")
+
+
+@dataclass(frozen=True)
+class Table:
+    values: Floats
+    has_header: bool
+
+
+def read(path: Path, names: Sequence[str]) -> Table:
+    """One column for each name: by the header if it has them all, and otherwise in order."""
+    with located(str(path)):
+        if path.suffix.lower() == ".npy":
+            return Table(_read_npy(path), has_header=False)
+        return _read_csv(read_text(path, str(path), MAX_BYTES), str(path), names)
+
+
+def write(path: Path, values: Floats, header: Sequence[str] | None) -> None:
+    if path.suffix.lower() not in (".csv", ".npy"):
+        raise InputError("a table must end in .csv or .npy", str(path))
+    with replacing(path) as file:
+        if path.suffix.lower() == ".npy":
+            np.save(file, values)
+        else:
+            file.write(as_csv(values, header).encode())
+
+
+def as_csv(values: Floats, header: Sequence[str] | None) -> str:
+    """Every number with the digits that give it back exactly."""
+    rows = map(",".join, zip(*(map(repr, column) for column in values.T.tolist())))
+    return "".join(f"{line}\n" for line in ([",".join(header), *rows] if header else rows))
+
+
+def _read_npy(path: Path) -> Floats:
+    try:
+        with reading(str(path)):
+            values: Floats = np.array(np.lib.format.open_memmap(path, mode="r"))
+    except InputError:
+        raise
+    except (ValueError, EOFError):
+        raise InputError("not a whole .npy file of numbers") from None
+    return values
+
+
+def _read_csv(text: str, name: str, names: Sequence[str]) -> Table:
+    last = text.rstrip().rpartition("\n")[2].rpartition("\r")[2]
+    separator = next((mark for mark in "\t;|," if mark in last), " " if len(names) > 1 else ",")
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [
+            (reader.line_num, row)
+            for row in reader
+            if "".join(row).strip() and not row[0].startswith("#")
+        ]
+    except csv.Error as error:
+        raise InputError(str(error), f"{name}:{reader.line_num}") from None
+    header, body = _split_header(rows)
+    if not body:
+        raise InputError("has no rows of numbers")
+    width = max(len(_trimmed(row)) for row in (header or [], *(row for _, row in body)))
+    if header and width > len(header):
+        line = next(line for line, row in body if len(_trimmed(row)) > len(header))
+        raise InputError(
+            "more cells than the header has; is a decimal comma read as a separator?",
+            f"{name}:{line}",
+        )
+    columns = [_column(body, index, name, separator) for index in _choose(header, width, names)]
+    return Table(np.column_stack(columns), header is not None)
+
+
+_Rows = list[tuple[int, list[str]]]
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    while row and not row[-1].strip():
+        row = row[:-1]
+    return row
+
+
+def _split_header(rows: _Rows) -> tuple[list[str] | None, _Rows]:
+    """The header is the last line of words before the numbers. Lines above it are a title."""
+    start = 0
+    for index, (_, row) in enumerate(rows[:50]):
+        numeric = [bool(_STARTS_AS_DATA.match(cell)) for cell in row if cell.strip()]
+        if all(numeric) or (
+            start and any(numeric) and len(row) == len(rows[start - 1][1]) == len(rows[-1][1])
+        ):
+            break
+        if not any(numeric):
+            start = index + 1
+    return (rows[start - 1][1] if start else None), rows[start:]
+
+
+def _choose(header: list[str] | None, width: int, names: Sequence[str]) -> list[int]:
+    titles = [cell.strip() for cell in header or ()]
+    if not set(names) <= set(titles):
+        titles, names = [title.lower() for title in titles], [name.lower() for name in names]
+    if repeated := [name for name in names if titles.count(name) > 1]:
+        raise InputError(f"two columns are named '{repeated[0]}'")
+    if set(names) <= set(titles):
+        return [titles.index(name) for name in names]
+    used = [index for index in range(width) if not titles or titles[index]]
+    if len(used) == len(names) and all(
+        names.index(titles[i]) == at for at, i in enumerate(used) if titles and titles[i] in names
+    ):
+        return used
+    found = f"has the columns {brief(', '.join(titles))}" if titles else f"has {width} columns"
+    raise InputError(
+        f"{found}, but the network's inputs are {brief(', '.join(names))}; name them in a header"
+    )
+
+
+def _column(body: _Rows, index: int, name: str, separator: str) -> Floats:
+    cells = [row[index] if index < len(row) else "" for _, row in body]
+    if commas := [cell for cell in cells if "," in cell]:
+        if any("." in cell for cell in cells) or (
+            separator != ";" and all(map(_MAYBE_THOUSANDS.fullmatch, commas))
+        ):
+            line = body[cells.index(commas[0])][0]
+            raise InputError(
+                f"the comma in '{brief(commas[0])}' is ambiguous; use a decimal point only",
+                f"{name}:{line}",
+            )
+        cells = [cell.replace(",", ".") for cell in cells]
+    values = np.fromiter(map(_number, cells), np.float64, len(cells))
+    if not np.isfinite(values).all():
+        row = int(np.isfinite(values).argmin())
+        found = (
+            f"'{brief(cells[row])}' is not a finite number"
+            if cells[row].strip()
+            else "a number is missing"
+        )
+        raise InputError(f"in column {index + 1}, {found}", f"{name}:{body[row][0]}")
+    return values
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace("−", "-"))
+    except ValueError:
+        return np.nan

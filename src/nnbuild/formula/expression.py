@@ -1,0 +1,171 @@
+"""Formulas as values, and their text."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import TypeAlias, TypeVar
+
+MAX_TEXT = 1_000_000
+
+Operand: TypeAlias = "Expr | Fraction | float"
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expr:
+    """An operation from `functions.OPERATIONS` and its arguments, or a `number` or an `input`.
+
+    `value` is the number, or the input's index. Parts may be shared, so this is a graph.
+    """
+
+    op: str
+    args: tuple["Expr", ...] = ()
+    value: Fraction | int = 0
+
+    def __add__(self, other: Operand) -> "Expr":
+        return call("+", self, other)
+
+    def __radd__(self, other: Operand) -> "Expr":
+        return call("+", other, self)
+
+    def __neg__(self) -> "Expr":
+        return call("neg", self)
+
+    def __sub__(self, other: Operand) -> "Expr":
+        return self + -number(other)
+
+    def __rsub__(self, other: Operand) -> "Expr":
+        return number(other) - self
+
+    def __mul__(self, other: Operand) -> "Expr":
+        return call("*", self, other)
+
+    def __rmul__(self, other: Operand) -> "Expr":
+        return call("*", other, self)
+
+    def __truediv__(self, other: Operand) -> "Expr":
+        return call("/", self, other)
+
+    def __pow__(self, other: Operand) -> "Expr":
+        return call("^", self, other)
+
+    def __abs__(self) -> "Expr":
+        return call("abs", self)
+
+
+def number(value: Operand) -> Expr:
+    """A literal. A float stands for the shortest decimal that gives it, which is what was typed."""
+    if isinstance(value, Expr):
+        return value
+    exact = Fraction(repr(float(value)) if isinstance(value, float) else value)
+    return -Expr("number", value=-exact) if exact < 0 else Expr("number", value=exact)
+
+
+def variable(index: int) -> Expr:
+    return Expr("input", value=index)
+
+
+def call(op: str, *args: Operand) -> Expr:
+    return Expr(op, tuple(number(arg) for arg in args))
+
+
+def total(terms: Iterable[Operand]) -> Expr:
+    parts = [number(term) for term in terms] or [number(0)]
+    return parts[0] if len(parts) == 1 else Expr("+", tuple(parts))
+
+
+def times(factor: Fraction | float, term: Expr) -> Expr:
+    """`factor * term`, written as a person would: `-x/6`, not `(-1/6)*x`."""
+    if factor < 0:
+        return -times(-factor, term)
+    if term.op == "number" and term.value == 1:
+        return number(factor)
+    if isinstance(factor, Fraction) and factor.numerator == 1 and factor != 1:
+        return term / factor.denominator
+    return term if factor == 1 else factor * term
+
+
+def fold(
+    roots: Sequence[Expr],
+    visit: Callable[[Expr, list[Result]], Result],
+    done: dict[Expr, Result] | None = None,
+) -> list[Result]:
+    """Visit each part once, after its arguments, with their results. Needs no recursion."""
+    done = {} if done is None else done
+    pending = list(reversed(roots))
+    while pending:
+        part = pending[-1]
+        missing = [arg for arg in part.args if arg not in done]
+        if missing:
+            pending += reversed(missing)
+        elif pending.pop() not in done:
+            done[part] = visit(part, [done[arg] for arg in part.args])
+    return [done[root] for root in roots]
+
+
+def substitute(formulas: Sequence[Expr], inputs: Sequence[Expr]) -> list[Expr]:
+    """The formulas with each input replaced."""
+
+    def visit(part: Expr, args: list[Expr]) -> Expr:
+        return (
+            inputs[int(part.value)]
+            if part.op == "input"
+            else Expr(part.op, tuple(args), part.value)
+        )
+
+    return fold(formulas, visit)
+
+
+def is_constant(formula: Expr) -> bool:
+    return fold([formula], lambda part, args: part.op != "input" and all(args))[0]
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    return tuple("xyzw"[:count]) if count <= 4 else tuple(f"x{i + 1}" for i in range(count))
+
+
+_SUM, _SIGN, _PRODUCT, _POWER, _ATOM = range(5)
+
+
+def short_text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str] | None:
+    """As `text`, or None if writing out their shared parts would make the formulas too long."""
+    parts = sum(fold(formulas, lambda _, sizes: min(1 + sum(sizes), MAX_TEXT)))
+    return text(formulas, names) if parts < MAX_TEXT / 4 else None
+
+
+def text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str]:
+    """The formulas in the language that `parse` reads."""
+
+    def visit(part: Expr, args: list[tuple[str, int]]) -> tuple[str, int]:
+        def at_least(index: int, level: int) -> str:
+            return args[index][0] if args[index][1] >= level else f"({args[index][0]})"
+
+        match part.op:
+            case "number":
+                return _literal(Fraction(part.value))
+            case "input":
+                return names[int(part.value)], _ATOM
+            case "+":
+                signed = (f" - {s[1:]}" if s[0] == "-" else f" + {s}" for s, _ in args[1:])
+                return args[0][0] + "".join(signed), _SUM
+            case "neg":
+                return "-" + at_least(0, _PRODUCT), _SIGN
+            case "*" | "/":
+                return at_least(0, _PRODUCT) + part.op + at_least(1, _POWER), _PRODUCT
+            case "^":
+                return f"{at_least(0, _ATOM)}^{at_least(1, _POWER)}", _POWER
+        return part.op + (f"({', '.join(s for s, _ in args)})" if args else ""), _ATOM
+
+    return [spelled for spelled, _ in fold(formulas, visit)]
+
+
+def _literal(value: Fraction) -> tuple[str, int]:
+    places = value.denominator.bit_length()
+    digits, remainder = divmod(value.numerator * 10**places, value.denominator)
+    if remainder:
+        return f"{value.numerator}/{value.denominator}", _PRODUCT
+    spelled = f"{Decimal(digits):f}"
+    kept = spelled.rstrip("0") or "0"
+    decimal = Decimal(f"{kept}e{len(spelled) - len(kept) - places if digits else 0}")
+    return format(decimal, "f" if -5 < decimal.adjusted() < 16 else "e"), _ATOM

@@ -1,0 +1,153 @@
+"""Text to `Expr`, by recursive descent."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NoReturn
+
+from nnbuild.errors import InputError, brief, unknown
+from nnbuild.formula.expression import MAX_TEXT, Expr, call, number, total, variable
+from nnbuild.formula.functions import OPERATIONS
+
+MAX_NESTING = 150
+MAX_PARTS = 1_000_000
+_MAX_DIGITS = 2000
+
+NAME = re.compile(r"[^\W\d]\w*")
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([-+]?[0-9]+))?")
+_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
+_TYPESET = str.maketrans({"−": "-", "×": "*", "·": "*"})
+_CALLABLE = {name: op.arity for name, op in OPERATIONS.items() if name.isalnum() and name != "neg"}
+_ALIASES = {"π": "pi", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
+
+
+def parse(source: str, names: Sequence[str] = ()) -> Expr:
+    """Read a formula of inputs with these names. `x1 ... xd` and `x, y, z, w` also name them."""
+    if len(source) > MAX_TEXT:
+        raise InputError(f"the formula is longer than {MAX_TEXT:,} characters")
+    parser = _Parser(source, names)
+    formula = parser.sum()
+    if parser.token:
+        parser.expected("an operator, such as *")
+    return formula
+
+
+class _Parser:
+    def __init__(self, source: str, names: Sequence[str]) -> None:
+        self.source, self.names = source, names
+        matches = list(_TOKEN.finditer(source.translate(_TYPESET)))
+        self.tokens = [match[0] for match in matches] + [""]
+        self.columns = [match.start() + 1 for match in matches]
+        self.at = self.depth = self.parts = 0
+        self.summing = False
+        self.inputs = _input_names(names, self.tokens)
+
+    @property
+    def token(self) -> str:
+        return self.tokens[self.at]
+
+    def take(self, *options: str) -> str:
+        token = self.token if self.token in options else ""
+        self.at += bool(token)
+        return token
+
+    def fail(self, cause: str) -> NoReturn:
+        where = f"column {self.columns[self.at]}" if self.token else "the end"
+        raise InputError(f"at {where} of '{brief(self.source)}': {cause}")
+
+    def expected(self, what: str) -> NoReturn:
+        self.fail(f"expected {what}" + (f", not '{brief(self.token)}'" if self.token else ""))
+
+    def need(self, symbol: str) -> None:
+        if not self.take(symbol):
+            self.expected(f"'{symbol}'")
+
+    def sum(self) -> Expr:
+        terms = [self.product()]
+        while sign := self.take("+", "-"):
+            terms.append(self.product() if sign == "+" else -self.product())
+        return total(terms)
+
+    def product(self) -> Expr:
+        result = self.signed()
+        while op := self.take("*", "/"):
+            result = call(op, result, self.signed())
+        return result
+
+    def signed(self) -> Expr:
+        self.depth += 1
+        self.parts += 1
+        if self.depth > MAX_NESTING:
+            self.fail(f"nested more than {MAX_NESTING} deep")
+        if self.parts > MAX_PARTS:
+            self.fail(f"more than {MAX_PARTS:,} parts")
+        if sign := self.take("+", "-"):
+            result = self.signed() if sign == "+" else -self.signed()
+        else:
+            result = self.atom()
+            if self.take("^", "**"):
+                result = result ** self.signed()
+        self.depth -= 1
+        return result
+
+    def atom(self) -> Expr:
+        token = self.token
+        if self.take("("):
+            inside = self.sum()
+            self.need(")")
+            return inside
+        if literal := _NUMBER.fullmatch(token):
+            if len(token) > _MAX_DIGITS or abs(int(literal[1] or 0)) > _MAX_DIGITS:
+                self.fail("the number is too long, too large or too small")
+            self.at += 1
+            return number(Fraction(token))
+        if not NAME.fullmatch(token):
+            self.expected("a number, a name or '('")
+        if token in self.inputs and self.tokens[self.at + 1] != "(":
+            self.at += 1
+            return self.inputs[token]
+        name = _ALIASES.get(token.lower(), token.lower())
+        if name == "sum":
+            return self.sum_over_inputs()
+        if name not in _CALLABLE:
+            if self.tokens[self.at + 1] == "(":
+                self.fail(unknown("function", token, [*_CALLABLE, "sum"]))
+            inputs = f"the inputs are {brief(', '.join(self.names))}" if self.names else ""
+            self.fail(f"unknown name '{brief(token)}'; {inputs or 'a constant is needed here'}")
+        return self.application(name)
+
+    def application(self, name: str) -> Expr:
+        self.at += 1
+        arity = _CALLABLE[name]
+        if arity == 0:
+            return call(name)
+        self.need("(")
+        args = [self.sum()]
+        while arity is None and self.take(","):
+            args.append(self.sum())
+        self.need(")")
+        return call(name, *args)
+
+    def sum_over_inputs(self) -> Expr:
+        if self.summing or not self.names:
+            self.fail("sum(...) cannot stand inside another, or in a constant")
+        self.at += 1
+        self.need("(")
+        start, outside, terms = self.at, self.inputs, []
+        self.summing, self.inputs = True, dict(outside)
+        for index in range(len(self.names)):
+            self.at, self.inputs["x"] = start, variable(index)
+            terms.append(self.sum())
+        self.summing, self.inputs = False, outside
+        self.need(")")
+        return total(terms)
+
+
+def _input_names(names: Sequence[str], tokens: Sequence[str]) -> dict[str, Expr]:
+    """The inputs that the tokens name. A stock name that users gave to another input wins."""
+    index = {f"x{i + 1}": i for i in range(len(names))}
+    # With `domain: {y: ..., t: ...}`, reading x as the first input would hide a slip.
+    if not set(names) & set("xyzw") or all(a == b for a, b in zip(names, "xyzw")):
+        index |= {name: i for i, name in enumerate("xyzw"[: len(names)])}
+    index |= {name: i for i, name in enumerate(names)}
+    return {token: variable(index[token]) for token in set(tokens) if token in index}

@@ -1,0 +1,358 @@
+"""The kernel that runs a tape on boxes, and encloses each of its results.
+
+Each step gets both a model and an interval. Where an operation has to approximate, what it leaves
+out becomes a new noise symbol, so that the same error can cancel when it arrives by two ways.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnbuild.jit import in_parallel, inner, kernel
+from nnbuild.lanes import absolute, lane, loader, multiply_add, spread, store
+from nnbuild.layer import Floats, Integers
+from nnbuild.proof import intervals, models, ops
+from nnbuild.proof.basis import CHUNK, Basis, basis
+from nnbuild.proof.intervals import EPS, Interval, down, up
+from nnbuild.proof.models import UNIT, inflate, load
+from nnbuild.proof.tape import Tape
+
+RADIUS, SIZE, MIDDLE, HALF = range(4)
+"""A step's summary: its model's radius; a bound on its every size, which is 0 only if the step is
+exactly 0; and its interval."""
+_load_summary = loader(32)
+
+_MAX_SYMBOLS = 480
+_MAX_COEFFICIENTS = 1 << 24
+_WORTH_A_SYMBOL = 2.0**-42
+
+
+class Enclosures(NamedTuple):
+    ceilings: Floats
+    """Of shape (boxes, results, 2): proved upper bounds on each result and on its negative."""
+    axes: Integers
+    """For the result that most exceeds its goal: the variable to split,"""
+    hints: Floats
+    """a point where it may be largest,"""
+    promise: Floats
+    """and a guess at how far it exceeds the goal there."""
+
+
+class _Memory(NamedTuple):
+    rows: Floats
+    summaries: Floats
+    ranges: Floats
+    extents: Integers
+    live: Integers
+    live_weights: Floats
+    blame: Floats
+    """For each symbol, each variable's share in causing it. It only guides splitting."""
+    table: Floats
+
+
+class Encloser:
+    def __init__(self, tape: Tape, order: int) -> None:
+        self.tape = tape
+        steps, variables = tape.steps, len(tape.box)
+        readers = np.bincount(steps.sources.astype(np.intp), minlength=len(steps.ops))
+        # With one reader a radius has nothing to cancel with, but splitting needs the blame.
+        self.named = (readers > 1) | (variables > 1)
+        self.named[:-2] &= (steps.ops[1:-1] != ops.PRODUCT) & (steps.ops[2:] != ops.PRODUCT)
+        room = min(_MAX_SYMBOLS, _MAX_COEFFICIENTS // len(steps.ops))
+        symbols = min(int(np.count_nonzero(self.named & (steps.ops > ops.LINEAR))), room)
+        self.basis = basis(variables, order, symbols // 16 * 16 + 16)
+        chunks = 1 + (self.basis.degree_starts[-1] + symbols // 4) / CHUNK
+        smooth = np.count_nonzero(steps.ops >= ops.PRODUCT)
+        functions = np.count_nonzero(steps.ops > ops.SQUARE)
+        products = len(self.basis.products) * (2 * smooth + order * functions)
+        self.cost = int(
+            200
+            + chunks * (len(steps.weights) + 8 * len(steps.ops) + 40 * smooth)
+            + products
+            + 600 * functions
+        )
+        """The work of one box, in units of very roughly a nanosecond."""
+        self._spare: list[_Memory] = []
+
+    def __call__(self, boxes: Floats, goals: Floats, units: Floats) -> Enclosures:
+        """Enclose on boxes of shape (count, 2, variables). The other arguments only guide."""
+        count, _, variables = boxes.shape
+        found = Enclosures(
+            np.empty((count, *goals.shape)),
+            np.empty(count, np.int64),
+            np.empty((count, variables)),
+            np.empty(count),
+        )
+
+        def task(part: slice) -> None:
+            try:
+                memory = self._spare.pop()
+            except IndexError:
+                memory = _allocate(self.tape, self.basis)
+            guide = (goals, units, self.tape.box)
+            results = Enclosures._make(array[part] for array in found)
+            _enclose(self.tape.steps, self.named, self.basis, memory, boxes[part], guide, results)
+            self._spare.append(memory)
+
+        in_parallel(task, count, self.cost)
+        return found
+
+
+def _allocate(tape: Tape, basis: Basis) -> _Memory:
+    count, width = len(tape.steps.ops), len(basis.reach)
+    rows = np.empty((count + 2) * width + 8)
+    longest = int(np.diff(tape.steps.starts).max()) + 1
+    return _Memory(
+        rows[-rows.ctypes.data % 64 // 8 :],
+        np.empty(4 * count),
+        np.empty((count, 2)),
+        np.empty(count, np.int64),
+        np.empty(longest, np.uint64),
+        np.empty(longest),
+        np.empty((width - basis.degree_starts[-1] + 1, len(tape.box))),
+        np.empty((basis.order + 2, 2)),
+    )
+
+
+@inner
+def _meet(a: Interval, lo: float, hi: float) -> Interval:
+    """The part of an interval between two more bounds. A NaN bound says nothing."""
+    return lo if lo > a[0] else a[0], hi if hi < a[1] else a[1]
+
+
+@inner
+def _sum_summaries(steps: Any, step: int, memory: Any) -> tuple[int, float, Interval]:
+    """List the terms that are not exactly 0. Return their count, and the sum's radius and range."""
+    summaries = memory.summaries
+    signed = sizes = partial_sums = spread(0.0, _load_summary(summaries, 0))
+    count = np.uint64(0)
+    for term in range(steps.starts[step], steps.starts[step + 1]):
+        source = steps.sources[term]
+        memory.live[count], memory.live_weights[count] = source, steps.weights[term]
+        count += np.uint64(summaries[np.uint64(4) * source + np.uint64(SIZE)] != 0)
+    for term in range(count):
+        summary = _load_summary(summaries, np.uint64(4) * memory.live[term])
+        weight = spread(memory.live_weights[term], summary)
+        signed = multiply_add(weight, summary, signed)
+        sizes = multiply_add(absolute(weight), summary, sizes)
+        partial_sums = partial_sums + sizes
+    # Rounded: each partial sum, each weight, each product, the bias, and the sum with the bias.
+    terms, bias = int(np.int64(count)), steps.bias[step]
+    rounding = UNIT * (lane(partial_sums, SIZE) + 3 * lane(sizes, SIZE) + 2 * abs(bias))
+    radius = inflate(lane(sizes, RADIUS) + rounding + steps.slack[step], 4 * terms)
+    half = inflate(lane(sizes, HALF) + rounding + steps.slack[step], 4 * terms)
+    middle = lane(signed, MIDDLE) + bias
+    known = (steps.known[step, 0], steps.known[step, 1])
+    return terms, radius, _meet(known, down(middle - half), up(middle + half))
+
+
+@inner
+def _sum_models(terms: int, bias: float, memory: Any, at: int, extent: int, width: int) -> None:
+    rows = memory.rows
+    zero = spread(0.0, load(rows, 0))
+    for column in range(0, extent, CHUNK):
+        total = zero
+        for term in range(np.uint64(terms)):
+            source = memory.live[term]
+            if column == 0 or column < memory.extents[source]:
+                part = load(rows, source * np.uint64(width) + np.uint64(column))
+                total = multiply_add(spread(memory.live_weights[term], zero), part, total)
+        store(rows, at + column, total)
+    rows[at] += bias
+
+
+@inner
+def _kink(
+    rows: Any, at: int, extent: int, radius: float, size: float, within: Interval, left: float
+) -> float:
+    """Replace a model by max(it, left * it), where it takes both signs. Return the new radius."""
+    lo, hi = within
+    slope = min(max((hi - left * lo) / (hi - lo), left), 1.0)
+    # For any slope from `left` to 1, the kink lies on or above that line, and farthest at an end.
+    above = inflate(max((slope - left) * -lo, (1 - slope) * hi), 0)
+    models.scale(rows, at, at, extent, slope)
+    return inflate(abs(slope) * radius + UNIT * size + models.shift(rows, at, (0.0, above)), 0)
+
+
+@inner
+def _blame(memory: Any, at: int, used: int, basis: Any, into: int, linear: float) -> None:
+    """Add to `blame[into]` each variable's part in how much this model varies."""
+    rows, blame, starts = memory.rows, memory.blame, basis.degree_starts
+    variables = np.uint64(blame.shape[1])
+    for variable in range(variables):
+        blame[into, variable] += linear * abs(rows[np.uint64(at + 1) + variable])
+    for column in range(starts[2], used):
+        size = abs(rows[at + column])
+        if size > 0:
+            shares, row = (
+                (basis.shares, column - starts[2])
+                if column < starts[-1]
+                else (blame, column - starts[-1])
+            )
+            for variable in range(variables):
+                blame[np.uint64(into), variable] += size * shares[np.uint64(row), variable]
+
+
+@inner
+def _normalise(blame: Any, row: int) -> None:
+    total = intervals.TINY
+    for variable in range(blame.shape[1]):
+        total += blame[row, variable]
+    for variable in range(blame.shape[1]):
+        blame[row, variable] /= total
+
+
+@inner
+def _clear(blame: Any, row: int) -> None:
+    for variable in range(blame.shape[1]):
+        blame[row, variable] = 0.0
+
+
+@inner
+def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used: int) -> int:
+    """Enclose one step. `used` counts the columns in use; the new count is returned."""
+    rows, summaries, width, op = memory.rows, memory.summaries, len(basis.reach), steps.ops[step]
+    at, extent = step * width, min((used // CHUNK + 1) * CHUNK, width)
+    symbol = used - basis.degree_starts[-1]
+    guided = named and memory.blame.shape[1] > 1
+    approximates = op >= ops.PRODUCT
+
+    terms, radius, within = _sum_summaries(steps, step, memory)
+    size = 0.0
+    if op == ops.PRODUCT:
+        a, b = step - 2, step - 1
+        radii = summaries[4 * a + RADIUS], summaries[4 * b + RADIUS]
+        radius = models.multiply(rows, a * width, radii[0], b * width, radii[1], at, extent, basis)
+        within = intervals.multiply(
+            (memory.ranges[a, 0], memory.ranges[a, 1]), (memory.ranges[b, 0], memory.ranges[b, 1])
+        )
+    elif op != ops.RELU or within[1] > 0:
+        _sum_models(terms, steps.bias[step], memory, at, extent, width)
+        lo, hi, size = models.bounds(rows, at, extent, radius, basis)
+        within = _meet(within, lo, hi)
+    if op == ops.RELU and within[1] <= 0:
+        summaries[4 * step + SIZE] = 0.0
+        return used
+
+    kinked = (op == ops.RELU or op == ops.ABS) and within[0] < 0 < within[1]
+    approximates |= kinked
+    if guided:
+        _clear(memory.blame, symbol)
+        if approximates:
+            for source in range(step - 2, step) if op == ops.PRODUCT else range(step, step + 1):
+                _blame(memory, source * width, used, basis, symbol, 1.0)
+                _normalise(memory.blame, symbol)
+    if kinked:
+        left = -1.0 if op == ops.ABS else 0.0
+        radius = _kink(rows, at, extent, radius, size, within, left)
+        within = (0.0, max(within[1], -within[0]) if op == ops.ABS else within[1])
+    elif op == ops.ABS and within[1] <= 0:
+        models.scale(rows, at, at, extent, -1.0)
+        within = (-within[1], -within[0])
+    elif op > ops.PRODUCT:
+        exponent, scratch = (
+            (steps.exponents[step, 0], steps.exponents[step, 1]),
+            len(steps.ops) * width,
+        )
+        radius = models.apply_smooth(
+            rows, at, radius, within, op, exponent, extent, basis, scratch, memory.table
+        )
+        within = intervals.image(op, within, exponent)
+    if approximates:
+        lo, hi, size = models.bounds(rows, at, extent, radius, basis)
+        within = _meet(within, lo, hi)
+
+    middle = within[0] / 2 + within[1] / 2
+    half = inflate(max(within[1] - middle, middle - within[0]), 0)
+    if not (radius <= half and size <= intervals.HUGE):
+        radius, size = models.set_to(rows, at, extent, within), 0.0
+    size = (
+        max(size, inflate(abs(middle) + 2 * half, 0)) if half <= intervals.HUGE else intervals.INF
+    )
+    if named and used < width and (approximates or radius > _WORTH_A_SYMBOL * size):
+        rows[at + used], radius = radius, 0.0
+        used += 1
+    summaries[4 * step + RADIUS], summaries[4 * step + SIZE] = radius, size
+    summaries[4 * step + MIDDLE], summaries[4 * step + HALF] = middle, half
+    memory.ranges[step, 0], memory.ranges[step, 1] = within
+    memory.extents[step] = extent
+    return used
+
+
+@inner
+def _set_variables(box: Any, basis: Any, memory: Any) -> None:
+    width, extent = len(basis.reach), (basis.degree_starts[-1] // CHUNK + 1) * CHUNK
+    for variable in range(box.shape[1]):
+        lo, hi, at = box[0, variable], box[1, variable], variable * width
+        models.set_to(memory.rows, at, extent, (lo, hi))
+        middle = memory.rows[at]
+        half = 0.0 if lo == middle == hi else inflate(max(hi - middle, middle - lo), 0)
+        memory.rows[at + 1 + variable] = half
+        summary = 4 * variable
+        memory.summaries[summary + RADIUS], memory.summaries[summary + SIZE] = (
+            0.0,
+            inflate(abs(middle) + half, 0),
+        )
+        memory.summaries[summary + MIDDLE], memory.summaries[summary + HALF] = middle, half
+        memory.extents[variable] = extent
+
+
+@inner
+def _advise(
+    step: int, sign: float, used: int, box: Any, whole: Any, basis: Any, memory: Any, hint: Any
+) -> tuple[int, float]:
+    """Where to split for one result, and a guess at its largest value. Writes the point to `hint`."""
+    at, last = step * len(basis.reach), len(memory.blame) - 1
+    _clear(memory.blame, last)
+    if box.shape[1] > 1:
+        _blame(memory, at, used, basis, last, 0.0)
+    unexplained = memory.summaries[4 * step + RADIUS] + 1e-3 * memory.summaries[4 * step + HALF]
+    guess, axis, best = sign * memory.rows[at], -1, -1.0
+    for variable in range(box.shape[1]):
+        lo, hi, slope = box[0, variable], box[1, variable], sign * memory.rows[at + 1 + variable]
+        middle = min(max(lo / 2 + hi / 2, lo), hi)
+        hint[variable] = hi if slope > 0 else lo if slope < 0 else middle
+        guess += abs(slope)
+        if lo < middle < hi:
+            share = (hi / 2 - lo / 2) / (whole[variable, 1] / 2 - whole[variable, 0] / 2)
+            score = memory.blame[last, variable] + share * (unexplained + intervals.TINY / EPS)
+            score = score if score <= intervals.HUGE else share * intervals.HUGE
+            if score > best:
+                axis, best = variable, score
+    return axis, guess
+
+
+@kernel
+def _enclose(
+    steps: Any, named: Any, basis: Any, memory: Any, boxes: Any, guide: Any, found: Any
+) -> None:
+    goals, units, whole = guide
+    for index in range(len(boxes)):
+        box, used = boxes[index], basis.degree_starts[-1]
+        _set_variables(box, basis, memory)
+        for step in range(box.shape[1], len(steps.ops)):
+            used = _run_step(steps, step, named[step], basis, memory, used)
+
+        worst, worst_side, most = 0, 0, -intervals.INF
+        for result, step in enumerate(steps.results):
+            for side in range(2):
+                ceiling = memory.ranges[step, 1] if side == 0 else -memory.ranges[step, 0]
+                found.ceilings[index, result, side] = ceiling
+                if (ceiling - goals[result, side]) / units[result] > most:
+                    worst, worst_side, most = (
+                        result,
+                        side,
+                        (ceiling - goals[result, side]) / units[result],
+                    )
+        step = steps.results[worst]
+        found.axes[index], guess = _advise(
+            step,
+            1.0 - 2 * worst_side,
+            min(used, memory.extents[step]),
+            box,
+            whole,
+            basis,
+            memory,
+            found.hints[index],
+        )
+        found.promise[index] = (guess - goals[worst, worst_side]) / units[worst]

@@ -1,0 +1,22 @@
+"""The kinds of node in a graph or a tape. Plain integers, so that kernels can use them."""
+
+# nnbuild.jit: kernels compile these values in, so their cache depends on this file.
+INPUT, LINEAR, RELU, ABS, PRODUCT, SQUARE = range(6)
+RECIPROCAL, SQRT, POWER, EXP, LOG, SIN, COS, ATAN, ERF, SIGMOID, SOFTPLUS = range(6, 17)
+UNKNOWN = 17
+"""A value of which only the range is known: an irrational constant, or a tiny discrepancy."""
+OUTPUT = 18
+"""An output of a network that stands on the tape as it is, without having been simplified."""
+
+BY_NAME = {
+    "reciprocal": RECIPROCAL,
+    "sqrt": SQRT,
+    "exp": EXP,
+    "log": LOG,
+    "sin": SIN,
+    "cos": COS,
+    "atan": ATAN,
+    "erf": ERF,
+    "sigmoid": SIGMOID,
+    "softplus": SOFTPLUS,
+}

@@ -1,0 +1,284 @@
+"""Proved extremes of formulas in a network's inputs and outputs: the way into this package."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nnbuild.formula.expression import Expr
+from nnbuild.layer import Floats
+from nnbuild.network import Network
+from nnbuild.proof import ops
+from nnbuild.proof.aims import SPARE_WORK, Aim, Extent, NotPositive
+from nnbuild.proof.clock import Clock
+from nnbuild.proof.enclose import Encloser
+from nnbuild.proof.formulas import Doubt, Formulas, Point, at_point
+from nnbuild.proof.graph import Box, Graph, Value, constant
+from nnbuild.proof.ranges import tighten
+from nnbuild.proof.rational import ONE, Range, Rational, exact, float_above, float_below
+from nnbuild.proof.search import Search
+from nnbuild.proof.simplify import Unit, exact_units, run_exactly, simplify
+from nnbuild.proof.squares import Rewriter
+from nnbuild.proof.tape import Tape, record
+from nnbuild.runtime.program import Program
+
+_MAX_PIECES = 400
+_VAST = ONE * 2**2048
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """`attained <= supremum <= bound`, and the value at `witness` is at least `attained`."""
+
+    attained: Rational
+    witness: Point
+    bound: Rational | None
+
+
+def largest(extremes: Sequence[Extreme]) -> Extreme:
+    """The enclosure of the largest of several suprema."""
+    best = max(extremes, key=lambda extreme: extreme.attained)
+    bounds = [extreme.bound for extreme in extremes if extreme.bound is not None]
+    return Extreme(
+        best.attained, best.witness, max(bounds) if len(bounds) == len(extremes) else None
+    )
+
+
+class Prover:
+    """In the formulas given to it, the inputs come first and then the network's outputs."""
+
+    def __init__(self, network: Network, clock: Clock | None = None) -> None:
+        self.network, self.clock = network, clock or Clock()
+        self._views: dict[object, _View] = {}
+        self._outputs: dict[Point, list[Value]] = {}
+
+    @cached_property
+    def _units(self) -> list[Unit]:
+        return list(exact_units(self.network.program))
+
+    @cached_property
+    def _is_structured(self) -> bool:
+        """Whether exact simplification is likely to pay. Trained layers have nothing to cancel."""
+        program = self.network.program
+        distinct = len(np.unique(np.abs(program.weights)))
+        sparse = len(program.weights) <= 6 * len(program.bias) and self.network.depth != 2
+        return sparse or distinct <= len(program.weights) / 2 or len(program.weights) <= 24
+
+    def method(self, box: Box) -> str:
+        simplified = self._view(box, self._is_structured).program is None
+        return "branch and bound on the " + ("exact signal graph" if simplified else "layers")
+
+    def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
+        """Raises `UndefinedError` unless each formula is proved to have a value all over the box."""
+        self._view(box, self._is_structured).formulas.values(formulas)
+
+    def values_at(self, quantities: Sequence[Expr], point: Point) -> list[Range]:
+        """The quantities at one point, from the weights themselves in exact arithmetic."""
+        if point not in self._outputs:
+            outputs = run_exactly(self._units, self.network.outputs, np.array(point))
+            self._outputs[point] = [constant(output) for output in outputs]
+        return at_point(quantities, point, self._outputs[point])
+
+    def sample(self, quantities: Sequence[Expr], box: Box, points: Floats) -> Floats:
+        """The quantities at points of the box, with the cancellation done before any rounding."""
+        view = self._view(box, self._is_structured)
+        tape = view.tape(view.formulas.values(quantities), merge=False)
+        guide = np.ones((len(quantities), 2))
+        ceilings = Encloser(tape, 1)(
+            points[:, None].repeat(2, axis=1), guide, guide[:, 0].copy()
+        ).ceilings
+        with np.errstate(invalid="ignore"):
+            return ceilings[:, :, 0] / 2 - ceilings[:, :, 1] / 2
+
+    def extremes(
+        self, quantities: Sequence[Expr], box: Box, aim: Aim
+    ) -> list[tuple[Extreme, Extreme]]:
+        """For each quantity, enclose its supremum on the box, and that of its negative."""
+        view = self._view(box, self._is_structured)
+        values = [tighten(view.graph, value) for value in view.formulas.values(quantities)]
+        found: dict[int, tuple[Extreme, Extreme]] = {}
+        for group in view.independent_groups(values):
+            with np.errstate(all="ignore"):
+                pursued = self._pursue([quantities[i] for i in group], box, aim)
+            for index, (high, low) in zip(group, pursued):
+                lo, hi = values[index].range
+                found[index] = _capped(high, hi), _capped(low, -lo)
+        return [found[index] for index in range(len(quantities))]
+
+    def _pursue(self, quantities: Sequence[Expr], box: Box, aim: Aim) -> list[list[Extreme]]:
+        """Search; where float64 cannot resolve a piece, simplify it exactly, then on each half."""
+        record = _Record(len(quantities))
+        upper = np.full((len(quantities), 2), -np.inf)
+        pending = [(np.full_like(upper, np.inf), tuple(box), self._is_structured)]
+        pieces = 0
+        while pending:
+            pending.sort(key=lambda piece: piece[0].max())
+            ceilings, piece, simplified = pending.pop()
+            if pieces == 0 or (
+                pieces < _MAX_PIECES and not self.clock.is_up() and record.wants(aim, ceilings)
+            ):
+                view = self._view(piece, simplified, keep=piece == tuple(box))
+                search, stalled = view.search(
+                    view.formulas.values(quantities), aim, record.attained, ceilings
+                )
+                ceilings, pieces = search.upper, pieces + 1
+                record.confirm(self, quantities, search, aim)
+                if stalled and record.wants(aim, ceilings):
+                    parts = _halves(piece, box) if simplified else [piece]
+                    pending += [(ceilings, part, True) for part in parts]
+                    if parts:
+                        continue
+            upper = np.maximum(upper, ceilings)
+        return record.extremes(upper)
+
+    def _view(self, box: Box, simplified: bool, *, keep: bool = True) -> "_View":
+        key = tuple(box), simplified
+        if (view := self._views.get(key)) is None:
+            view = _View(self.network.program, self._units if simplified else None, box, self.clock)
+        if keep:
+            self._views[key] = view
+        return view
+
+
+class _View:
+    """The network on one box: simplified into the graph if `units` are given, else as it is."""
+
+    def __init__(self, program: Program, units: list[Unit] | None, box: Box, clock: Clock) -> None:
+        self.clock, self.graph = clock, Graph(box)
+        rewriter, outputs = Rewriter(self.graph), None
+        if units is not None:
+            allowed = 10_000_000 + 500 * len(program.weights)
+            outputs = simplify(
+                program, units, rewriter, lambda: self.graph.work > allowed or clock.is_up()
+            )
+        self.program = program if outputs is None else None
+        if outputs is None:
+            self.graph = Graph(box)
+            rewriter = Rewriter(self.graph)
+            outputs = [
+                self.graph.node(ops.OUTPUT, (), (-_VAST, _VAST), i) for i in range(program.outputs)
+            ]
+        self.formulas = Formulas(rewriter, outputs, self._settle)
+
+    def tape(self, values: Sequence[Value], *, merge: bool = True) -> Tape:
+        reads_network = any(
+            self.graph.nodes[i].op == ops.OUTPUT for i in self.graph.ancestors(values)
+        )
+        return record(self.graph, values, self.program if reads_network else None, merge=merge)
+
+    def independent_groups(self, values: Sequence[Value]) -> list[list[int]]:
+        """Values that read different inputs are searched apart, each in fewer dimensions."""
+        groups: dict[object, list[int]] = defaultdict(list)
+        for index, value in enumerate(values):
+            reads = () if self.program else self.graph.ancestors([value])
+            groups[tuple(i for i in reads if self.graph.nodes[i].op == ops.INPUT)].append(index)
+        return list(groups.values())
+
+    def search(
+        self, values: Sequence[Value], aim: Aim, attained: Floats, ceilings: Floats
+    ) -> tuple[Search, bool]:
+        """A finished search, and whether it ended only because it had no box left worth splitting."""
+        known = [(float_above(value.range[1]), float_above(-value.range[0])) for value in values]
+        search = Search(self.tape(values), aim, attained, np.minimum(ceilings, known))
+        decided_at = None
+        while not self.clock.is_up():
+            if not search.refine():
+                return search, True
+            if decided_at is None and aim.is_decided(search.attained, search.upper):
+                decided_at = search.work
+            if decided_at is not None and search.work > decided_at + aim.spare:
+                break
+            if self.clock.progress and search.work > SPARE_WORK:
+                self.clock.progress(aim.gap(search.attained, search.upper), aim.wanted)
+        return search, False
+
+    def _settle(self, value: Value, condition: str) -> Doubt | None:
+        """Narrow a value's range by search. Return a point if it is not as the condition says."""
+        nothing = np.full((1, 2), -np.inf)
+        if value.signal is None:
+            return None
+
+        def run(of: Value, aim: Aim) -> tuple[Search, list[Point]]:
+            with np.errstate(all="ignore"):
+                search = self.search([of], aim, nothing, -nothing)[0]
+            high, low = (
+                exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist()
+            )
+            of.narrow(of.range[0] if low is None else -low, of.range[1] if high is None else high)
+            return search, [
+                tuple(search.tape.to_inputs(point).tolist()) for point in search.points[0]
+            ]
+
+        if condition == "small":
+            search, points = run(value, Extent(1e-3, insist=False))
+            return points[int(search.attained[0].argmax())], False
+        aim = NotPositive(strict=condition != "nonnegative")
+        search, points = run(value.times(-ONE), aim)
+        if condition == "nonzero" and search.attained[0, 0] > 0:
+            search, points = run(value, aim)
+            if search.attained[0, 0] > 0:  # it takes both signs, so look for where it is least
+                search, points = run(self.graph.absolute(value).times(-ONE), aim)
+        return points[0], bool(search.attained[0, 0] > 0)
+
+
+class _Record:
+    """The best points so far, each confirmed on the weights in exact arithmetic."""
+
+    def __init__(self, count: int) -> None:
+        self.attained = np.full((count, 2), -np.inf)
+        self._best: dict[tuple[int, int], tuple[Rational, Point]] = {}
+
+    def wants(self, aim: Aim, ceilings: Floats) -> bool:
+        goals = np.maximum(aim.goals(self.attained)[0], self.attained + aim.floor)
+        return bool(np.any(ceilings > goals))
+
+    def confirm(self, prover: Prover, quantities: Sequence[Expr], search: Search, aim: Aim) -> None:
+        wanted: dict[bytes, set[int]] = defaultdict(set)
+        for index in range(len(quantities)):
+            for side in aim.sides(search.attained[index]):
+                wanted[search.points[index, side].tobytes()].add(index)
+        for packed, indices in wanted.items():
+            point = tuple(search.tape.to_inputs(np.frombuffer(packed)).tolist())
+            for index, (lo, hi) in zip(
+                indices, prover.values_at([quantities[i] for i in indices], point)
+            ):
+                for key, value in (((index, 0), lo), ((index, 1), -hi)):
+                    if key not in self._best or value > self._best[key][0]:
+                        self._best[key] = value, point
+                        self.attained[key] = float_below(value)
+
+    def extremes(self, upper: Floats) -> list[list[Extreme]]:
+        return [
+            [
+                Extreme(*self._best[index, side], exact(end) if end < np.inf else None)
+                for side, end in enumerate(ends)
+            ]
+            for index, ends in enumerate(upper.tolist())
+        ]
+
+
+def _capped(extreme: Extreme, ceiling: Rational) -> Extreme:
+    """With the exact range as a second bound, and a last check of the one against the witness."""
+    bounds = [
+        bound for bound in (extreme.bound, ceiling) if bound is not None and bound < _VAST / 2**1024
+    ]
+    bound = min(bounds, default=None)
+    if bound is not None and extreme.attained > bound:
+        raise AssertionError(f"a bound is below the value at {extreme.witness}: please report this")
+    return Extreme(extreme.attained, extreme.witness, bound)
+
+
+def _halves(piece: Box, whole: Box) -> list[tuple[tuple[float, float], ...]]:
+    """The piece cut across its relatively widest side; nothing, if no side has a float inside."""
+    cuts = [
+        ((hi - lo) / (whole[axis][1] - whole[axis][0]), axis, middle)
+        for axis, (lo, hi) in enumerate(piece)
+        if lo < (middle := lo / 2 + hi / 2) < hi
+    ]
+    if not cuts:
+        return []
+    _, axis, middle = max(cuts)
+    sides = (piece[axis][0], middle), (middle, piece[axis][1])
+    return [(*piece[:axis], side, *piece[axis + 1 :]) for side in sides]

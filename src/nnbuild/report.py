@@ -1,0 +1,77 @@
+"""What an audit found. The attributes are the keys of `check --json`."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Verdict = Literal["pass", "fail", "undecided"]
+ClaimVerdict = Literal["holds", "fails", "undecided", "erratum"]
+Figure = int | float | list[int] | None
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """`lower <= sup |network - target| <= upper`; the error at `witness` is at least `lower`."""
+
+    lower: float
+    upper: float | None
+    witness: list[float]
+    method: str
+
+
+@dataclass(frozen=True)
+class Stray:
+    """How far a run in one float type strays from the exact network. None means an overflow."""
+
+    value: float | None
+    """`bound` if `proved`, else `sampled`."""
+    proved: bool
+    sampled: float | None
+    bound: float | None
+    """Proved for any order of summation, however loosely."""
+
+
+@dataclass(frozen=True)
+class Rounding:
+    float64: Stray
+    float32: Stray
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    id: str
+    measured: Figure
+    bound: Figure
+    printed: Figure
+    verdict: ClaimVerdict
+    witness: list[float] | None = None
+    allowance: float = 0.0
+    """What was added to the bounds for the rounding of the weights."""
+    pointwise: bool = False
+    """Whether a bound varies with the input. Its largest value at a corner is then shown."""
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    source: str
+    verdict: Verdict
+    depth: int
+    layers: list[int]
+    params: int
+    nonzeros: int
+    neurons: int
+    dtype: str
+    inputs: list[str]
+    domain: list[list[float]]
+    target: str | list[str] | None
+    error: Enclosure | None
+    errors: list[Enclosure] | None
+    range: list[list[float | None]] | None
+    reached: list[list[float]] | None
+    """With `range`: for each output, an interval that the true range is proved to contain."""
+    rounding: Rounding
+    claims: list[ClaimResult]
+    notes: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

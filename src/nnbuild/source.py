@@ -1,0 +1,228 @@
+"""Whatever a user names, as a network and what to audit of it."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nnbuild import formats
+from nnbuild.constructions import NODES
+from nnbuild.constructions.loaded import Load
+from nnbuild.constructions.node import Estimate, Node
+from nnbuild.constructions.shape import Shape
+from nnbuild.errors import InputError, brief, located
+from nnbuild.formats.files import read_text
+from nnbuild.formula.expression import default_names, text
+from nnbuild.network import Network
+from nnbuild.spec.document import MAX_CHARACTERS, place_of, read_document
+from nnbuild.spec.settings import SETTINGS, Given, Settings, resolve
+from nnbuild.spec.tree import TreeReader
+from nnbuild.spec.values import known_keys
+
+SourceLike = str | os.PathLike[str] | Mapping[str, Any] | Network
+SPEC_SUFFIXES = (".yaml", ".yml")
+_INLINE = re.compile(r"\s*(\{|#|\w+\s*:(?![\\/]))|.*\n")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    tree: Node | None
+    """The tree that it was built from, if that is known."""
+    tree_data: Mapping[str, Any]
+    given: tuple[Given, ...]
+    loaded: Network | None = None
+    files: tuple[Path, ...] = ()
+    """The network files that it was read from."""
+    path: Path | None = None
+
+    @property
+    def shape(self) -> Shape | Network:
+        """Whatever knows the sizes, without building anything."""
+        sized = self.loaded or (self.tree.shape if self.tree else None)
+        assert sized is not None
+        return sized
+
+    def warnings(self) -> list[str]:
+        """The theory's doubts about using this network on its domain."""
+        if not (theory := self.theory) or not (box := self.settings.box):
+            return []
+        return list(dict.fromkeys(theory.warnings([Estimate(*side) for side in box])))
+
+    @property
+    def theory(self) -> Node | None:
+        """The tree, unless part of it came from a file: no theory speaks of that."""
+        pending = [self.tree]
+        while pending:
+            if (node := pending.pop()) is None or isinstance(node, Load):
+                return None
+            pending += node.parts
+        return self.tree
+
+    @cached_property
+    def settings(self) -> Settings:
+        with located(self.name):
+            default: Given = (
+                {"domain": (self.tree.domain, None)} if self.tree and self.theory else {}
+            )
+            return resolve(
+                (default, *self.given),
+                self.shape.inputs,
+                self.shape.outputs,
+                self.tree.targets if self.tree else None,
+            )
+
+    @cached_property
+    def network(self) -> Network:
+        """The weights, with what to audit in `meta`."""
+        settings = self.settings
+        with located(self.name):
+            network = self.loaded or (self.tree.build().require_finite() if self.tree else None)
+        assert network is not None
+        return network.described(self._meta(settings))
+
+    def _meta(self, settings: Settings) -> dict[str, Any]:
+        names, pairs = settings.names, settings.box and [list(side) for side in settings.box]
+        asked = {
+            "tol": settings.tol and text([settings.tol], names)[0],
+            "side": settings.side,
+            "limits": settings.limits,
+        }
+        targets = settings.target_text
+        return {
+            "spec": {**self.tree_data, **{key: value for key, value in asked.items() if value}},
+            "target": targets and (targets[0] if len(targets) == 1 else list(targets)),
+            "domain": dict(zip(names, pairs))
+            if pairs and names != default_names(len(names))
+            else pairs,
+        }
+
+    def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
+        """With these settings in place of its own. Messages name each as `prefix` and its key."""
+        given = {
+            key: (_plain(value), prefix + key)
+            for key, value in settings.items()
+            if value is not None
+        }
+        for key, (value, place) in given.items():
+            if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
+                given[key] = read_document(value, place, numbered=False), place
+        return replace(self, given=(*self.given, {**given}))
+
+
+def _plain(data: Any) -> Any:
+    """Python data as if it had been read from a file, with arrays as lists."""
+    try:
+        return json.loads(
+            json.dumps(data, default=lambda x: dict(x) if isinstance(x, Mapping) else x.tolist())
+        )
+    except (AttributeError, TypeError, ValueError, RecursionError):
+        raise InputError(
+            "a spec or setting may hold only numbers, text, lists and mappings"
+        ) from None
+
+
+def open_source(source: SourceLike) -> Source:
+    """A network, a spec as data or as text, `-` for standard input, or the path of either."""
+    if isinstance(source, Network):
+        return _from_network(source, "network")
+    if isinstance(source, Mapping):
+        return _from_spec(_plain(source), "spec", Path())
+    if source == "-":
+        return _from_text(
+            read_text(sys.stdin.buffer, "stdin", MAX_CHARACTERS), "stdin", "stdin", Path()
+        )
+    if isinstance(source, str) and _INLINE.match(source) and not os.path.exists(source):  # noqa: PTH110
+        return _from_text(source, brief(source, 200), "spec", Path())
+    path = Path(source)
+    if path.suffix.lower() in formats.READERS:
+        return replace(_from_network(formats.read(path), str(source)), path=path, files=(path,))
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError(
+            "a folder with no spec in it, or one where a single source is needed", str(source)
+        )
+    text = read_text(path, str(source), MAX_CHARACTERS)
+    return replace(_from_text(text, str(source), str(source), path.parent), path=path)
+
+
+def _from_text(text: str, name: str, place: str, folder: Path) -> Source:
+    with located(place):
+        return _from_spec(
+            read_document(text, place, numbered=place != "spec" or "\n" in text), name, folder
+        )
+
+
+def _split(data: Any) -> tuple[dict[str, str], Given]:
+    """The network keys of a spec, and its settings."""
+    if not isinstance(data, dict):
+        found = "nothing" if data is None else f"'{brief(data)}'"
+        raise InputError(
+            f"expected a spec, such as 'xpn: {{n: 6, q: 2.5, eps: 0.01}}', but found {found}"
+        )
+    keys = known_keys(data, [*NODES, *SETTINGS])
+    given = {
+        name: (data[key], place_of(data, key))
+        for name, key in keys.items()
+        if name in SETTINGS and data[key] is not None
+    }
+    networks = {name: key for name, key in keys.items() if name in NODES}
+    if len(networks) > 1:
+        first, second = list(networks.values())[:2]
+        raise InputError(
+            f"both '{first}' and '{second}' are given; join them with compose, stack or sum",
+            place_of(data, second),
+        )
+    return networks, given
+
+
+def _from_spec(data: Any, name: str, folder: Path) -> Source:
+    networks, given = _split(data)
+    if not networks:
+        raise InputError("the spec names no network, such as xpn or load")
+    ((kind, key),) = networks.items()
+    opened: dict[str, Source] = {}
+
+    def load(path: str) -> Load:
+        if path not in opened:
+            opened[path] = _from_network(formats.read(folder / path), path)
+        inner = opened[path]
+        return Load(path, inner.network, inner.settings.targets)
+
+    tree = TreeReader(load).node(kind, data[key], place_of(data, key))
+    files = tuple(folder / path for path in opened)
+    if isinstance(tree, Load):
+        inner = opened[tree.path]
+        return replace(inner, name=name, given=(*inner.given, given), files=files)
+    return Source(name, tree, {kind: data[key]}, (given,), files=files)
+
+
+class _NeedsFileError(Exception):
+    pass
+
+
+def _refuse_to_load(path: str) -> NoReturn:
+    raise _NeedsFileError
+
+
+def _from_network(network: Network, name: str) -> Source:
+    """`meta` says what to audit. It is read as any spec is, and names no file that is opened."""
+    meta, tree, tree_data = network.meta, None, {}
+    with located(name if name == "network" else f"{name}: meta"):
+        networks, given = _split(meta.get("spec") or {})
+        given |= {
+            key: (meta[key], None) for key in ("domain", "target") if meta.get(key) is not None
+        }
+        for kind, key in networks.items():
+            tree_data = {kind: meta["spec"][key]}
+            try:
+                tree = TreeReader(_refuse_to_load).node(kind, tree_data[kind], None)
+            except _NeedsFileError:
+                break
+            if (tree.shape.inputs, tree.shape.outputs) != (network.inputs, network.outputs):
+                raise InputError(f"the weights do not have the inputs and outputs of {tree.label}")
+    return Source(name, tree, tree_data, (given,), network)

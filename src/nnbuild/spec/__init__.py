@@ -1,0 +1,1 @@
+"""Spec text to a tree of nodes and its settings, with places for messages."""

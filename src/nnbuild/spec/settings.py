@@ -1,0 +1,140 @@
+"""What a spec asks to have audited."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from nnbuild.claims import Box
+from nnbuild.constructions.keys import Degree, Real
+from nnbuild.errors import InputError, brief, located
+from nnbuild.formula.expression import Expr, default_names, number, short_text, text
+from nnbuild.formula.functions import OPERATIONS
+from nnbuild.formula.parse import NAME, parse
+from nnbuild.spec.document import place_of
+from nnbuild.spec.values import convert, known_keys
+
+SETTINGS = ("domain", "target", "tol", "side", "limits")
+LIMITS = ("depth", "width", "params", "nonzeros", "neurons")
+
+Given = dict[str, tuple[Any, str | None]]
+"""Settings as they were written, each with its place."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    names: tuple[str, ...]
+    box: Box | None = None
+    targets: Sequence[Expr] | None = None
+    target_text: Sequence[str] | None = None
+    tol: Expr | None = None
+    side: Literal["above", "below"] | None = None
+    limits: dict[str, int] = field(default_factory=dict)
+
+
+def resolve(
+    layers: Sequence[Given], inputs: int, outputs: int, derived: Sequence[Expr] | None
+) -> Settings:
+    """Settings from layers in which each overrides those before it. Limits add up."""
+    names, box, limits = default_names(inputs), None, dict[str, int]()
+    values: dict[str, Any] = {}
+    for given in layers:
+        # A formula keeps the meaning that it had where it was written, even if inputs are renamed.
+        for key in filter(given.__contains__, SETTINGS):
+            value, place = given[key]
+            with located(place):
+                if key == "domain":
+                    box, names = read_domain(value, inputs, names)
+                elif key == "limits":
+                    limits |= _read_limits(value)
+                elif key == "side":
+                    values["side"] = _read_side(value)
+                elif key == "tol":
+                    values["tol"] = _read_tol(value, names)
+                else:
+                    values["targets"] = _read_targets(value, names, outputs, derived)
+    targets = values.pop("targets", derived)
+    return Settings(names, box, targets, _spelled(targets, derived, names), limits=limits, **values)
+
+
+def _spelled(
+    targets: Sequence[Expr] | None, derived: Sequence[Expr] | None, names: Sequence[str]
+) -> list[str] | None:
+    # A derived target that is too long to store is derived again from the stored tree.
+    return (short_text if targets is derived else text)(targets, names) if targets else None
+
+
+def read_domain(value: Any, inputs: int, names: tuple[str, ...]) -> tuple[Box, tuple[str, ...]]:
+    if isinstance(value, dict):
+        names, pairs = tuple(value), list(value.values())
+        for name in names:
+            if not NAME.fullmatch(name) or name == "sum" or (name in OPERATIONS and name != "e"):
+                raise InputError(f"'{brief(name)}' cannot name an input", place_of(value, name))
+    elif isinstance(value, list | tuple) and value:
+        pairs = list(value) if isinstance(value[0], list | tuple) else [value] * inputs
+    else:
+        raise InputError(
+            f"a domain is [lo, hi], a list of such pairs, or {{name: [lo, hi], ...}}, not {brief(value)}"
+        )
+    if len(pairs) != inputs:
+        raise InputError(
+            f"the domain needs one side for each input: the network has {inputs}, not {len(pairs)}"
+        )
+    sides = {id(pair): pair for pair in pairs}
+    read = {key: _read_side_of_box(pair) for key, pair in sides.items()}
+    return tuple(read[id(pair)] for pair in pairs), names
+
+
+def _read_side_of_box(pair: Any) -> tuple[float, float]:
+    if not isinstance(pair, list | tuple) or len(pair) != 2:
+        raise InputError(f"a side of the domain is [lo, hi], not {brief(pair)}")
+    lo, hi = (convert(end, Real, "an end of the domain") for end in pair)
+    if lo > hi:
+        raise InputError(f"the domain's side [{lo:g}, {hi:g}] runs backwards")
+    return lo, hi
+
+
+def read_formula(value: Any, names: Sequence[str], key: str) -> Expr:
+    if isinstance(value, str):
+        return parse(value, names)
+    convert(value, Real, key)
+    return number(value)
+
+
+def _read_targets(
+    value: Any, names: Sequence[str], outputs: int, derived: Sequence[Expr] | None
+) -> Sequence[Expr]:
+    given = list(value) if isinstance(value, list | tuple) else [value]
+    if len(given) != outputs:
+        raise InputError(
+            f"give one target for each output: the network has {outputs}, not {len(given)}"
+        )
+    spelled = derived and short_text(derived, names)
+    if derived and given == spelled:
+        return derived
+    targets = [read_formula(each, names, "a target") for each in given]
+    return derived if derived and spelled and text(targets, names) == spelled else targets
+
+
+def _read_tol(value: Any, names: Sequence[str]) -> Expr:
+    tol = read_formula(value, names, "tol")
+    if tol.op == "neg" and tol.args[0].op == "number":
+        raise InputError(f"tol must be 0 or more, not {brief(value)}")
+    return tol
+
+
+def _read_side(value: Any) -> str | None:
+    side = str(value).lower()
+    if side not in ("above", "below", "either"):
+        raise InputError(f"side must be above, below or either, not '{brief(value)}'")
+    return None if side == "either" else side
+
+
+def _read_limits(value: Any) -> dict[str, int]:
+    if not isinstance(value, dict):
+        raise InputError(
+            f"limits needs keys, as in {{depth: 150, params: 2e6}}, not {brief(value)}"
+        )
+    return {
+        name: convert(value[key], Degree, name)
+        for name, key in known_keys(value, LIMITS, "limit").items()
+    }

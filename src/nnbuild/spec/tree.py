@@ -1,0 +1,90 @@
+"""Plain data to a tree of nodes, each checked for size as soon as it is known."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import MISSING, fields, replace
+from typing import Any
+
+from nnbuild.constructions import NODES
+from nnbuild.constructions.combinators import Several
+from nnbuild.constructions.loaded import Load
+from nnbuild.constructions.node import Node
+from nnbuild.constructions.shape import MAX_ENDS, TooLargeError
+from nnbuild.errors import InputError, brief, located
+from nnbuild.spec.document import place_of
+from nnbuild.spec.values import convert, known_keys
+
+MAX_NODES = 20_000
+
+
+class TreeReader:
+    def __init__(self, load: Callable[[str], Load]) -> None:
+        self._load = load
+        self._count = 0
+
+    def node(self, name: str, value: Any, place: str | None) -> Node:
+        with located(place):
+            self._count += 1
+            if self._count > MAX_NODES:
+                raise InputError(f"more than {MAX_NODES:,} nodes, with aliases expanded")
+            node = self._make(NODES[name], value)
+            try:
+                node.shape  # noqa: B018
+            except TooLargeError as error:
+                raise InputError(f"{node.label} is {error}{_what_fits(node)}") from None
+            return node
+
+    def _make(self, kind: type[Node], value: Any) -> Node:
+        if kind is Load:
+            if not isinstance(value, str):
+                raise InputError("load needs the path of a network file")
+            return self._load(value)
+        if issubclass(kind, Several):
+            if not isinstance(value, list | tuple) or not value:
+                raise InputError(f"{kind.key} needs a list of networks")
+            return kind(tuple(self._nested(item) for item in value))
+        keys = {field.name: field for field in fields(kind)}
+        if not isinstance(value := {} if value is None else value, dict):
+            example = ", ".join(f"{name}: ..." for name in keys)
+            raise InputError(f"{kind.key} needs keys, as in {{{example}}}, not {brief(value)}")
+        given, arguments = known_keys(value, keys), {}
+        for name, field in keys.items():
+            if name in given:
+                with located(place_of(value, given[name])):
+                    item = value[given[name]]
+                    arguments[name] = (
+                        self._nested(item)
+                        if field.type is Node
+                        else convert(item, field.type, name)
+                    )
+            elif field.default is MISSING:
+                raise InputError(f"{kind.key} needs the key '{name}'")
+        return kind(**arguments)
+
+    def _nested(self, item: Any) -> Node:
+        if not isinstance(item, dict) or not item:
+            raise InputError(
+                f"expected a network, such as {{sqr: {{q: 3, eps: 0.1}}}}, not {brief(item)}"
+            )
+        (name, key), *others = known_keys(item, NODES, "network").items()
+        if others:
+            raise InputError(
+                f"'{others[0][0]}' needs a list item of its own", place_of(item, others[0][1])
+            )
+        return self.node(name, item[key], place_of(item, key))
+
+
+def _what_fits(node: Node) -> str:
+    def is_refused(name: str, value: int) -> bool:
+        try:
+            replace(node, **{name: value}).shape  # noqa: B018
+        except InputError:
+            return True
+        return False
+
+    for name in ("n", "d"):
+        if hasattr(node, name):
+            sizes = range(1, min(getattr(node, name), MAX_ENDS + 1))
+            if fitting := bisect_left(sizes, True, key=lambda value: is_refused(name, value)):
+                return f"; {name} = {fitting} is the largest that works"
+    return "; use fewer or smaller parts"

@@ -1,0 +1,34 @@
+"""A progress bar for a long proof, on standard error."""
+
+import math
+from contextlib import AbstractContextManager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+
+class GapBar(AbstractContextManager["GapBar"]):
+    """It appears only once there is something to show, and leaves nothing behind."""
+
+    def __init__(self, name: str) -> None:
+        label = TextColumn("{task.description}", markup=False)
+        gap = TextColumn("gap {task.fields[gap]:.1e}")
+        self._bar = Progress(
+            label,
+            BarColumn(),
+            gap,
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+        )
+        self._task = self._bar.add_task(name, total=1.0, gap=1.0)
+
+    def show(self, gap: float, wanted: float) -> None:
+        """The bar fills as the gap falls, on a log scale."""
+        done = math.log(max(gap, wanted)) / math.log(wanted) if 0 < wanted < 1 else 1 - gap
+        self._bar.update(self._task, completed=min(done, 0.99), gap=gap)
+        self._bar.start()
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()

@@ -1,0 +1,199 @@
+"""Reports and builds as rich tables, for 80 columns. Users' text is never read as markup."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+from rich.tree import Tree
+
+from nnbuild.constructions.node import Node
+from nnbuild.errors import brief
+from nnbuild.network import Network
+from nnbuild.report import ClaimResult, Enclosure, Figure, Report, Stray
+from nnbuild.views.figures import above, below, exactly, rounded, widths
+
+_STYLES = {
+    "pass": "green",
+    "holds": "green",
+    "fail": "bold red",
+    "fails": "bold red",
+    "undecided": "yellow",
+    "erratum": "magenta",
+}
+_MOST_ROWS = 12
+
+
+def _facts(rows: Sequence[tuple[str, str | Text]]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", min_width=9, no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in rows:
+        table.add_row(Text(name), Text(value) if isinstance(value, str) else value)
+    return table
+
+
+def _size_rows(sized: Network | Report, layers: Sequence[int]) -> list[tuple[str, str | Text]]:
+    counts = f"{sized.params:,} params, {sized.nonzeros:,} nonzeros, {sized.neurons:,} neurons"
+    return [("size", f"depth {sized.depth}, {counts}"), ("layers", widths(layers, 68))]
+
+
+def built(tree: Node | None, network: Network, destination: str) -> RenderableType:
+    facts = _facts([*_size_rows(network, network.widths), ("wrote", destination)])
+    return Group(_tree(tree, [40]), facts) if tree else facts
+
+
+def _tree(node: Node, lines_left: list[int]) -> Tree:
+    shape = node.shape
+    sizes = f"  {shape.inputs} -> {shape.outputs}, depth {shape.depth}, {shape.params:,} params"
+    tree = Tree(Text.assemble((node.label, "bold"), (sizes, "dim")))
+    for index, part in enumerate(node.parts):
+        lines_left[0] -= 1
+        if lines_left[0] < 0 or index == _MOST_ROWS:
+            tree.add(Text(f"and {len(node.parts) - index} more", "dim"))
+            break
+        tree.children.append(_tree(part, lines_left))
+    return tree
+
+
+def report(found: Report) -> RenderableType:
+    rows = [*_size_rows(found, found.layers), *_subject(found), *_findings(found)]
+    rows += [(name, _stray(getattr(found.rounding, name))) for name in ("float64", "float32")]
+    parts: list[RenderableType] = [Text(found.source, "bold"), _facts(rows)]
+    if found.claims:
+        parts.append(_claims(found.claims))
+    if remarks := list(_remarks(found)):
+        parts.append(_facts(remarks))
+    return Group(*parts, _summary(found))
+
+
+def _subject(found: Report) -> Iterator[tuple[str, str]]:
+    if found.error:
+        targets = [found.target] if isinstance(found.target, str) else found.target
+        yield (
+            "target",
+            brief("; ".join(targets), 200)
+            if targets
+            else "that of the tree (too long to write out)",
+        )
+    sides = [f"[{exactly(lo)}, {exactly(hi)}]" for lo, hi in found.domain]
+    if len(sides) > 8 and len(set(sides)) == 1:
+        yield "domain", f"{sides[0]} for each of {len(sides)} inputs"
+    else:
+        yield (
+            "domain",
+            brief(", ".join(f"{name} in {side}" for name, side in zip(found.inputs, sides)), 400),
+        )
+
+
+def _findings(found: Report) -> Iterator[tuple[str, str | Text]]:
+    if found.error:
+        yield "sup error", Text(_enclosure(found.error), "bold")
+        yield "witness", _point(found, found.error.witness)
+    lines = [_enclosure(each) for each in found.errors or ()]
+    for (lo, hi), (least, most) in zip(found.range or (), found.reached or ()):
+        lines.append(
+            f"proved in [{below(lo, 7)}, {above(hi, 7)}]; "
+            f"reaches {rounded(least, 7)} and {rounded(most, 7)}"
+        )
+    for index, line in enumerate(lines[:_MOST_ROWS], start=1):
+        yield f"output {index}" if len(lines) > 1 else "range", line
+    if len(lines) > _MOST_ROWS:
+        yield "", f"and {len(lines) - _MOST_ROWS} more outputs; --json has them all"
+
+
+def _enclosure(error: Enclosure) -> str:
+    if error.upper is None:
+        return f"at least {below(error.lower, 8)}; no upper bound is proved"
+    gap = (error.upper - error.lower) / error.upper if error.upper else 0.0
+    return f"proved in [{below(error.lower, 8)}, {above(error.upper, 8)}], gap {above(gap, 2)}"
+
+
+def _point(found: Report, point: Sequence[float]) -> str:
+    return brief(", ".join(f"{name} = {exactly(x)}" for name, x in zip(found.inputs, point)), 400)
+
+
+def _stray(stray: Stray) -> str:
+    if stray.sampled is None:
+        return "a run overflows"
+    sampled = f"rounding adds {rounded(stray.sampled, 2)} in a sample"
+    return f"{sampled}; proved at most {above(stray.bound, 2)}" if stray.proved else sampled
+
+
+def _claims(claims: Sequence[ClaimResult]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, header_style="bold")
+    with_printed = any(claim.printed is not None for claim in claims)
+    table.add_column("claim", no_wrap=True)
+    for title in (
+        ("measured", "true bound", "printed bound") if with_printed else ("measured", "bound")
+    ):
+        table.add_column(title, justify="right", overflow="fold")
+    table.add_column("verdict", no_wrap=True)
+    for claim in claims:
+        others = [
+            "the same" if isinstance(each, list) and each == claim.measured else _figure(each)
+            for each in (claim.bound, claim.printed)
+        ]
+        cells = [
+            claim.id + " *" * claim.pointwise,
+            _figure(claim.measured),
+            *others[: 1 + with_printed],
+        ]
+        table.add_row(*map(Text, cells), Text(claim.verdict, _STYLES[claim.verdict]))
+    return table
+
+
+def _figure(figure: Figure) -> str:
+    if isinstance(figure, list):
+        spelled = widths(figure, 68)
+        return spelled if len(spelled) <= 16 else f"{len(figure)} widths"
+    if isinstance(figure, int):
+        return f"{figure:,}"
+    if figure is None:
+        return "-"
+    return f"{figure:,.0f}" if 1e4 <= abs(figure) < 1e9 else rounded(figure)
+
+
+def _remarks(found: Report) -> Iterator[tuple[str, str]]:
+    for claim in found.claims:
+        where = f" at {_point(found, claim.witness)}" if claim.witness else ""
+        said = {
+            "fails": f"{claim.id} is refuted{where}",
+            "undecided": f"{claim.id} is neither proved nor refuted; it is closest{where}",
+            "erratum": f"{claim.id}: the network is right, and the chapter's claim is not{where}",
+        }.get(claim.verdict)
+        if said:
+            yield claim.verdict, said + (f" ({claim.note})" if claim.note else "")
+        elif claim.note and claim.witness:
+            yield "note", f"{claim.id}: {claim.note}"
+    if any(claim.pointwise for claim in found.claims):
+        yield "*", "varies with the input: tried everywhere, shown at its largest corner"
+    if allowance := max((claim.allowance for claim in found.claims), default=0.0):
+        yield (
+            "allowed",
+            f"1e-8 of each theory bound, plus {above(allowance, 2)} for rounded weights",
+        )
+    for note in found.notes:
+        yield "warning", note
+
+
+def _summary(found: Report) -> Text:
+    verdicts: list[str] = [claim.verdict for claim in found.claims]
+    words = {
+        "holds": ("holds", "hold"),
+        "fails": ("fails", "fail"),
+        "undecided": ("undecided",) * 2,
+        "erratum": ("erratum", "errata"),
+    }
+    counts = [
+        f"{count} {forms[count > 1]}"
+        for verdict, forms in words.items()
+        if (count := verdicts.count(verdict))
+    ]
+    detail = (
+        f"  of {len(verdicts)} claim{'s' * (len(verdicts) > 1)}: {', '.join(counts)}"
+        if verdicts
+        else ""
+    )
+    return Text.assemble((found.verdict.upper(), f"bold {_STYLES[found.verdict]}"), detail)
