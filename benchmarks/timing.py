@@ -1,0 +1,53 @@
+"""Timing calls and whole commands."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from benchmarks.table import Timing
+
+# A process inherits its parent's peak memory, so a small one must stand in between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def timed(call: Callable[..., Any], *args: Any, **options: Any) -> tuple[float, Any]:
+    """The seconds that one call takes, and what it returns."""
+    start = perf_counter()
+    result = call(*args, **options)
+    return perf_counter() - start, result
+
+
+def best(trial: Callable[[], tuple[float, Any]], least: int = 2) -> tuple[float, Any]:
+    """The fastest of some trials: `least`, since the first may be cold, and up to 7 if quick."""
+    trials = []
+    while len(trials) < least or (len(trials) < 7 and sum(each[0] for each in trials) < 1):
+        trials.append(trial())
+    return min(trials, key=lambda each: each[0])
+
+
+def command(*args: str | Path, says: str = "", least: int = 2, **environment: str) -> Timing:
+    """The wall time and peak memory of `nnbuild ARGS`, which must succeed and warn with `says`."""
+
+    def trial() -> tuple[float, Timing]:
+        line = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "nnbuild", *args]
+        done = subprocess.run(
+            line, env=os.environ | environment, capture_output=True, text=True, check=True
+        )
+        status, seconds, peak = map(float, done.stdout.split())
+        fault = "" if says in done.stderr else f"did not say {says!r}"
+        if status:
+            fault = " ".join([f"ended with status {status:g}", *done.stderr.splitlines()[-1:]])
+        return seconds, Timing(
+            seconds, peak * (1 if sys.platform == "darwin" else 1024), fault=fault
+        )
+
+    return best(trial, least)[1]
