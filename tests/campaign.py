@@ -1,0 +1,48 @@
+"""The soundness trials at length: `python tests/campaign.py COUNT [SEED]`.
+
+Each case is named by its trial and its seed, so `TRIALS[name](seed)` runs it again.
+"""
+
+import argparse
+import sys
+import time
+import traceback
+from collections import Counter
+
+import test_enclosures
+import test_soundness
+
+TRIALS = test_soundness.TRIALS | test_enclosures.TRIALS
+SLOW = 10.0
+
+
+def run(name, seed):
+    try:
+        unfinished = TRIALS[name](seed)
+    except Exception as error:
+        kind = "unsound" if isinstance(error, AssertionError) else "crashed"
+        return kind, traceback.format_exc(limit=-3)
+    return ("undecided", "; ".join(unfinished)) if unfinished else ("sound", "")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int)
+    parser.add_argument("seed", type=int, nargs="?", default=1000)
+    arguments, names, counts = parser.parse_args(), list(TRIALS), Counter()
+    try:
+        for seed in range(arguments.seed, arguments.seed + arguments.count):
+            name, start = names[seed % len(names)], time.monotonic()
+            outcome, detail = run(name, seed)
+            seconds = time.monotonic() - start
+            counts.update(["cases", outcome] + ["slow"] * (seconds > SLOW))
+            if detail or seconds > SLOW:
+                print(f"{name} {seed}: {outcome} in {seconds:.1f} s {detail}", flush=True)
+    finally:
+        kinds = ("cases", "unsound", "crashed", "undecided", "slow")
+        print(", ".join(f"{counts[kind]} {kind}" for kind in kinds))
+    return int(counts["unsound"] + counts["crashed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
