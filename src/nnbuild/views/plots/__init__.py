@@ -1,0 +1,52 @@
+"""Pictures of a network. `error`, `widths` and `tree` say what to draw, as the plain data of
+`pictures`; `paper` and `terminal` draw it."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from nnbuild.errors import InputError, located, unknown
+from nnbuild.proof.clock import Clock
+from nnbuild.source import Source, SourceLike, open_source
+from nnbuild.views.plots.pictures import Picture
+from nnbuild.views.plots.tree import tree_diagram
+from nnbuild.views.plots.widths import widths_chart
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Kind = Literal["error", "widths", "tree"]
+
+
+def picture(source: Source, kind: Kind, clock: Clock) -> Picture:
+    if kind not in get_args(Kind):
+        raise InputError(unknown("kind", kind, get_args(Kind)))
+    with located(source.name):
+        source.settings  # noqa: B018  (a bad setting is refused, whatever is drawn)
+        if kind == "error":
+            from nnbuild.views.plots.error import error_chart
+
+            return error_chart(source, clock)
+        return widths_chart(source) if kind == "widths" else tree_diagram(source)
+
+
+def plot(
+    source: SourceLike,
+    kind: Kind = "error",
+    *,
+    domain: Any = None,
+    target: str | float | Sequence[str | float] | None = None,
+    tol: str | float | None = None,
+    side: Literal["above", "below", "either"] | None = None,
+    limits: Mapping[str, float] | None = None,
+    timeout: float = 60.0,
+) -> "Figure":
+    """A matplotlib figure of a network's error, widths or tree. The options are those of `check`.
+
+    The figure is not known to pyplot: write it with its own `savefig`.
+    """
+    from nnbuild.views.plots import paper
+
+    opened = open_source(source).overridden(
+        domain=domain, target=target, tol=tol, side=side, limits=limits
+    )
+    return paper.figure(picture(opened, kind, Clock(timeout)))

@@ -1,0 +1,175 @@
+"""Pictures as matplotlib figures, sized for a page: one column of panels fits one of text."""
+
+import textwrap
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis as Ruler
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from nnbuild.formats.files import replacing
+from nnbuild.views.plots.blocks import draw_diagram, text_length
+from nnbuild.views.plots.pictures import Axis, Chart, Panel, Picture, Role, Trace
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.linewidth": 0.6,
+    "legend.fontsize": 7,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.hashsalt": "nnbuild",  # else the ids in the file are random
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "savefig.bbox": None,
+}
+_UNDATED: dict[str, dict[str, Any]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+# Okabe and Ito's colours; each role also has a stroke of its own, for print in grey.
+_LOOKS: dict[Role, dict[str, Any]] = {
+    "network": {"color": "#56B4E9", "linewidth": 2.0},
+    "target": {"color": "black", "linewidth": 0.8, "dashes": (4, 2.5)},
+    "error": {"color": "#0072B2", "linewidth": 0.8},
+    "width": {"color": "#0072B2", "linewidth": 1.0},
+    "proved": {"color": "#D55E00", "linewidth": 0.9, "zorder": 2.2},
+    "theory": {"color": "#444444", "linewidth": 1.1, "dashes": (1, 1.8), "zorder": 2.4},
+    "tol": {"color": "#009E73", "linewidth": 1.1, "dashes": (5, 2.5), "zorder": 2.3},
+    "witness": {
+        "linestyle": "none",
+        "marker": "o",
+        "markersize": 5,
+        "markerfacecolor": "white",
+        "markeredgecolor": "black",
+        "markeredgewidth": 1.0,
+        "clip_on": False,
+        "zorder": 5,
+    },
+}
+
+
+def figure(picture: Picture) -> Figure:
+    with matplotlib.rc_context(_STYLE):
+        page = Figure(dpi=300)
+        if isinstance(picture, Chart):
+            _draw_chart(page, picture)
+        else:
+            draw_diagram(page, picture)
+        return page
+
+
+def save(picture: Picture, path: Path) -> None:
+    kind = path.suffix.lower().removeprefix(".")
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # it shows as a box, which says as much
+        page = figure(picture)
+        with replacing(path) as file:
+            page.savefig(file, format=kind, dpi=300, metadata=_UNDATED[kind])
+
+
+def _draw_chart(page: Figure, chart: Chart) -> None:
+    columns, first = chart.columns, chart.columns[0].panels
+    width = 3.4 if len(columns) == 1 else 7.0
+    legends = [column.legend for column in columns]
+    # Slices of one output share a legend, unless a bound is off the scale of only some.
+    if len({tuple(trace.label for trace in legend) for legend in legends}) == 1:
+        legends = legends[:1]
+    across = min(_legend_columns(legend, width / len(legends)) for legend in legends)
+    if first[0].heat:
+        heights = [2.2 if len(columns) < 3 else 1.5] * len(first)
+    else:
+        heights = [1.15, 1.6] if len(first) == 2 else [1.9]
+    lines = [
+        *textwrap.wrap(chart.title, int(width * 14)),
+        *textwrap.wrap(chart.subtitle, int(width * 15)),
+    ]
+    foot = 0.148 * -(-max(map(len, legends)) // across) + 0.05 * any(legends)
+    height = sum(heights) + 0.45 + 0.15 * len(lines) + foot
+    page.set_size_inches(width, height)
+    page.set_layout_engine(
+        "constrained", wspace=0.05, rect=(0, foot / height, 1, 1 - foot / height)
+    )
+    page.suptitle("\n".join(lines), fontsize=8, linespacing=1.3)
+    grid = page.subplots(len(first), len(columns), squeeze=False, height_ratios=heights)
+    for column, stack in zip(columns, grid.T):
+        stack[0].set_title(column.title)
+        for panel, axes in zip(column.panels, stack):
+            _draw_panel(page, axes, panel, 7 if len(columns) < 3 else 4 if panel.heat else 5)
+            axes.tick_params(labelbottom=axes is stack[-1])
+        stack[-1].set_xlabel(column.panels[-1].x.label)
+        page.align_ylabels(stack)
+    for index, legend in enumerate(filter(None, legends)):
+        _draw_legend(page, legend, ((index + 0.5) / len(legends), foot / height), across)
+
+
+def _legend_columns(traces: Sequence[Trace], inches: float) -> int:
+    """As many as fit, up to three."""
+    lengths = np.array([text_length(trace.label, 7) + 27 for trace in traces])
+    for count in (3, 2):
+        parts = np.array_split(lengths, count)
+        if count <= len(traces) and sum(part.max() for part in parts) <= 72 * inches:
+            return count
+    return 1
+
+
+def _draw_legend(
+    page: Figure, traces: Sequence[Trace], top: tuple[float, float], across: int
+) -> None:
+    page.legend(
+        [Line2D([], [], **_LOOKS[trace.role], visible=bool(trace.x.size)) for trace in traces],
+        [trace.label for trace in traces],
+        loc="upper center",
+        bbox_to_anchor=top,
+        ncols=across,
+        frameon=False,
+        borderpad=0,
+        borderaxespad=0.2,
+        labelspacing=0.4,
+        columnspacing=1.2,
+        handletextpad=0.6,
+    )
+
+
+def _draw_panel(page: Figure, axes: Axes, panel: Panel, ticks: int) -> None:
+    x, y = panel.x, panel.y
+    if heat := panel.heat:
+        image = axes.imshow(
+            heat.values,
+            matplotlib.colormaps["RdBu_r" if heat.signed else "viridis"].with_extremes(bad="grey"),
+            vmin=heat.scale.lo,
+            vmax=heat.scale.hi,
+            origin="lower",
+            extent=(x.lo, x.hi, y.lo, y.hi),
+            aspect="auto",
+            interpolation="none",
+        )
+        bar = page.colorbar(image, ax=axes, label=heat.scale.label, pad=0.03)
+        _rule(bar.ax.yaxis, heat.scale, 7)
+    else:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="0.92", linewidth=0.5)
+        axes.set_axisbelow(True)
+    for role, label, xs, ys in panel.traces:
+        if role == "width":
+            axes.fill(xs, ys, color="#CDE7F8", linewidth=0)
+        if xs.size:
+            lone = {"marker": "."} if np.nanmin(xs) == np.nanmax(xs) else {}
+            axes.plot(xs, ys, label=label, **{**lone, **_LOOKS[role]})
+    _rule(axes.xaxis, x, ticks)
+    _rule(axes.yaxis, y, 7 if heat else 6)
+    axes.set(xlim=(x.lo, x.hi), ylim=(y.lo, y.hi), ylabel=y.label)
+
+
+def _rule(ruler: Ruler, axis: Axis, most: int) -> None:
+    ticks = axis.ticks(most)
+    ruler.set_ticks(list(ticks), list(ticks.values()))
+    ruler.set_tick_params(labelsize=7, length=2.5, width=0.6, pad=2)

@@ -1,0 +1,140 @@
+"""What to draw, with no word on how."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from nnbuild.errors import brief
+from nnbuild.layer import Floats
+
+Role = Literal["network", "target", "error", "width", "witness", "proved", "theory", "tol"]
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def plain(text: str, length: int) -> str:
+    """A user's text on one short line, with no control characters."""
+    return "".join(each if each.isprintable() else "?" for each in brief(text, length))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    lo: float
+    hi: float
+    whole: bool = False
+    """Whether only whole numbers make sense on it."""
+
+    @classmethod
+    def around(cls, name: str, lo: float, hi: float, margin: float = 0.0) -> "Axis":
+        """With some room at each end, and a length even if `lo` and `hi` are as good as equal."""
+        size = max(abs(lo), abs(hi))
+        flat = hi - lo <= max(1e-14 * size, 1e-280)
+        room = (size / 10 if size > 1e-280 else 1.0) if flat else margin * (hi - lo)
+        return cls(name, lo - room, hi + room)
+
+    @property
+    def _exponent(self) -> int:
+        exponent = math.floor(math.log10(max(abs(self.lo), abs(self.hi))))
+        return 0 if self.whole or -2 <= exponent <= 3 else exponent
+
+    @property
+    def label(self) -> str:
+        """The name, and the power of ten that the ticks leave out."""
+        power = str(self._exponent).translate(_SUPERSCRIPTS)
+        return f"{self.name} (×10{power})" if self._exponent else self.name
+
+    def ticks(self, most: int) -> dict[float, str]:
+        """Round values and their labels; fewer of them if the labels are long."""
+        lo, hi = Decimal(repr(self.lo)), Decimal(repr(self.hi))
+        first = max((hi - lo).adjusted() - 1, 0 if self.whole else -400)
+        for step in (Decimal(m).scaleb(e) for e in range(first, first + 4) for m in (1, 2, 5)):
+            values = [k * step for k in range(math.ceil(lo / step), math.floor(hi / step) + 1)]
+            labels = [f"{x.scaleb(-self._exponent):,f}" if x else "0" for x in values]
+            if len(values) <= 2 or (len(values) <= most and len("".join(labels)) <= 5 * most):
+                break
+        return {float(x): label.replace("-", "−") for x, label in zip(values, labels)}
+
+
+class Trace(NamedTuple):
+    """A line, broken at each NaN, or a point. With no points it is only named in the legend."""
+
+    role: Role
+    label: str
+    x: Floats = np.empty(0)
+    y: Floats = np.empty(0)
+
+
+class Heat(NamedTuple):
+    """`values[row, column]`, from the lowest y and x."""
+
+    scale: Axis
+    values: Floats
+    signed: bool
+
+
+@dataclass(frozen=True)
+class Panel:
+    x: Axis
+    y: Axis
+    traces: list[Trace]
+    heat: Heat | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    """Panels one above the other, with the same x."""
+
+    title: str
+    panels: list[Panel]
+
+    @property
+    def legend(self) -> list[Trace]:
+        named = {trace.label: trace for panel in self.panels for trace in panel.traces}
+        return [trace for label, trace in named.items() if label]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    subtitle: str
+    columns: list[Column]
+    warnings: tuple[str, ...] = ()
+
+
+class Block(NamedTuple):
+    kind: Literal["network", "linear", "tunnel", "gap"]
+    name: str
+    details: tuple[str, ...] = ()
+    inputs: int | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    """In the order in which they run."""
+
+    parts: list["Block | Parallel"]
+
+
+@dataclass(frozen=True)
+class Parallel:
+    branches: list[Series]
+
+
+@dataclass(frozen=True)
+class Diagram:
+    title: str
+    subtitle: str
+    flow: Series
+    inputs: str
+    outputs: str
+    warnings: tuple[str, ...] = ()
+
+
+Picture = Chart | Diagram

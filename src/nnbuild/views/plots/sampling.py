@@ -1,0 +1,99 @@
+"""The extremes of a function in each cell of a picture.
+
+A sawtooth error is zero on a regular grid, and noise on a random one. So each cell is tried at
+seeded, jittered points, and the best of them then climbs the tooth that it is on. Every value
+returned is one that the function takes.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnbuild.layer import Floats
+
+Function = Callable[[Floats], Floats]
+"""From (points, coordinates) to (points,)."""
+Side = tuple[float, float]
+
+COLUMNS, CELLS = 600, 120
+_CLIMBS, _SCOUTS = 16, 64
+_STEPS = np.geomspace(2.0**-1, 2.0**-44, 44, dtype=np.float64)
+
+
+def spread(side: Side, fractions: Floats) -> Floats:
+    return np.clip(side[0] * (1 - fractions) + side[1] * fractions, *side)
+
+
+def envelope(f: Function, side: Side, through: float) -> tuple[Floats, Floats]:
+    """The least and greatest value in each column, as the x and y of a line from left to right.
+
+    Where teeth are wider than a column this is the curve itself; elsewhere it fills their band.
+    """
+    cells = _Cells(f, [side], COLUMNS, 24)
+    found = [cells.best(score, 2e-4)[0][:, 0] for score in (np.positive, np.negative)]
+    x = np.unique(np.concatenate([*found, [*side, through]]))
+    return x, f(x[:, None])
+
+
+def extremes(
+    f: Function, sides: Sequence[Side], through: Sequence[float], *, climb: bool
+) -> Floats:
+    """The value farthest from zero in each cell, as (rows, columns). Without `climb`, the centre's."""
+    cells = _Cells(f, sides, CELLS, 3 if climb else 1)
+    values = (cells.best(np.abs, 0.02)[1] if climb else cells.values[:, 0]).reshape(CELLS, CELLS)
+    column, row = (np.searchsorted(edges[1:-1], x) for edges, x in zip(cells.edges, through))
+    known = f(np.array([through]))[0]
+    if climb and not abs(known) <= abs(values[column, row]):
+        values[column, row] = known
+    return values.T
+
+
+class _Cells:
+    """A box cut into `count` cells each way, with `strata` samples each way in each."""
+
+    def __init__(self, f: Function, sides: Sequence[Side], count: int, strata: int) -> None:
+        self.f, self.random, rank = f, np.random.default_rng(0), len(sides)
+        self.edges = [spread(side, np.linspace(0, 1, count + 1)) for side in sides]
+        self.lo = _lattice([edges[:-1] for edges in self.edges])
+        self.hi = _lattice([edges[1:] for edges in self.edges])
+        self.size = self.hi - self.lo
+        jitter = self.random.random((len(self.lo), strata**rank, rank)) if strata > 1 else 0.5
+        offsets = (_lattice([np.arange(float(strata))] * rank) + jitter) / strata
+        lo, hi = self.lo[:, None], self.hi[:, None]
+        self.points = np.clip(lo + offsets * (hi - lo), lo, hi)
+        self.values = f(self.points.reshape(-1, rank)).reshape(len(lo), -1)
+
+    def best(self, score: Function, visible: float) -> tuple[Floats, Floats]:
+        """The point of each cell with the highest score, and the value there.
+
+        `visible` is the least part of the whole amplitude that is worth a climb.
+        """
+        every = np.arange(len(self.lo))
+        chosen = np.nan_to_num(score(self.values), nan=-np.inf).argmax(axis=1)
+        points, values = self.points[every, chosen], self.values[every, chosen]
+
+        def moved(cells: NDArray[np.intp], steps: Floats) -> tuple[Floats, Floats]:
+            moves = steps[:, None] * self.random.standard_normal(points[cells].shape)
+            tried = np.clip(
+                points[cells] + moves * self.size[cells], self.lo[cells], self.hi[cells]
+            )
+            return tried, self.f(tried)
+
+        # The width of a tooth is not known, so a few cells try every step, and the rest follow.
+        scouts = np.tile(self.random.choice(every, _SCOUTS), len(_STEPS))
+        gains = score(moved(scouts, _STEPS.repeat(_SCOUTS))[1]) - score(values[scouts])
+        gains = np.fmax(gains, 0).reshape(len(_STEPS), -1).mean(axis=1)
+        if not gains.max() > visible * np.fmax.reduce(np.abs(self.values), axis=None):
+            return points, values
+        # Leaps to other teeth gain a little too, but only short steps keep on gaining.
+        step = _STEPS[gains >= gains.max() * 0.7][-1]
+        for shrink in np.geomspace(4, 0.7, _CLIMBS):
+            tried, found = moved(every, np.full(len(every), step * shrink))
+            better = score(found) > score(values)
+            points[better], values[better] = tried[better], found[better]
+        return points, values
+
+
+def _lattice(coordinates: Sequence[Floats]) -> Floats:
+    return np.stack(np.meshgrid(*coordinates, indexing="ij"), axis=-1).reshape(-1, len(coordinates))

@@ -1,0 +1,158 @@
+"""Pictures as text. Every role has its own character, so nothing depends on colour."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import plotext
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from nnbuild.layer import Floats
+from nnbuild.views.plots.pictures import Block, Column, Diagram, Heat, Panel, Picture, Role, Series
+
+_MARKS: dict[Role, tuple[str, str]] = {
+    # In the order of drawing: each covers those before it.
+    "theory": ("┄", "magenta"),
+    "tol": ("=", "green"),
+    "proved": ("─", "red"),
+    "target": ("·", "default"),
+    "network": ("⣿", "cyan"),
+    "error": ("⣿", "blue"),
+    "width": ("⣿", "blue"),
+    "witness": ("X", "default"),
+}
+_SHADES = " ░▒▓█"
+_WIDEST = 100
+_ASCII: dict[int, str | int] = {
+    **dict.fromkeys(range(0x2500, 0x2580), "+"),
+    **dict.fromkeys(range(0x2801, 0x2900), "*"),
+    **str.maketrans("─│┄·░▒▓█−×⁰¹²³⁴⁵⁶⁷⁸⁹⁻↓", "-|~..:%#-x0123456789-v"),
+    **str.maketrans({"≤": "<=", "≥": ">="}),
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A picture that rich can print."""
+
+    picture: Picture
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for line in self._lines(min(options.max_width, _WIDEST)):
+            line.rstrip()
+            if options.ascii_only:
+                simple = (
+                    line.plain.replace("×10⁻", "x1e-").replace("(×10", "(x1e").translate(_ASCII)
+                )
+                line = Text(simple.encode("ascii", "replace").decode())
+            yield line
+
+    def _lines(self, width: int) -> Iterator[Text]:
+        picture = self.picture
+        yield Text(picture.title, "bold")
+        if picture.subtitle:
+            yield Text(picture.subtitle)
+        if isinstance(picture, Diagram):
+            yield from (Text(), Text(picture.inputs), *_steps(picture.flow), Text(picture.outputs))
+        else:
+            for column in picture.columns:
+                yield from _column(column, max(width, 40))
+
+
+def _steps(series: Series) -> Iterator[Text]:
+    """From top to bottom, with branches that run side by side in one bracket."""
+    for part in series.parts:
+        if isinstance(part, Block):
+            keys, sizes = part.details[:-2], part.details[-2:]
+            name = Text(part.name, "dim" if part.kind == "gap" else "bold")
+            yield Text.assemble(
+                "↓ ", name, *(f"({x})" for x in keys), ("  " + ", ".join(sizes), "dim")
+            )
+            continue
+        for index, branch in enumerate(part.branches):
+            for row, line in enumerate(_steps(branch)):
+                yield Text("│   " if row else "├── " if index else "┌── ") + line
+        yield Text("└── side by side", "dim")
+
+
+def _column(column: Column, width: int) -> Iterator[Text]:
+    if column.title:
+        yield from (Text(), Text(column.title, "bold"))
+    margin = max(len(label) for panel in column.panels for label in panel.y.ticks(6).values())
+    for panel in column.panels:
+        last = panel is column.panels[-1]
+        yield Text()
+        yield Text(panel.y.label) + (_key(panel.heat) if panel.heat else "")
+        yield from _panel(panel, width, 12 if last or panel.heat else 8, margin)
+    yield Text(column.panels[-1].x.label.center(width + margin).rstrip())
+    for role, label, x, _ in column.legend:
+        mark, colour = _MARKS[role]
+        yield Text.assemble((mark if x.size else " ", colour), " ", label)
+
+
+def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
+    plot = plotext.figure
+    plotext.terminal.limit(False, False)
+    plot.clear()
+    plot.theme("colorless")
+    plot.plot_size(width, rows + 3)
+
+    def draw(x: Floats, y: Floats, mark: str, colour: str, *, joined: bool = False) -> None:
+        marker = plotext.marker("braille" if mark == "⣿" else mark, plotext.pixel(colour))
+        plot.draw(plot.signal(x.tolist(), y.tolist(), marker=marker).lines(joined).density("full"))
+
+    # Everything goes in as a fraction of its axis, so that no size of number troubles plotext.
+    for name, axis, most, pad in (("x", panel.x, width // 10, 0), ("y", panel.y, 6, margin)):
+        ticks, ruler = axis.ticks(most), plot.ruler(name)
+        ruler.lim(0, 1).alignment(lim="edge")
+        places = _fractions(np.array(list(ticks)), axis.lo, axis.hi)
+        ruler.ticks(places.tolist(), [label.rjust(pad) for label in ticks.values()])
+    if heat := panel.heat:
+        values = _shrunk(_shrunk(heat.values, rows).T, width - margin - 2).T
+        levels = (
+            np.abs(values) / heat.scale.hi
+            if heat.signed
+            else _fractions(values, heat.scale.lo, heat.scale.hi)
+        )
+        shades = np.rint(levels * (len(_SHADES) - 1))
+        tints = (
+            {"blue": values < 0, "red": values >= 0}
+            if heat.signed
+            else {"cyan": np.isfinite(values)}
+        )
+        for colour, where in tints.items():
+            for level in range(1, len(_SHADES)):
+                row, column = np.nonzero(where & (shades == level))
+                if row.size:
+                    draw(
+                        (column + 0.5) / values.shape[1], (row + 0.5) / rows, _SHADES[level], colour
+                    )
+    for role, _, x, y in sorted(panel.traces, key=lambda trace: list(_MARKS).index(trace.role)):
+        shown = np.flatnonzero((panel.y.lo <= y) & (y <= panel.y.hi))
+        for run in filter(len, np.split(shown, np.flatnonzero(np.diff(shown) > 1) + 1)):
+            across, up = (
+                _fractions(x[run], panel.x.lo, panel.x.hi),
+                _fractions(y[run], panel.y.lo, panel.y.hi),
+            )
+            draw(across, up, *_MARKS[role], joined=True)
+    return [Text.from_ansi(line) for line in plot.build().string().splitlines()]
+
+
+def _fractions(values: Floats, lo: float, hi: float) -> Floats:
+    """Just inside the ends, where plotext would drop a point."""
+    return np.clip((values - lo) / (hi - lo), 1e-4, 1 - 1e-4)
+
+
+def _shrunk(values: Floats, count: int) -> Floats:
+    """With fewer rows, each of which keeps what is farthest from zero."""
+    starts = np.arange(count) * len(values) // count
+    low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    return np.where(high >= -low, high, low)
+
+
+def _key(heat: Heat) -> Text:
+    lo, hi = (f"{end:.3g}" for end in (heat.scale.lo, heat.scale.hi))
+    if heat.signed:
+        return Text(f"   size of {heat.scale.name}: 0 [{_SHADES}] {hi}")
+    return Text(f"   {heat.scale.name}: {lo} [{_SHADES}] {hi}")

@@ -1,0 +1,104 @@
+"""A spec's tree as blocks in series and in parallel, in the order in which they run."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from nnbuild.constructions.combinators import Compose, Scale, Stack, Sum
+from nnbuild.constructions.linear import Tun
+from nnbuild.constructions.node import Node
+from nnbuild.network import count_params
+from nnbuild.source import Source
+from nnbuild.views.figures import rounded
+from nnbuild.views.plots.pictures import Block, Diagram, Parallel, Series, counted, plain
+from nnbuild.views.plots.widths import sizes, title
+
+Item = TypeVar("Item")
+Parts = list[Block | Parallel]
+
+_MOST_STEPS, _MOST_BRANCHES = 5, 8
+"""Of one compose, and of one stack or sum."""
+_MOST_COLUMNS, _MOST_ROWS, _MOST_LEVELS = 7, 12, 5
+
+
+def tree_diagram(source: Source) -> Diagram:
+    shape, names = source.shape, source.settings.names
+    if source.tree:
+        root = source.tree.definition() or source.tree
+        # Nested parts are opened for as long as the picture stays legible.
+        flow = Series(_opened(root, 1))
+        for levels in range(2, _MOST_LEVELS + 1):
+            columns, rows = _extent(finer := Series(_opened(root, levels)))
+            if columns > _MOST_COLUMNS or rows > _MOST_ROWS:
+                break
+            flow = finer
+    else:
+        flow = Series(_layers(shape.widths))
+    inputs = ", ".join(names) if len(", ".join(names)) <= 10 else counted(len(names), "input")
+    outputs = "output" if shape.outputs == 1 else counted(shape.outputs, "output")
+    return Diagram(title(source), sizes(source), flow, plain(inputs, 20), outputs)
+
+
+def _layers(widths: Sequence[int]) -> Parts:
+    def layer(k: int) -> Parts:
+        units = f"{widths[k]:,} {'ReLU' if k < len(widths) - 1 else 'affine'}"
+        params = counted(count_params(widths[k - 1 : k + 1]), "param")
+        return [Block("network", f"Layer {k}", (units, params), widths[k - 1])]
+
+    return [part for step in _elided(range(1, len(widths)), _MOST_STEPS, layer) for part in step]
+
+
+def _opened(node: Node, levels: int) -> Parts:
+    if isinstance(node, Scale) and levels:
+        factor = Block("linear", "× " + rounded(node.by).replace("-", "−"), (), node.shape.outputs)
+        return [*_opened(node.net, levels - isinstance(node.net, Scale)), factor]
+    if isinstance(node, Compose) and levels:
+        steps = _elided(node.nets[::-1], _MOST_STEPS, lambda net: _opened(net, levels - 1))
+        return [part for step in steps for part in step]
+    if isinstance(node, Stack | Sum) and levels:
+        shape, count = node.shape, len(node.nets)
+
+        def padded(net: Node) -> Parts:
+            missing = shape.depth - net.shape.depth
+            tunnel = [_block(Tun(missing + 1, net.shape.outputs))] if missing else []
+            return [*_opened(net, levels - 1), *tunnel]
+
+        branches = Parallel([Series(each) for each in _elided(node.nets, _MOST_BRANCHES, padded)])
+        if isinstance(node, Stack):
+            return [branches]
+        return [
+            _sized("Cpy", (), (shape.inputs, count * shape.inputs)),
+            branches,
+            _sized("Sum", (), (count * shape.outputs, shape.outputs)),
+        ]
+    return [_block(node)]
+
+
+def _elided(items: Sequence[Item], most: int, drawn: Callable[[Item], Parts]) -> list[Parts]:
+    if len(items) <= most:
+        return [drawn(item) for item in items]
+    head, tail = most // 2, (most - 1) // 2
+    gap = Block("gap", f"{len(items) - head - tail:,} more")
+    return [*map(drawn, items[:head]), [gap], *map(drawn, items[-tail:])]
+
+
+def _block(node: Node) -> Block:
+    if isinstance(node, Tun):
+        return _sized("Tun", (), node.shape.widths)._replace(kind="tunnel")
+    name, _, keys = node.label.removesuffix(")").partition("(")
+    if node.parts and not keys:
+        keys = f"of {counted(len(node.parts), 'network')}"
+    return _sized(name, (plain(keys, 30),) if keys else (), node.shape.widths)
+
+
+def _sized(name: str, keys: tuple[str, ...], widths: Sequence[int]) -> Block:
+    depth = len(widths) - 1
+    details = (*keys, f"depth {depth:,}", counted(count_params(widths), "param"))
+    return Block("network" if depth > 1 else "linear", name, details, widths[0])
+
+
+def _extent(part: Block | Parallel | Series) -> tuple[int, int]:
+    """In columns and rows of blocks."""
+    if isinstance(part, Block):
+        return 1, 1
+    columns, rows = zip(*map(_extent, part.parts if isinstance(part, Series) else part.branches))
+    return (sum(columns), max(rows)) if isinstance(part, Series) else (max(columns), sum(rows))

@@ -1,0 +1,30 @@
+"""The width of each layer. Nothing is built for it."""
+
+import numpy as np
+
+from nnbuild.source import Source
+from nnbuild.views.plots.pictures import Axis, Chart, Column, Panel, Trace, counted, plain
+
+
+def title(source: Source) -> str:
+    """A lone node names itself better than its file does."""
+    if source.tree and not source.tree.parts:
+        return plain(source.tree.label, 80)
+    return plain(source.path.name if source.path else source.name, 80)
+
+
+def sizes(source: Source) -> str:
+    shape = source.shape
+    neurons = counted(sum(shape.widths[1:-1]), "neuron")
+    return f"depth {shape.depth:,}, {counted(shape.params, 'param')}, {neurons}"
+
+
+def widths_chart(source: Source) -> Chart:
+    widths = np.array(source.shape.widths, dtype=float)
+    starts = np.flatnonzero(np.diff(widths, prepend=-1))
+    edges = np.append(starts, len(widths)) - 0.5
+    steps = Trace("width", "", edges.repeat(2), np.pad(widths[starts].repeat(2), 1))
+    room = 0.5 + len(widths) / 50
+    across = Axis("layer (0 is the input)", -room, len(widths) - 1 + room, whole=True)
+    up = Axis("width", 0.0, 1.07 * float(widths.max()), whole=True)
+    return Chart(title(source), sizes(source), [Column("", [Panel(across, up, [steps])])])
