@@ -75,6 +75,12 @@ def test_a_heat_map_has_x_across_and_holds_a_spike_at_the_witness():
     assert traces(error)["witness"].y[0] == pytest.approx(-0.503, abs=1e-4)
 
 
+def test_samples_stay_true_when_the_proof_runs_out_of_time():
+    chart = plots.picture(open_source("xpn: {n: 6, q: 2.5, eps: 0.01}"), "error", Clock(0))
+    error = traces(chart.columns[0].panels[-1])["error"]
+    assert np.abs(error.y).max() == pytest.approx(2.428e-3, rel=0.01)
+
+
 def test_a_far_bound_is_named_and_does_not_flatten_the_error():
     panel = error_panel(PHI, tol=1)
     assert traces(panel)["tol"].label == "tol 1 holds (off scale)"

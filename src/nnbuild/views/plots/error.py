@@ -11,6 +11,7 @@ from nnbuild.formula import floats
 from nnbuild.formula.expression import Expr, is_constant, short_text
 from nnbuild.layer import Floats
 from nnbuild.proof.clock import Clock
+from nnbuild.proof.prover import Prover
 from nnbuild.report import ClaimVerdict, Enclosure
 from nnbuild.source import Source
 from nnbuild.views.figures import above, below, rounded
@@ -19,6 +20,7 @@ from nnbuild.views.plots.sampling import Function, envelope, extremes, spread
 from nnbuild.views.plots.widths import title
 
 _MOST_COLUMNS = 3
+_SECONDS_TO_SIMPLIFY = 20.0
 _REACH = 3.0
 """A bound is drawn if it is at most this many times as far out as the curve."""
 _LARGEST = 1e300
@@ -34,6 +36,9 @@ def error_chart(source: Source, clock: Clock) -> Chart:
     errors = report.errors or ([report.error] if report.error else [])
     order = sorted(range(count), key=lambda i: -errors[i].lower if errors else 0)[:_MOST_COLUMNS]
     spans = report.range or [[None, None]] * count
+    if clock.is_up():
+        # Time may have cut the exact simplification short, and samples are noise without it.
+        audit.prover = Prover(audit.network, Clock(_SECONDS_TO_SIMPLIFY))
     verdicts = {claim.id: claim.verdict for claim in report.claims}
     outputs = [_Output(audit, i, errors[i] if errors else None, spans[i], verdicts) for i in order]
     free = [axis for axis, (lo, hi) in enumerate(audit.box) if lo < hi] or [0]
