@@ -54,7 +54,8 @@ def hold_ranges(report, regions):
     for i, ((lo, hi), reached) in enumerate(zip(report.range, report.reached, strict=True)):
         least, most = oracle.extremes(regions, i)
         assert (lo is None or lo <= least) and (hi is None or most <= hi)
-        assert reached is None or (least <= reached[0] and reached[1] <= most)
+        for end in filter(math.isfinite, reached):  # each is the nearest float to a value
+            assert least <= math.nextafter(end, math.inf) and math.nextafter(end, -math.inf) <= most
 
 
 def hold_verdict(report, id, is_true):
