@@ -1,7 +1,11 @@
+import json
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+
+from nnbuild.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +18,33 @@ def shared_nets():
     if not folder.is_dir():
         pytest.skip("the folder of others' networks is absent")
     return folder
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def reports(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def refusal(self):
+        """The one line that bad input gets."""
+        lines = [line for line in self.err.splitlines() if not line.startswith("compiling")]
+        assert (self.status, len(lines)) == (2, 1), self.err
+        return lines[0]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder, 80 columns wide."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return run

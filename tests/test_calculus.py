@@ -3,6 +3,7 @@ import pytest
 
 from nnbuild import calculus
 from nnbuild.errors import InputError
+from nnbuild.runtime.evaluate import evaluate
 
 
 def random_network(rng, *widths):
@@ -63,3 +64,10 @@ def test_twins_and_tunnels_cost_nothing_to_run(rng):
 def test_bad_points_are_refused(rng, points):
     with pytest.raises(InputError):
         random_network(rng, 2, 1)(points)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("widths", [(1, 32, 32, 1), (130, 200, 70, 3)])
+def test_the_dense_and_sparse_kernels_agree_to_the_last_bit(rng, widths, dtype):
+    network, points = random_network(rng, *widths), rng.normal(size=(7, widths[0]))
+    assert np.array_equal(network(points, dtype=dtype), evaluate(network.program, points, dtype))

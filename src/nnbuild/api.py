@@ -10,8 +10,9 @@ from nnbuild.errors import InputError
 from nnbuild.network import Network
 from nnbuild.report import Report
 from nnbuild.source import SourceLike, open_source
+from nnbuild.views.plots import plot
 
-__all__ = ["InputError", "Network", "Report", "build", "check", "load", "save"]
+__all__ = ["InputError", "Network", "Report", "build", "check", "load", "plot", "save"]
 
 
 def build(source: SourceLike) -> Network:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
+from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +23,11 @@ _WORK_PER_THREAD = 1_000_000  # in multiplications; less than this is not worth 
 def inner(function: Function) -> Function:
     """Compile a function that kernels call. No fast-math: the order of operations is kept."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """As `inner`, for hot functions that take many arrays: a real call would copy them all."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:
@@ -37,6 +44,13 @@ def _digest(folder: Path) -> str:
     compiled = [source for source in sources if b"nnbuild.jit" in source]
     shared = [here.read_bytes(), here.with_name("lanes.py").read_bytes()]
     return hashlib.sha256(b"".join(compiled + shared)).hexdigest()[:12]
+
+
+def aligned(count: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, so that no SIMD load spans two."""
+    size = np.dtype(dtype).itemsize
+    whole = np.zeros(count + 64 // size, dtype)
+    return whole[-whole.ctypes.data % 64 // size :][:count]
 
 
 def in_parallel(task: Callable[[slice], object], count: int, work_each: float) -> None:

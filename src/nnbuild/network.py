@@ -15,6 +15,7 @@ from nnbuild.layer import Floats, Layer
 
 if TYPE_CHECKING:
     from nnbuild.runtime.program import Program
+    from nnbuild.runtime.runner import Runner
 
 FloatType = Literal["float64", "float32"]
 
@@ -105,19 +106,27 @@ class Network:
         With one input a flat list is many points; with more, it is one point. The arithmetic is
         done in `dtype`, by default the network's own, and does not depend on the batch.
         """
-        from nnbuild.runtime.evaluate import evaluate
-
         batch = np.asarray(points)
         if batch.dtype.kind not in "biuf":
             raise InputError(f"inputs must be real numbers, not of type {batch.dtype}")
+        inputs = self.layers[0].inputs
         if batch.ndim < 2:
-            batch = batch.reshape((-1, 1) if self.inputs == 1 else (1, -1))
-        if batch.ndim != 2 or batch.shape[1] != self.inputs:
-            raise InputError(f"expected points of shape (n, {self.inputs}), not {batch.shape}")
-        if not np.isfinite(batch).all():
-            row = np.argmin(np.isfinite(batch).all(axis=1))
-            raise InputError(f"point {row + 1} is NaN or infinite")
-        return evaluate(self.program, batch, dtype or self.dtype)
+            batch = batch.reshape((-1, 1) if inputs == 1 else (1, -1))
+        if batch.ndim != 2 or batch.shape[1] != inputs:
+            raise InputError(f"expected points of shape (n, {inputs}), not {batch.shape}")
+        if (runner := self._runners.get(dtype := dtype or self.dtype)) is None:
+            from nnbuild.runtime.runner import Runner
+
+            runner = Runner(self.require_finite().layers, lambda: self.program, dtype)
+            self._runners[dtype] = runner
+        return runner(batch)
+
+    @cached_property
+    def _runners(self) -> dict[str, "Runner"]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_runners"}
 
     def __repr__(self) -> str:
         return (

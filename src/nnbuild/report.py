@@ -67,8 +67,8 @@ class Report:
     error: Enclosure | None
     errors: list[Enclosure] | None
     range: list[list[float | None]] | None
-    reached: list[list[float]] | None
-    """With `range`: for each output, an interval that the true range is proved to contain."""
+    reached: list[list[float | None]] | None
+    """With `range`: for each output, the least and the greatest value that were found."""
     rounding: Rounding
     claims: list[ClaimResult]
     notes: list[str] = field(default_factory=list)

@@ -20,6 +20,7 @@ from nnbuild.formats.files import read_text
 from nnbuild.formula.expression import default_names, text
 from nnbuild.network import Network
 from nnbuild.spec.document import MAX_CHARACTERS, place_of, read_document
+from nnbuild.spec.request import SHARED
 from nnbuild.spec.settings import SETTINGS, Given, Settings, resolve
 from nnbuild.spec.tree import TreeReader
 from nnbuild.spec.values import known_keys
@@ -43,7 +44,12 @@ class Source:
 
     @property
     def shape(self) -> Shape | Network:
-        """Whatever knows the sizes, without building anything."""
+        """The sizes, without building anything unless only a search can tell them."""
+        return self.outline if self.tree is None or self.tree.is_sized else self.network
+
+    @property
+    def outline(self) -> Shape | Network:
+        """The inputs and outputs, and any other size that is known without a search."""
         sized = self.loaded or (self.tree.shape if self.tree else None)
         assert sized is not None
         return sized
@@ -67,13 +73,12 @@ class Source:
     @cached_property
     def settings(self) -> Settings:
         with located(self.name):
-            default: Given = (
-                {"domain": (self.tree.domain, None)} if self.tree and self.theory else {}
-            )
+            own = self.tree.own_settings() if self.tree and self.theory and not self.loaded else {}
+            default: Given = {key: (value, None) for key, value in own.items() if value}
             return resolve(
                 (default, *self.given),
-                self.shape.inputs,
-                self.shape.outputs,
+                self.outline.inputs,
+                self.outline.outputs,
                 self.tree.targets if self.tree else None,
             )
 
@@ -193,6 +198,9 @@ def _from_spec(data: Any, name: str, folder: Path) -> Source:
         inner = opened[path]
         return Load(path, inner.network, inner.settings.targets)
 
+    if kind == "approx" and isinstance(data[key], dict):
+        for name_beside in given.keys() & set(SHARED) - {str(own).lower() for own in data[key]}:
+            data[key][name_beside] = given[name_beside][0]
     tree = TreeReader(load).node(kind, data[key], place_of(data, key))
     files = tuple(folder / path for path in opened)
     if isinstance(tree, Load):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from nnbuild.audit.domain import describe_point, settled_box
 from nnbuild.audit.runs import Runs, finite
 from nnbuild.audit.sizes import judge_limit, judge_size
 from nnbuild.audit.values import Judge, upper_float, with_slack
@@ -11,9 +10,10 @@ from nnbuild.errors import InputError, located
 from nnbuild.formula.expression import Expr, is_constant, variable
 from nnbuild.proof.aims import Extent, Magnitude
 from nnbuild.proof.clock import Clock
+from nnbuild.proof.domain import describe_point, settled_box
 from nnbuild.proof.formulas import at_point, float_at
 from nnbuild.proof.prover import Extreme, Prover, largest
-from nnbuild.proof.rational import float_above, float_below, nearest
+from nnbuild.proof.rational import float_below, nearest
 from nnbuild.report import ClaimResult, Enclosure, Report, Verdict
 from nnbuild.source import Source
 
@@ -31,8 +31,12 @@ class Audit:
         if not self.settings.targets and (self.settings.tol or self.settings.side):
             raise InputError("tol and side need a target; give one with --target")
         self.prover = Prover(self.network, clock)
-        self.box: Box = settled_box(self.prover, self.settings)
-        self.runs = Runs(self.network, self.box)
+        box, tol = self.settings.box, self.settings.tol
+        if box is None:
+            raise InputError("it names no domain; give one, as in --domain '[-1, 1]'")
+        roles = {"the target": self.settings.targets, "tol": [tol] if tol else []}
+        self.box: Box = settled_box(self.prover, box, self.settings.names, roles)
+        self.runs = Runs(self.prover, self.box, self.settings.tol)
         self.judge = Judge(self.prover, self.runs, self.box)
         self.theory = source.theory
         self.claims: list[Claim] = list(self.theory.claims(self.box)) if self.theory else []
@@ -90,7 +94,10 @@ class Audit:
             self._enclosure(suprema) if suprema else None,
             errors if len(errors) > 1 else None,
             [[(lo := upper_float(low)) and -lo, upper_float(high)] for high, low in ranges] or None,
-            [[float_above(-low.attained), float_below(high.attained)] for high, low in ranges]
+            [
+                [finite(nearest(-low.attained)), finite(nearest(high.attained))]
+                for high, low in ranges
+            ]
             or None,
             self.runs.rounding,
             claims,

@@ -9,27 +9,28 @@ from nnbuild.claims import Box
 from nnbuild.formula.expression import Expr
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
-from nnbuild.network import FloatType, Network
+from nnbuild.network import FloatType
 from nnbuild.proof.formulas import Point, at_point
 from nnbuild.proof.graph import constant
+from nnbuild.proof.prover import Prover
 from nnbuild.proof.rational import exact, nearest
-from nnbuild.proof.rounding import rounding_bound
 from nnbuild.report import Rounding, Stray
 from nnbuild.runtime.evaluate import evaluate, evaluate_twofold
 
 _SAMPLES = 256
 _USEFUL = 1000
-"""A proved bound more than this many times the sampled figure says too little to be the headline."""
+"""A proved bound over this many times the sampled figure is no headline, unless within tol."""
 
 
 class Runs:
-    def __init__(self, network: Network, box: Box) -> None:
-        self.network, self.box = network, np.array(box)
+    def __init__(self, prover: Prover, box: Box, tol: Expr | None) -> None:
+        self.prover, self.network, self.box = prover, prover.network, np.array(box)
+        self._box, self._tol = box, tol
         self._random = np.random.default_rng(0)
         self.scale = 0.0
         """The largest output seen."""
         self.rounding = Rounding(self._stray("float64"), self._stray("float32"))
-        self.own: Stray = getattr(self.rounding, network.dtype)
+        self.own: Stray = getattr(self.rounding, self.network.dtype)
 
     def _points(self, box: Floats, dtype: FloatType, around: Sequence[Point] = ()) -> Floats:
         """Numbers of that type in the box: its two ends, random ones, and some near given points."""
@@ -54,12 +55,11 @@ class Runs:
         with np.errstate(all="ignore"):
             sampled = float(np.abs(evaluate(program, points, dtype) - leading - trailing).max())
         self.scale = self.scale or float(np.abs(leading[np.isfinite(leading)]).max(initial=0.0))
-        hull = zip(
-            np.minimum(self.box[:, 0], points.min(axis=0)),
-            np.maximum(self.box[:, 1], points.max(axis=0)),
-        )
-        bound = float(rounding_bound(self.network, list(hull), dtype).max())
-        proved = bound <= _USEFUL * max(sampled, float(np.finfo(dtype).eps) * self.scale) < math.inf
+        bound = float(self.prover.rounding(self._box, dtype)[1].max())
+        useful = _USEFUL * max(sampled, float(np.finfo(dtype).eps) * self.scale)
+        if self._tol and useful < bound < math.inf:
+            useful = float(sample([self._tol], points).max())
+        proved = bound <= useful < math.inf
         return Stray(finite(bound if proved else sampled), proved, finite(sampled), finite(bound))
 
     @property

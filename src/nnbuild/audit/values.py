@@ -16,6 +16,7 @@ from nnbuild.proof.rational import ZERO, Rational, float_above, float_below
 from nnbuild.report import ClaimResult, ClaimVerdict
 
 _THEORY_SLACK = 1 + Fraction(1, 10**8)
+_ONLY_SAMPLED = "proved for the exact network; floating-point runs were only sampled"
 _SEVERITY: tuple[ClaimVerdict, ...] = ("holds", "erratum", "undecided", "fails")
 
 
@@ -28,7 +29,7 @@ class Finding(NamedTuple):
 class Judge:
     def __init__(self, prover: Prover, runs: Runs, box: Box) -> None:
         self.prover, self.runs, self.box = prover, runs, box
-        self.floor = 2.0**-46 * runs.scale
+        self.floor = max(2.0**-46 * runs.scale, 1e-70)
         """A few last bits of the output, in float64."""
         self._suprema: dict[tuple[Expr, Box], Extreme] = {}
 
@@ -67,6 +68,7 @@ class Judge:
             finding = self._within(limit.quantity, ceiling, box)
             if run and finding.verdict == "holds":
                 finding = self._in_a_run(limit.quantity, ceiling, box)
+                finding = Finding("holds") if finding.verdict == "holds" else finding
         if printed and finding.verdict == "holds":
             finding = self._against_printed(limit, printed, box)
         supremum = self.supremum(limit.quantity, box)
@@ -139,7 +141,7 @@ class Judge:
         """`measured` is a bound on how far the network gets onto the wrong side."""
         wrong = [-residual if side == "above" else residual for residual in residuals]
         finding, worst = self._not_positive(wrong, self.box)
-        if finding.verdict == "holds":
+        if finding.verdict == "holds" and not self._leaves_room(wrong, number(0), self.box):
             touches = worst.attained >= -self.floor
             finding = self._run_finding(call("max", *wrong), self.box, worst.witness, touches)
         measured = upper_float(worst)
@@ -166,13 +168,24 @@ class Judge:
                 return Finding("fails", supremum.witness)
             if not last_try:
                 self.enclose(
-                    [quantity], box, Magnitude(1.0, 0.0, (float_below(lo),), insist=False, spare=0)
+                    [quantity],
+                    box,
+                    Magnitude(1.0, self.floor, (float_below(lo),), insist=False, spare=0),
                 )
         return Finding("undecided", supremum.witness)
 
-    def _not_positive(self, quantities: Sequence[Expr], box: Box) -> tuple[Finding, Extreme]:
+    def _not_positive(
+        self, quantities: Sequence[Expr], box: Box, patience: int | None = None
+    ) -> tuple[Finding, Extreme]:
         worst = largest(
-            [high for high, _ in self.prover.extremes(quantities, box, NotPositive(self.floor))]
+            [
+                high
+                for high, _ in self.prover.extremes(
+                    quantities,
+                    box,
+                    NotPositive(self.floor, insist=patience is None, spare=patience or 0),
+                )
+            ]
         )
         if worst.bound is not None and worst.bound <= 0:
             return Finding("holds"), worst
@@ -180,22 +193,29 @@ class Judge:
 
     def _in_a_run(self, quantity: Expr, ceiling: Expr, box: Box) -> Finding:
         supremum, attained = self.supremum(quantity, box), False
+        if self._leaves_room([quantity, -quantity], ceiling, box):
+            return Finding("holds")
         if is_constant(ceiling):
-            level, stray = float_at(ceiling), self.runs.own.bound
-            if (
-                supremum.bound is not None
-                and stray is not None
-                and float_above(supremum.bound) + 2 * stray < level
-            ):
-                return Finding("holds")
-            attained = supremum.attained >= level * (1 - 1e-5) - self.floor / 2**10
+            attained = supremum.attained >= float_at(ceiling) * (1 - 1e-5) - self.floor / 2**10
         return self._run_finding(abs(quantity) - ceiling, box, supremum.witness, attained)
+
+    def _leaves_room(self, quantities: Sequence[Expr], ceiling: Expr, box: Box) -> bool:
+        """Whether the quantities are proved to stay under the ceiling in any floating-point run."""
+        stray = self.runs.own.bound
+        if stray is None or not self.runs.own.proved:
+            return False
+        if is_constant(ceiling) and (known := self._suprema.get((quantities[0], box))):
+            room = at_point([ceiling - Fraction(stray)], ())[0][0]
+            if known.attained > room or (known.bound is not None and known.bound <= room):
+                return bool(known.attained <= room)
+        excesses = [quantity + Fraction(stray) - ceiling for quantity in quantities]
+        return self._not_positive(excesses, box, patience=SPARE_WORK)[0].verdict == "holds"
 
     def _run_finding(self, excess: Expr, box: Box, near: Point, attained: bool) -> Finding:
         """A bound that the exact network attains may be passed by the last bits of a run."""
         miss = self.runs.worst_miss(excess, box, near, self.runs.last_bits if attained else 0.0)
         if miss is None:
-            return Finding("holds")
+            return Finding("holds", note=_ONLY_SAMPLED)
         how = f"misses it by {miss[1]:.3g}" if math.isfinite(miss[1]) else "overflows"
         return Finding(
             "fails",

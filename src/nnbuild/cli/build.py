@@ -35,8 +35,9 @@ def build(
         raise InputError("the weights go in a file that ends in .npz", str(path))
     if output is None and path.exists() and any(path.samefile(read) for read in opened.files):
         raise InputError("it would replace its own input; name the output with -o", str(path))
-    layout = npz.choose_layout(opened.shape.params, layout)
+    npz.choose_layout(opened.outline.params, layout)  # refuses before anything is built
     network = opened.network
+    layout = npz.choose_layout(network.params, layout)
     npz.write(network, path, layout)
     for warning in opened.warnings():
         common.warn(warning)
@@ -46,4 +47,5 @@ def build(
     else:
         from nnbuild.views import tables
 
-        common.show(tables.built(opened.tree, network, f"{path} ({layout})"))
+        remarks = list(opened.tree.remarks()) if opened.tree and not opened.loaded else []
+        common.show(tables.built(opened.tree, network, [*remarks, ("wrote", f"{path} ({layout})")]))

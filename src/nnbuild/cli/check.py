@@ -1,8 +1,7 @@
 import json
 import os
 import signal
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Annotated
 import typer
 
 from nnbuild.cli import common
-from nnbuild.errors import InputError, brief
+from nnbuild.errors import InputError
 
 _STATUS = {"error": common.BAD_INPUT, "fail": 1, "undecided": 3, "pass": 0}
 """In order of rank."""
@@ -52,7 +51,7 @@ def check(
                 break
             try:
                 opened = common.opened(source, domain, target, tol, side, limit)
-                with _progress_bar(opened.name) as progress:
+                with common.progress_bar(opened.name) as progress:
                     report = audit(opened, gap, Clock(timeout, progress, cancel))
             except InputError as error:
                 verdicts.append("error")
@@ -101,14 +100,3 @@ def _interruptible() -> Iterator[Event]:
         yield cancel
     finally:
         signal.signal(signal.SIGINT, previous)
-
-
-@contextmanager
-def _progress_bar(name: str) -> Iterator[Callable[[float, float], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from nnbuild.views.progress import GapBar
-
-    with GapBar(brief(name, 24)) as bar:
-        yield bar.show

@@ -1,6 +1,8 @@
 """Options and habits that the commands share."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -64,6 +66,18 @@ def opened(
     return open_source(source).overridden(
         "--", domain=domain, target=targets, tol=tol, side=side, limits=limits or None
     )
+
+
+@contextmanager
+def progress_bar(name: str) -> Iterator[Callable[[float, float], None] | None]:
+    """What a long proof calls with its gap, if anyone is there to watch."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from nnbuild.views.progress import GapBar
+
+    with GapBar(brief(name, 24)) as bar:
+        yield bar.show
 
 
 def show(view: "RenderableType") -> None:

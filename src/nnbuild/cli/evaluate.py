@@ -45,8 +45,9 @@ def evaluate(
         lo, hi = np.array(settings.box).T
         rows = points.reshape(-1, network.inputs)
         if outside := np.count_nonzero(((rows < lo) | (rows > hi)).any(axis=1)):
+            ends = brief(", ".join(f"[{a:g}, {b:g}]" for a, b in settings.box), 80)
             common.warn(
-                f"{outside} of {len(rows)} points lie outside the domain, where no bound is proved"
+                f"{outside} of {len(rows)} points lie outside the domain, and the proof stops at {ends}"
             )
     if not np.isfinite(values).all():
         common.warn(f"some outputs overflow {network.dtype}")

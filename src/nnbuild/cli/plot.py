@@ -1,12 +1,10 @@
-import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from nnbuild.cli import common
-from nnbuild.errors import InputError, brief
+from nnbuild.errors import InputError
 
 
 def plot(
@@ -32,12 +30,10 @@ def plot(
         raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(output))
     from nnbuild.proof.clock import Clock
     from nnbuild.views import plots
-    from nnbuild.views.progress import GapBar
 
     opened = common.opened(source, domain, target, tol, side, limit)
-    with ExitStack() as bars:
-        bar = bars.enter_context(GapBar(brief(opened.name, 24))) if sys.stderr.isatty() else None
-        picture = plots.picture(opened, kind, Clock(timeout, bar.show if bar else None))
+    with common.progress_bar(opened.name) as progress:
+        picture = plots.picture(opened, kind, Clock(timeout, progress))
     if output:
         from nnbuild.views.plots import paper
 

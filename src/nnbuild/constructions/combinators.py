@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import TypeVar
 
 from nnbuild import calculus
+from nnbuild.claims import Box
 from nnbuild.constructions.keys import Real
 from nnbuild.constructions.node import Estimate, Node, weighted
 from nnbuild.constructions.shape import Shape, layered, side_by_side
@@ -31,6 +32,10 @@ class Compose(Several):
     """From the outermost to the innermost, which runs first."""
 
     key = "compose"
+
+    @property
+    def own_box(self) -> Box | None:
+        return self.nets[-1].own_box
 
     def measure(self) -> Shape:
         shape = self.nets[-1].shape
@@ -68,6 +73,14 @@ class Stack(Several):
 
     key = "stack"
 
+    @property
+    def own_box(self) -> Box | None:
+        if not any(net.own_box for net in self.nets):
+            return None
+        return tuple(
+            side for net in self.nets for side in net.own_box or [self.domain] * net.shape.inputs
+        )
+
     def measure(self) -> Shape:
         return side_by_side([net.shape for net in self.nets])
 
@@ -93,6 +106,12 @@ class Sum(Several):
     """The sum of networks that read the same inputs."""
 
     key = "sum"
+
+    @property
+    def own_box(self) -> Box | None:
+        sides = zip(*(net.own_box for net in self.nets if net.own_box))
+        common = tuple((max(lo for lo, _ in side), min(hi for _, hi in side)) for side in sides)
+        return common if common and all(lo <= hi for lo, hi in common) else None
 
     def measure(self) -> Shape:
         first, count = self.nets[0], len(self.nets)
@@ -136,6 +155,10 @@ class Scale(Node):
     @property
     def parts(self) -> tuple[Node, ...]:
         return (self.net,)
+
+    @property
+    def own_box(self) -> Box | None:
+        return self.net.own_box
 
     def measure(self) -> Shape:
         return self.net.shape

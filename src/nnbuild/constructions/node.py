@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from nnbuild.claims import (
     Box,
@@ -108,6 +108,24 @@ class Node(ABC):
         """What the ids of its claims begin with."""
         return self.key
 
+    @property
+    def is_sized(self) -> bool:
+        """Whether `shape` is the whole truth. If not, only its inputs and outputs are."""
+        return all(part.is_sized for part in self.parts)
+
+    @property
+    def own_box(self) -> Box | None:
+        """The box that some part was made for, if there is one."""
+        return None
+
+    def own_settings(self) -> dict[str, Any]:
+        """The settings of a spec with this node at its root, unless the spec says otherwise."""
+        return {"domain": self.own_box or self.domain}
+
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        """What `build` has to say of its choices, as headed lines."""
+        return (remark for part in self.parts for remark in part.remarks())
+
     def printed_sizes(self) -> PrintedSizes:
         return {}
 
@@ -139,9 +157,10 @@ class Node(ABC):
 
     def claims(self, box: Box) -> Iterator[Claim]:
         shape, printed = self.shape, self.printed_sizes()
-        yield self._size_claim("depth", shape.depth, printed)
-        yield self._size_claim("params", shape.params, printed)
-        yield self._size_claim("layers", shape.widths, printed)
+        if self.is_sized:
+            yield self._size_claim("depth", shape.depth, printed)
+            yield self._size_claim("params", shape.params, printed)
+            yield self._size_claim("layers", shape.widths, printed)
         if "wid1" in printed:
             yield self._size_claim("wid1", shape.widths[1], printed)
             yield self._size_claim("widH", shape.widths[-2], printed)

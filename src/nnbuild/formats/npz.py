@@ -73,6 +73,8 @@ def read(path: Path) -> Network:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
                 raise InputError(f"holds more than {_MAX_BYTES / 1e9:g} GB of arrays")
+            for member in archive.infolist():
+                archive.open(member).close()  # a damaged name would otherwise hide its array
             return _read_network(_Arrays(archive))
     except InputError:
         raise

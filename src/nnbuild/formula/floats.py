@@ -25,6 +25,10 @@ _PRIMITIVES: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def apply_primitive(name: str, x: Any) -> Any:
+    return (_PRIMITIVES.get(name) or getattr(np, name))(x)
+
+
 class _Floats:
     multiply = staticmethod(np.multiply)
     larger = staticmethod(np.maximum)
@@ -43,7 +47,7 @@ class _Floats:
         return sum((float(weight) * value for weight, value in terms), start=np.float64(plus))
 
     def apply(self, primitive: str, x: Any) -> Any:
-        return (_PRIMITIVES.get(primitive) or getattr(np, primitive))(x)
+        return apply_primitive(primitive, x)
 
 
 def sample(formulas: Sequence[Expr], points: Floats) -> Floats:

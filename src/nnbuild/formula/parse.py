@@ -151,3 +151,16 @@ def _input_names(names: Sequence[str], tokens: Sequence[str]) -> dict[str, Expr]
         index |= {name: i for i, name in enumerate("xyzw"[: len(names)])}
     index |= {name: i for i, name in enumerate(names)}
     return {token: variable(index[token]) for token in set(tokens) if token in index}
+
+
+def count_inputs(source: str) -> int:
+    """How many inputs a formula needs, going by the stock names in it."""
+    counts = {"y": 2, "z": 3, "w": 4}
+    names = (match[0] for match in _TOKEN.finditer(source))
+    return max(
+        (
+            int(name[1:]) if re.fullmatch("x[1-9][0-9]{0,8}", name) else counts.get(name, 1)
+            for name in names
+        ),
+        default=1,
+    )

@@ -67,7 +67,7 @@ class Magnitude:
         )
 
     def sides(self, attained: Floats) -> tuple[int, ...]:
-        return (int(attained.argmax()),)
+        return (int(attained.argmax()),) if attained.max() > 0 else (0, 1)
 
     def gap(self, attained: Floats, upper: Floats) -> float:
         return _share(upper.max(axis=1) - attained.max(axis=1), upper.max(axis=1))
@@ -103,6 +103,7 @@ class NotPositive:
 
     floor: float = 0.0
     strict: bool = False
+    insist: bool = True
     spare: int = 0
     wanted: float = 0.0
 
@@ -113,7 +114,7 @@ class NotPositive:
         return goals, np.ones(len(attained))
 
     def is_decided(self, attained: Floats, upper: Floats) -> bool:
-        return False
+        return not self.insist
 
     def sides(self, attained: Floats) -> tuple[int, ...]:
         return (0,)

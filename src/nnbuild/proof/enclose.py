@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnbuild.jit import in_parallel, inner, kernel
+from nnbuild.jit import aligned, in_parallel, inlined, kernel
 from nnbuild.lanes import absolute, lane, loader, multiply_add, spread, store
 from nnbuild.layer import Floats, Integers
-from nnbuild.proof import intervals, models, ops
+from nnbuild.proof import intervals, models, ops, piecewise
 from nnbuild.proof.basis import CHUNK, Basis, basis
 from nnbuild.proof.intervals import EPS, Interval, down, up
 from nnbuild.proof.models import UNIT, inflate, load
@@ -100,10 +100,9 @@ class Encloser:
 
 def _allocate(tape: Tape, basis: Basis) -> _Memory:
     count, width = len(tape.steps.ops), len(basis.reach)
-    rows = np.empty((count + 2) * width + 8)
     longest = int(np.diff(tape.steps.starts).max()) + 1
     return _Memory(
-        rows[-rows.ctypes.data % 64 // 8 :],
+        aligned((count + 2) * width),
         np.empty(4 * count),
         np.empty((count, 2)),
         np.empty(count, np.int64),
@@ -114,13 +113,13 @@ def _allocate(tape: Tape, basis: Basis) -> _Memory:
     )
 
 
-@inner
+@inlined
 def _meet(a: Interval, lo: float, hi: float) -> Interval:
     """The part of an interval between two more bounds. A NaN bound says nothing."""
     return lo if lo > a[0] else a[0], hi if hi < a[1] else a[1]
 
 
-@inner
+@inlined
 def _sum_summaries(steps: Any, step: int, memory: Any) -> tuple[int, float, Interval]:
     """List the terms that are not exactly 0. Return their count, and the sum's radius and range."""
     summaries = memory.summaries
@@ -146,7 +145,7 @@ def _sum_summaries(steps: Any, step: int, memory: Any) -> tuple[int, float, Inte
     return terms, radius, _meet(known, down(middle - half), up(middle + half))
 
 
-@inner
+@inlined
 def _sum_models(terms: int, bias: float, memory: Any, at: int, extent: int, width: int) -> None:
     rows = memory.rows
     zero = spread(0.0, load(rows, 0))
@@ -161,7 +160,7 @@ def _sum_models(terms: int, bias: float, memory: Any, at: int, extent: int, widt
     rows[at] += bias
 
 
-@inner
+@inlined
 def _kink(
     rows: Any, at: int, extent: int, radius: float, size: float, within: Interval, left: float
 ) -> float:
@@ -174,7 +173,7 @@ def _kink(
     return inflate(abs(slope) * radius + UNIT * size + models.shift(rows, at, (0.0, above)), 0)
 
 
-@inner
+@inlined
 def _blame(memory: Any, at: int, used: int, basis: Any, into: int, linear: float) -> None:
     """Add to `blame[into]` each variable's part in how much this model varies."""
     rows, blame, starts = memory.rows, memory.blame, basis.degree_starts
@@ -193,7 +192,7 @@ def _blame(memory: Any, at: int, used: int, basis: Any, into: int, linear: float
                 blame[np.uint64(into), variable] += size * shares[np.uint64(row), variable]
 
 
-@inner
+@inlined
 def _normalise(blame: Any, row: int) -> None:
     total = intervals.TINY
     for variable in range(blame.shape[1]):
@@ -202,13 +201,13 @@ def _normalise(blame: Any, row: int) -> None:
         blame[row, variable] /= total
 
 
-@inner
+@inlined
 def _clear(blame: Any, row: int) -> None:
     for variable in range(blame.shape[1]):
         blame[row, variable] = 0.0
 
 
-@inner
+@inlined
 def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used: int) -> int:
     """Enclose one step. `used` counts the columns in use; the new count is returned."""
     rows, summaries, width, op = memory.rows, memory.summaries, len(basis.reach), steps.ops[step]
@@ -249,9 +248,14 @@ def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used:
     elif op == ops.ABS and within[1] <= 0:
         models.scale(rows, at, at, extent, -1.0)
         within = (-within[1], -within[0])
+    elif op == ops.PIECEWISE:
+        first, last = int(steps.details[step, 0]), int(steps.details[step, 1])
+        radius, within = piecewise.apply_table(
+            rows, at, extent, radius, basis, within, steps.pieces, first, last
+        )
     elif op > ops.PRODUCT:
         exponent, scratch = (
-            (steps.exponents[step, 0], steps.exponents[step, 1]),
+            (steps.details[step, 0], steps.details[step, 1]),
             len(steps.ops) * width,
         )
         radius = models.apply_smooth(
@@ -279,7 +283,7 @@ def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used:
     return used
 
 
-@inner
+@inlined
 def _set_variables(box: Any, basis: Any, memory: Any) -> None:
     width, extent = len(basis.reach), (basis.degree_starts[-1] // CHUNK + 1) * CHUNK
     for variable in range(box.shape[1]):
@@ -297,7 +301,7 @@ def _set_variables(box: Any, basis: Any, memory: Any) -> None:
         memory.extents[variable] = extent
 
 
-@inner
+@inlined
 def _advise(
     step: int, sign: float, used: int, box: Any, whole: Any, basis: Any, memory: Any, hint: Any
 ) -> tuple[int, float]:

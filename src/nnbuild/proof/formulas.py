@@ -64,7 +64,7 @@ class Formulas:
             raise UndefinedError(error.problem, (error.point, error.certain), part) from None
         except OverflowError:
             value = self._retry_narrower(part, args)
-        if _is_vast(value):
+        if _is_vast(value) and not any(map(_is_vast, args)):
             value = self._retry_narrower(part, args)
         if is_long(value.scale) or is_long(value.offset):
             # Exact powers of powers would need more digits than any machine has.
@@ -111,16 +111,31 @@ class Formulas:
         if lo == hi and lo.denominator == 1:
             return self._whole_power(base, int(lo))
         if hi - lo >= abs(hi) / 2**100:
-            return self.apply("exp", self.multiply(power, self.apply("log", base)))
+            return self._varying_power(base, power)
         self._require(base, "nonnegative" if lo > 0 else "positive")
-        return self._function(ops.POWER, base, (lo, hi))
+        return self._function(ops.POWER, base, power)
+
+    def _varying_power(self, base: Value, power: Value) -> Value:
+        if power.range[0] <= 0 or satisfies(tighten(self.graph, base), "positive"):
+            return self.apply("exp", self.multiply(power, self.apply("log", base)))
+        # The base may be 0. Keep it from that, and add what doing so can change: x^p is monotone.
+        self._require(base, "nonnegative")
+        floor = ONE / 2**900
+        miss = function_range(ops.POWER, (floor, floor), power.range)[1]
+        unknown = self.graph.node(ops.UNKNOWN, (), (-miss, ZERO), (base, power))
+        gap = self.graph.absolute(base.times(ONE, -floor))
+        raised = self.graph.combine([(HALF, base), (HALF, gap)], floor / 2).narrow(
+            floor, base.range[1] + floor
+        )
+        total = self.mix((1, self._varying_power(raised, power)), (1, unknown))
+        return total.narrow(ZERO, total.range[1])
 
     def _whole_power(self, base: Value, count: int) -> Value:
         if count < 0:
             return self._whole_power(self.apply("reciprocal", base), -count)
         if count > _LARGEST_PRODUCT_POWER:
             even = mpq(count - count % 2)
-            size = self._function(ops.POWER, self.graph.absolute(base), (even, even))
+            size = self._function(ops.POWER, self.graph.absolute(base), constant(even))
             return self.multiply(size, base) if count % 2 else size
         squares = [base]
         while count >> len(squares):
@@ -138,16 +153,17 @@ class Formulas:
             self._require(x, condition)
         return self._function(ops.BY_NAME[primitive], x)
 
-    def _function(self, op: int, x: Value, power: Range | None = None) -> Value:
-        return self.graph.node(op, (x,), function_range(op, x.range, power), power)
+    def _function(self, op: int, x: Value, power: Value | None = None) -> Value:
+        return self.graph.node(op, (x,), function_range(op, x.range, power and power.range), power)
 
     def _require(self, value: Value, condition: str) -> None:
         if satisfies(value, condition) or satisfies(tighten(self.graph, value), condition):
             return
         doubt = self._settle(value, condition)
         if not satisfies(value, condition):
-            problem = "divides by zero" if condition == "nonzero" else "is undefined"
-            raise UndefinedError(problem, doubt or (tuple(lo for lo, _ in self.graph.box), True))
+            doubt = doubt or (tuple(lo for lo, _ in self.graph.box), True)
+            problem = "is undefined" if doubt[1] else "is undefined, or cannot be shown defined,"
+            raise UndefinedError("divides by zero" if condition == "nonzero" else problem, doubt)
 
 
 def satisfies(value: Value, condition: str) -> bool:

@@ -4,9 +4,9 @@ Equal parts are stored once, so whatever cancels in the mathematics cancels here
 coefficients, before anything is rounded. Every range holds on the whole box.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
@@ -92,8 +92,8 @@ class Node(NamedTuple):
     operands: tuple[Value, ...]
     own: Signal
     """The node alone, as a signal. It holds the node's range."""
-    detail: object
-    """The index of an input or output, the range of an exponent, or what tells unknowns apart."""
+    detail: Any
+    """The index of an input or output, an exponent, or what tells unknowns apart."""
 
 
 class Graph:
@@ -193,14 +193,16 @@ class Graph:
         within = product_range(first.range, second.range)
         return self.node(ops.PRODUCT, (first, second), within).times(a.scale * b.scale)
 
-    def ancestors(self, values: Iterable[Value]) -> list[int]:
-        """Every node that these values depend on, in ascending order."""
+    def ancestors(self, values: Iterable[Value], beyond: Set[int] = frozenset()) -> list[int]:
+        """Every node that these values depend on, in ascending order, stopping short of `beyond`."""
         found: set[int] = set()
         pending = list({value.signal for value in values})
         seen = set(pending)
         while pending:
             signal = pending.pop()
-            for node in signal.terms.keys() - found if signal else ():
+            for node in signal.terms if signal else ():
+                if node in found or node in beyond:
+                    continue
                 found.add(node)
                 parents = {operand.signal for operand in self.nodes[node].operands} - seen
                 seen |= parents

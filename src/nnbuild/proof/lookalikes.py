@@ -44,7 +44,7 @@ class Lookalikes:
             near, miss = value.times(ONE if hi > -lo else -ONE), 2 * min(-lo, hi)
         else:
             return graph.absolute(value)
-        discrepancy = graph.node(ops.UNKNOWN, (), (-miss, miss), value)
+        discrepancy = graph.node(ops.UNKNOWN, (), (-miss, miss), (value, near))
         return graph.combine([(ONE, near), (ONE, discrepancy)]).narrow(*abs_range(lo, hi))
 
     def _outline(self, value: Value) -> tuple[object, Rational]:

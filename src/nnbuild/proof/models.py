@@ -7,7 +7,7 @@ the symbols that all models share. Each function adds its own rounding to the ra
 
 from typing import Any
 
-from nnbuild.jit import inner
+from nnbuild.jit import inlined, inner
 from nnbuild.lanes import absolute, lane_sum, loader, multiply_add, spread, store
 from nnbuild.proof import intervals, ops, taylor
 from nnbuild.proof.basis import CHUNK
@@ -17,13 +17,13 @@ UNIT = EPS / 2
 load = loader(8 * CHUNK)
 
 
-@inner
+@inlined
 def inflate(bound: float, roundings: int) -> float:
     """Makes up for that many roundings, and any underflow, in a sum of nonnegative products."""
     return bound * (1 + (roundings + 8) * EPS) + TINY
 
 
-@inner
+@inlined
 def norm(rows: Any, at: int, extent: int, weights: Any) -> float:
     """At least the weighted sum of the coefficients' sizes."""
     total = absolute(load(rows, at)) * load(weights, 0)
@@ -32,7 +32,7 @@ def norm(rows: Any, at: int, extent: int, weights: Any) -> float:
     return inflate(lane_sum(total), extent)
 
 
-@inner
+@inlined
 def bounds(
     rows: Any, at: int, extent: int, radius: float, basis: Any
 ) -> tuple[float, float, float]:
@@ -46,14 +46,14 @@ def bounds(
     return down(rows[at] + down(lean - half)), up(rows[at] + up(lean + half)), size
 
 
-@inner
+@inlined
 def scale(rows: Any, source: int, target: int, extent: int, factor: float) -> None:
     for column in range(0, extent, CHUNK):
         part = load(rows, source + column)
         store(rows, target + column, part * spread(factor, part))
 
 
-@inner
+@inlined
 def shift(rows: Any, at: int, by: Interval) -> float:
     """Add an interval to the model, and return what that adds to its radius."""
     middle = by[0] / 2 + by[1] / 2
@@ -61,7 +61,7 @@ def shift(rows: Any, at: int, by: Interval) -> float:
     return inflate(max(by[1] - middle, middle - by[0]) + UNIT * abs(rows[at]), 0)
 
 
-@inner
+@inlined
 def set_to(rows: Any, at: int, extent: int, value: Interval) -> float:
     """Make the model one of just this interval, and return its radius."""
     zero = spread(0.0, load(rows, at))

@@ -5,6 +5,8 @@ INPUT, LINEAR, RELU, ABS, PRODUCT, SQUARE = range(6)
 RECIPROCAL, SQRT, POWER, EXP, LOG, SIN, COS, ATAN, ERF, SIGMOID, SOFTPLUS = range(6, 17)
 UNKNOWN = 17
 """A value of which only the range is known: an irrational constant, or a tiny discrepancy."""
+PIECEWISE = 19
+"""On a tape only: a table of many kinks."""
 OUTPUT = 18
 """An output of a network that stands on the tape as it is, without having been simplified."""
 

@@ -1,7 +1,7 @@
 """Proved extremes of formulas in a network's inputs and outputs: the way into this package."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,22 +10,19 @@ import numpy as np
 from nnbuild.formula.expression import Expr
 from nnbuild.layer import Floats
 from nnbuild.network import Network
-from nnbuild.proof import ops
-from nnbuild.proof.aims import SPARE_WORK, Aim, Extent, NotPositive
+from nnbuild.proof.aims import Aim
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.enclose import Encloser
-from nnbuild.proof.formulas import Doubt, Formulas, Point, at_point
-from nnbuild.proof.graph import Box, Graph, Value, constant
+from nnbuild.proof.formulas import Point, at_point
+from nnbuild.proof.graph import Box, Value, constant
 from nnbuild.proof.ranges import tighten
-from nnbuild.proof.rational import ONE, Range, Rational, exact, float_above, float_below
+from nnbuild.proof.rational import Range, Rational, exact, float_below
+from nnbuild.proof.rounding import rounding_bounds, slices
 from nnbuild.proof.search import Search
-from nnbuild.proof.simplify import Unit, exact_units, run_exactly, simplify
-from nnbuild.proof.squares import Rewriter
-from nnbuild.proof.tape import Tape, record
-from nnbuild.runtime.program import Program
+from nnbuild.proof.simplify import Unit, exact_units, run_exactly
+from nnbuild.proof.view import View
 
-_MAX_PIECES = 400
-_VAST = ONE * 2**2048
+_MAX_PIECES = 3000
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class Prover:
 
     def __init__(self, network: Network, clock: Clock | None = None) -> None:
         self.network, self.clock = network, clock or Clock()
-        self._views: dict[object, _View] = {}
+        self._views: dict[object, View] = {}
         self._outputs: dict[Point, list[Value]] = {}
 
     @cached_property
@@ -62,13 +59,24 @@ class Prover:
     def _is_structured(self) -> bool:
         """Whether exact simplification is likely to pay. Trained layers have nothing to cancel."""
         program = self.network.program
-        distinct = len(np.unique(np.abs(program.weights)))
-        sparse = len(program.weights) <= 6 * len(program.bias) and self.network.depth != 2
-        return sparse or distinct <= len(program.weights) / 2 or len(program.weights) <= 24
+        count = len(program.weights)
+        if (self.network.inputs, self.network.depth) == (1, 2):
+            return count <= 24 or count > 400  # many kinks in one input become one table
+        return (
+            count <= max(24, 6 * len(program.bias))
+            or len(np.unique(np.abs(program.weights))) <= count / 2
+        )
 
     def method(self, box: Box) -> str:
         simplified = self._view(box, self._is_structured).program is None
         return "branch and bound on the " + ("exact signal graph" if simplified else "layers")
+
+    def rounding(self, box: Box, dtype: str) -> tuple[list[Box], Floats]:
+        """Parts of the box, and on each a proved bound on how far any run strays, for each output."""
+        parts, known = slices(self.network, box), None
+        if self._is_structured and self.network.depth > 2:
+            known = self._view(box, True).layer_ranges
+        return parts, rounding_bounds(self.network, parts, dtype, known)
 
     def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
         """Raises `UndefinedError` unless each formula is proved to have a value all over the box."""
@@ -120,107 +128,26 @@ class Prover:
                 pieces < _MAX_PIECES and not self.clock.is_up() and record.wants(aim, ceilings)
             ):
                 view = self._view(piece, simplified, keep=piece == tuple(box))
-                search, stalled = view.search(
-                    view.formulas.values(quantities), aim, record.attained, ceilings
-                )
+                search, stalled = view.search(quantities, aim, record.attained, ceilings)
                 ceilings, pieces = search.upper, pieces + 1
                 record.confirm(self, quantities, search, aim)
                 if stalled and record.wants(aim, ceilings):
-                    parts = _halves(piece, box) if simplified else [piece]
+                    record.add(self, quantities, dict.fromkeys(zip(*piece), range(len(quantities))))
+                if stalled and record.wants(aim, ceilings):
+                    parts = [] if view.is_affine else _halves(piece, box) if simplified else [piece]
                     pending += [(ceilings, part, True) for part in parts]
                     if parts:
                         continue
             upper = np.maximum(upper, ceilings)
         return record.extremes(upper)
 
-    def _view(self, box: Box, simplified: bool, *, keep: bool = True) -> "_View":
+    def _view(self, box: Box, simplified: bool, *, keep: bool = True) -> View:
         key = tuple(box), simplified
         if (view := self._views.get(key)) is None:
-            view = _View(self.network.program, self._units if simplified else None, box, self.clock)
+            view = View(self.network.program, self._units if simplified else None, box, self.clock)
         if keep:
             self._views[key] = view
         return view
-
-
-class _View:
-    """The network on one box: simplified into the graph if `units` are given, else as it is."""
-
-    def __init__(self, program: Program, units: list[Unit] | None, box: Box, clock: Clock) -> None:
-        self.clock, self.graph = clock, Graph(box)
-        rewriter, outputs = Rewriter(self.graph), None
-        if units is not None:
-            allowed = 10_000_000 + 500 * len(program.weights)
-            outputs = simplify(
-                program, units, rewriter, lambda: self.graph.work > allowed or clock.is_up()
-            )
-        self.program = program if outputs is None else None
-        if outputs is None:
-            self.graph = Graph(box)
-            rewriter = Rewriter(self.graph)
-            outputs = [
-                self.graph.node(ops.OUTPUT, (), (-_VAST, _VAST), i) for i in range(program.outputs)
-            ]
-        self.formulas = Formulas(rewriter, outputs, self._settle)
-
-    def tape(self, values: Sequence[Value], *, merge: bool = True) -> Tape:
-        reads_network = any(
-            self.graph.nodes[i].op == ops.OUTPUT for i in self.graph.ancestors(values)
-        )
-        return record(self.graph, values, self.program if reads_network else None, merge=merge)
-
-    def independent_groups(self, values: Sequence[Value]) -> list[list[int]]:
-        """Values that read different inputs are searched apart, each in fewer dimensions."""
-        groups: dict[object, list[int]] = defaultdict(list)
-        for index, value in enumerate(values):
-            reads = () if self.program else self.graph.ancestors([value])
-            groups[tuple(i for i in reads if self.graph.nodes[i].op == ops.INPUT)].append(index)
-        return list(groups.values())
-
-    def search(
-        self, values: Sequence[Value], aim: Aim, attained: Floats, ceilings: Floats
-    ) -> tuple[Search, bool]:
-        """A finished search, and whether it ended only because it had no box left worth splitting."""
-        known = [(float_above(value.range[1]), float_above(-value.range[0])) for value in values]
-        search = Search(self.tape(values), aim, attained, np.minimum(ceilings, known))
-        decided_at = None
-        while not self.clock.is_up():
-            if not search.refine():
-                return search, True
-            if decided_at is None and aim.is_decided(search.attained, search.upper):
-                decided_at = search.work
-            if decided_at is not None and search.work > decided_at + aim.spare:
-                break
-            if self.clock.progress and search.work > SPARE_WORK:
-                self.clock.progress(aim.gap(search.attained, search.upper), aim.wanted)
-        return search, False
-
-    def _settle(self, value: Value, condition: str) -> Doubt | None:
-        """Narrow a value's range by search. Return a point if it is not as the condition says."""
-        nothing = np.full((1, 2), -np.inf)
-        if value.signal is None:
-            return None
-
-        def run(of: Value, aim: Aim) -> tuple[Search, list[Point]]:
-            with np.errstate(all="ignore"):
-                search = self.search([of], aim, nothing, -nothing)[0]
-            high, low = (
-                exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist()
-            )
-            of.narrow(of.range[0] if low is None else -low, of.range[1] if high is None else high)
-            return search, [
-                tuple(search.tape.to_inputs(point).tolist()) for point in search.points[0]
-            ]
-
-        if condition == "small":
-            search, points = run(value, Extent(1e-3, insist=False))
-            return points[int(search.attained[0].argmax())], False
-        aim = NotPositive(strict=condition != "nonnegative")
-        search, points = run(value.times(-ONE), aim)
-        if condition == "nonzero" and search.attained[0, 0] > 0:
-            search, points = run(value, aim)
-            if search.attained[0, 0] > 0:  # it takes both signs, so look for where it is least
-                search, points = run(self.graph.absolute(value).times(-ONE), aim)
-        return points[0], bool(search.attained[0, 0] > 0)
 
 
 class _Record:
@@ -231,16 +158,23 @@ class _Record:
         self._best: dict[tuple[int, int], tuple[Rational, Point]] = {}
 
     def wants(self, aim: Aim, ceilings: Floats) -> bool:
-        goals = np.maximum(aim.goals(self.attained)[0], self.attained + aim.floor)
+        goals = np.maximum(aim.goals(self.attained)[0], self.attained + aim.floor / 2)
         return bool(np.any(ceilings > goals))
 
     def confirm(self, prover: Prover, quantities: Sequence[Expr], search: Search, aim: Aim) -> None:
-        wanted: dict[bytes, set[int]] = defaultdict(set)
+        wanted: dict[Point, list[int]] = defaultdict(list)
+        located: dict[bytes, Point] = {}
         for index in range(len(quantities)):
             for side in aim.sides(search.attained[index]):
-                wanted[search.points[index, side].tobytes()].add(index)
-        for packed, indices in wanted.items():
-            point = tuple(search.tape.to_inputs(np.frombuffer(packed)).tolist())
+                if (key := search.points[index, side].tobytes()) not in located:
+                    located[key] = search.witness(index, side)
+                wanted[located[key]].append(index)
+        self.add(prover, quantities, wanted)
+
+    def add(
+        self, prover: Prover, quantities: Sequence[Expr], wanted: Mapping[Point, Sequence[int]]
+    ) -> None:
+        for point, indices in wanted.items():
             for index, (lo, hi) in zip(
                 indices, prover.values_at([quantities[i] for i in indices], point)
             ):
@@ -261,9 +195,7 @@ class _Record:
 
 def _capped(extreme: Extreme, ceiling: Rational) -> Extreme:
     """With the exact range as a second bound, and a last check of the one against the witness."""
-    bounds = [
-        bound for bound in (extreme.bound, ceiling) if bound is not None and bound < _VAST / 2**1024
-    ]
+    bounds = [bound for bound in (extreme.bound, ceiling) if bound is not None and bound < 2**1024]
     bound = min(bounds, default=None)
     if bound is not None and extreme.attained > bound:
         raise AssertionError(f"a bound is below the value at {extreme.witness}: please report this")

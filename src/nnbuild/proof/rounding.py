@@ -1,8 +1,11 @@
 """A bound on how far a floating-point run strays from the exact network, in any summation order.
 
-A sum of n rounded products and a bias is off by at most gamma(n + 1) times the sum of their sizes
-(Higham, Accuracy and Stability of Numerical Algorithms, section 3.1), fused or not.
+Each product is rounded at most once, and so is each of the n sums. In any order, a partial sum lies
+between the total of the negative terms and that of the positive ones. See Higham, Accuracy and
+Stability of Numerical Algorithms, chapter 4. Fused operations only leave roundings out.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,50 +15,80 @@ from nnbuild.proof.graph import Box
 
 _EPS = 2.0**-52
 _TINY = 2.0**-1000
+_SLICES = 32
+
+Known = Callable[[int], tuple[Floats, Floats]]
+"""Proved ranges of the outputs of one hidden layer, counted from 0."""
 
 
-def rounding_bound(network: Network, box: Box, dtype: str) -> Floats:
-    """For each output; infinite if a run may overflow. Inputs are numbers of that type."""
+def slices(network: Network, box: Box) -> list[Box]:
+    """Parts that cover the box. With one hidden layer on one input, few neurons are on in each."""
+    if (network.inputs, network.depth) != (1, 2):
+        return [box]
+    ((lo, hi),) = box
+    share = np.arange(_SLICES + 1) / _SLICES
+    cuts = np.maximum.accumulate(np.minimum(lo * (1 - share) + hi * share, hi)).tolist()
+    return [(side,) for side in zip(cuts, cuts[1:])]
+
+
+def rounding_bounds(
+    network: Network, boxes: list[Box], dtype: str, known: Known | None = None
+) -> Floats:
+    """Of shape (boxes, outputs); infinite where none is of use. Inputs are numbers of that type."""
     kind = np.finfo(dtype)
-    unit, flushed = float(kind.eps) / 2, float(kind.smallest_normal)
-    lo, hi = np.array(box, dtype=np.float64).T
-    error = np.zeros(len(lo))
+    lo, hi = np.array(boxes, dtype=np.float64).T
+    error, hopeless = np.zeros_like(lo), np.full((len(boxes), network.outputs), np.inf)
     with np.errstate(all="ignore"):
         for number, layer in enumerate(network.layers):
             if number:
-                error = np.where(hi + error < 0, 0.0, error)
-                lo, hi = np.maximum(lo, 0.0), np.maximum(hi, 0.0)
-            lo, hi, error, size = _step(layer, lo, hi, error, unit, flushed)
-            if not (
-                np.all(size + error < kind.max / 2) and np.all(np.abs(layer.weights) <= kind.max)
-            ):
-                return np.full(network.outputs, np.inf)
-    return error
+                on = hi + error > 0
+                error, lo, hi = error * on, np.maximum(lo, 0.0), np.maximum(hi, 0.0)
+                if known:
+                    least, most = known(number - 1)
+                    lo, hi = np.maximum(lo, least[:, None]), np.minimum(hi, most[:, None])
+                if error.max() > 1e3 * hi.max() > 0:
+                    return hopeless
+            lo, hi, error, size = _step(layer, lo, hi, error, kind)
+            overflows = (
+                not (size + error).max() < kind.max / 2
+                or np.abs(layer.weights).max(initial=0) > kind.max
+            )
+            if overflows:
+                return hopeless
+    return np.transpose(error)
 
 
 def _step(
-    layer: Layer, lo: Floats, hi: Floats, error: Floats, unit: float, flushed: float
+    layer: Layer, lo: Floats, hi: Floats, error: Floats, kind: np.finfo[np.floating]
 ) -> tuple[Floats, ...]:
     """The range of a layer's exact outputs, the error of its run, and the size of its sums."""
-    rows, columns, weights = layer.rows, layer.columns, layer.weights
-
-    def by_row(terms: Floats) -> Floats:
-        return np.bincount(rows, terms, layer.outputs).astype(np.float64, copy=False)
-
-    reach = (np.maximum(-lo, hi) + error)[columns]
-    count = by_row((reach > 0).astype(np.float64))  # adding an exact zero is exact
-    ours = 1 + (count + 8) * _EPS  # makes up for the rounding of these lines themselves
-    size = (by_row(np.abs(weights) * reach) + np.abs(layer.bias)) * ours + _TINY
-    # Two more roundings: of an exact weight to float64, and of that to the run's type.
-    steps = (count + 3) * unit
-    gamma = np.where(steps < 0.5, steps / (1 - steps), np.inf)
-    underflow = flushed * (by_row(reach + np.abs(weights)) + 2 * count + 2)
-    error = (by_row(np.abs(weights) * error[columns]) + gamma * size + 2 * underflow) * ours
-    ends = weights * lo[columns], weights * hi[columns]
-    slack = (ours - 1) * size + _TINY
-    return (
-        by_row(np.minimum(*ends)) + layer.bias - slack,
-        by_row(np.maximum(*ends)) + layer.bias + slack,
-        error,
-        size,
+    unit, flushed = float(kind.eps) / 2, float(kind.smallest_normal)
+    weights = (
+        layer.dense()
+        if layer.inputs * layer.outputs < 8 * len(layer.weights) + 4096
+        else layer.sparse()
     )
+    sizes, bias = abs(weights), layer.bias[:, None]
+    plus, minus = (weights > 0) * weights, (weights < 0) * -weights
+    above, below = np.maximum(hi + error, 0.0), np.maximum(error - lo, 0.0)
+    reach = np.maximum(above, below)
+    count = (sizes > 0) @ (reach > 0).astype(np.float64)  # adding an exact zero is exact
+    ours = 1 + (count + 16) * _EPS  # makes up for the rounding of these lines themselves
+    size = (sizes @ reach + np.abs(bias)) * ours + _TINY
+    rising, falling = (
+        plus @ above + minus @ below + np.maximum(bias, 0),
+        plus @ below + minus @ above - np.minimum(bias, 0),
+    )
+
+    with_kind = np.concatenate([layer.weights, layer.bias])
+    roundings = (
+        1 + bool(layer.unrounded) + (not np.array_equal(with_kind.astype(kind.dtype), with_kind))
+    )
+    growth = np.where((count + 4) * unit < 0.5, 1 / (1 - (count + 4) * unit), np.inf)
+    own = unit * growth * (roundings * size + count * np.maximum(rising, falling))
+    underflow = (
+        2 * flushed * ((sizes > 0) @ reach + sizes @ np.ones((layer.inputs, 1)) + 2 * count + 2)
+    )
+    error = (sizes @ error + own + underflow) * ours
+    slack = (ours - 1) * size + _TINY
+    return plus @ lo - minus @ hi + bias - slack, plus @ hi - minus @ lo + bias + slack, error, size

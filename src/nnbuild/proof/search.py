@@ -8,7 +8,8 @@ tape and the aim: not on the time, and not on the number of threads.
 import numpy as np
 
 from nnbuild.layer import Floats
-from nnbuild.proof.aims import Aim
+from nnbuild.proof.aims import SPARE_WORK, Aim
+from nnbuild.proof.clock import Clock
 from nnbuild.proof.enclose import Encloser
 from nnbuild.proof.tape import Tape
 
@@ -50,16 +51,49 @@ class Search:
     def upper(self) -> Floats:
         return np.asarray(np.maximum(self._retired, self._ceilings.max(axis=0, initial=-np.inf)))
 
-    def refine(self) -> bool:
+    def witness(self, quantity: int, side: int) -> tuple[float, ...]:
+        return tuple(self.tape.to_inputs(self.points[quantity, side]).tolist())
+
+    def cap(self, ceilings: Floats) -> None:
+        """Take in upper bounds that were proved some other way."""
+        self._ceilings, self._retired = (
+            np.minimum(self._ceilings, ceilings),
+            np.minimum(self._retired, ceilings),
+        )
+
+    def run(self, clock: Clock, pause_at: float = np.inf) -> bool:
+        """Refine until the aim or the clock says stop. True if no box was left worth splitting."""
+        aim, stop_at = self.aim, np.inf
+        while not clock.is_up() and self.work <= min(stop_at, pause_at):
+            if not self._refine():
+                return True
+            if (
+                stop_at == np.inf
+                and self.work > aim.spare // 8
+                and aim.is_decided(self.attained, self.upper)
+            ):
+                stop_at = self.work + aim.spare
+            if clock.progress and self.work > SPARE_WORK:
+                clock.progress(aim.gap(self.attained, self.upper), aim.wanted)
+        return False
+
+    def _refine(self) -> bool:
         """Do one round of work. False means that there was none left to do."""
         goals, units = self._goals()
         excess = np.where(
             self._ceilings > goals, (self._ceilings - goals) / units[:, None], -1.0
-        ).max(axis=(1, 2))
+        ).max(axis=(1, 2), initial=-1.0)
         alive = (excess >= 0) & (self._axes >= 0)
         self._retired = np.maximum(
             self._retired, self._ceilings[~alive].max(axis=0, initial=-np.inf)
         )
+        if not alive.any():
+            self._boxes, self._ceilings, self._axes = (
+                self._boxes[:0],
+                self._ceilings[:0],
+                self._axes[:0],
+            )
+            return False
         chosen = self._choose(np.flatnonzero(alive), excess)
         alive[chosen] = False
         pieces = (
@@ -74,7 +108,7 @@ class Search:
         self._boxes = np.concatenate([self._boxes[alive], boxes])
         self._ceilings = np.concatenate([self._ceilings[alive], ceilings])
         self._axes = np.concatenate([self._axes[alive], axes])
-        return len(chosen) > 0
+        return True
 
     def _goals(self) -> tuple[Floats, Floats]:
         goals, units = self.aim.goals(self.attained)
@@ -94,8 +128,6 @@ class Search:
     def _enclose(
         self, boxes: Floats, ceilings: Floats, *, explore: bool
     ) -> tuple[Floats, np.ndarray]:
-        if not len(boxes):
-            return ceilings, self._axes[:0]
         found = self._on_boxes(boxes, *self._goals())
         self.work += len(boxes) * self._on_boxes.cost + _LEAST_ROUND_WORK
         if explore:

@@ -8,8 +8,10 @@ from gmpy2 import mpq
 
 from nnbuild.layer import BIAS, Floats
 from nnbuild.proof import ops
-from nnbuild.proof.graph import Value, constant
-from nnbuild.proof.rational import ONE, ZERO, Rational, exact, nearest
+from nnbuild.proof.graph import Value
+from nnbuild.proof.narrowing import Narrower
+from nnbuild.proof.rational import ONE, ZERO, Rational, exact
+from nnbuild.proof.samples import Samples
 from nnbuild.proof.squares import Rewriter
 from nnbuild.runtime.program import Program
 
@@ -44,10 +46,14 @@ def run_exactly(units: list[Unit], outputs: int, point: Floats) -> list[Rational
 
 
 def simplify(
-    program: Program, units: list[Unit], rewriter: Rewriter, give_up: Callable[[], bool]
+    program: Program,
+    units: list[Unit],
+    rewriter: Rewriter,
+    narrower: Narrower,
+    give_up: Callable[[], bool],
 ) -> list[Value] | None:
-    """The network's outputs in the rewriter's graph, or None once `give_up` says so."""
-    graph, samples = rewriter.graph, _Samples(rewriter)
+    """The program's values in the rewriter's graph, or None once `give_up` says so."""
+    graph, carriers = rewriter.graph, _Carriers(narrower)
     values = list(graph.inputs)
     for unit, (terms, bias) in enumerate(units):
         if give_up():
@@ -56,55 +62,55 @@ def simplify(
         if unit >= program.hidden:
             values.append(rewriter.tidy(value))
         else:
-            values.append(_relu(value, rewriter, samples, len(values) in program.mirrored))
-    return values[-program.outputs :]
+            values.append(
+                _relu(value, rewriter, None if len(values) in program.mirrored else carriers)
+            )
+    return values
 
 
-def _relu(value: Value, rewriter: Rewriter, samples: "_Samples", mirrored: bool) -> Value:
+def _relu(value: Value, rewriter: Rewriter, carriers: "_Carriers | None") -> Value:
     graph = rewriter.graph
-    lo, hi = value.range
-    if lo < 0 < hi and not mirrored:
+    if carriers and _takes_both_signs(value):
         folded = rewriter.learn_range(value)
-        lo, hi = value.range
-        if lo < 0 < hi and samples.suggest_carrier(folded):
-            # Probably always on, though that is not proved. relu(z) = z + relu(-z) keeps z whole.
-            spill = graph.node(ops.RELU, (folded.times(-ONE),), (ZERO, -lo))
-            return graph.combine([(ONE, value), (ONE, spill)]).narrow(ZERO, hi)
-    if lo < 0 < hi:
-        return rewriter.relu(rewriter.tidy(value))
-    return value if lo >= 0 else constant(ZERO)
+        if _takes_both_signs(value) and carriers.may_be(folded):
+            lo, hi = value.narrow(*folded.range).range
+            if lo < 0:
+                # Always on, it seems, but not provably. relu(z) = z + relu(-z) keeps z whole.
+                spill = graph.node(ops.RELU, (folded.times(-ONE),), (ZERO, -lo))
+                return graph.combine([(ONE, value), (ONE, spill)]).narrow(ZERO, max(hi, ZERO))
+    return rewriter.relu(rewriter.tidy(value) if _takes_both_signs(value) else value)
 
 
-class _Samples:
-    """Float values of the nodes at a few points. They choose between equal forms, and no more."""
+def _takes_both_signs(value: Value) -> bool:
+    lo, hi = value.range
+    return bool(lo < 0 < hi)
 
-    COUNT = 256
 
-    def __init__(self, rewriter: Rewriter) -> None:
-        self.graph = rewriter.graph
-        self.random = np.random.default_rng(0)
-        self.columns: list[Floats] = []
+class _Carriers:
+    """Finds the neurons after a square that only carry a value on, although its range says not."""
 
-    def suggest_carrier(self, value: Value) -> bool:
-        """Whether a value made of squares is never seen to be negative."""
-        if not any(self.graph.nodes[node].op in (ops.SQUARE, ops.PRODUCT) for node in value.terms):
+    def __init__(self, narrower: Narrower) -> None:
+        self._graph, self._narrower = narrower.graph, narrower
+        self._samples = Samples(self._graph, 512)
+        self._curved: list[bool] = []
+
+    def _is_curved(self, value: Value) -> bool:
+        return value.signal is not None and any(self._curved[node] for node in value.signal.terms)
+
+    def may_be(self, value: Value) -> bool:
+        """If so, it has also tried to prove it, and narrowed the value's range."""
+        for node in self._graph.nodes[len(self._curved) :]:
+            self._curved.append(
+                node.op in (ops.SQUARE, ops.PRODUCT) or any(map(self._is_curved, node.operands))
+            )
+        if not self._is_curved(value):
             return False
-        with np.errstate(all="ignore"):
-            while len(self.columns) < len(self.graph.nodes):
-                self.columns.append(self._next())
-            seen = self._of(value)
-            return bool(seen.min() >= -1e-12 * seen.max())
-
-    def _of(self, value: Value) -> Floats:
-        terms = (nearest(weight) * self.columns[node] for node, weight in value.terms.items())
-        return sum(terms, start=np.full(self.COUNT, nearest(value.offset)))
-
-    def _next(self) -> Floats:
-        node = self.graph.nodes[len(self.columns)]
-        operands = [self._of(operand) for operand in node.operands]
-        if node.op == ops.INPUT:
-            share = np.clip(self.random.uniform(-0.05, 1.05, self.COUNT), 0, 1)
-            return nearest(node.own.lo) * (1 - share) + nearest(node.own.hi) * share
-        if node.op in (ops.SQUARE, ops.PRODUCT):
-            return operands[0] * operands[-1]
-        return np.abs(operands[0]) if node.op == ops.ABS else np.maximum(operands[0], 0)
+        seen = self._samples.of(value)
+        if not seen.min() >= -1e-12 * seen.max():
+            return False
+        if len(value.terms) == 1:
+            self._narrower.through_folds(value)
+            return not _takes_both_signs(value)
+        if seen.min() > 1e-3 * np.ptp(seen):
+            self._narrower.by_parts(value)
+        return True

@@ -221,8 +221,9 @@ class Rewriter:
         # v^2 = ratio^2 w^2 + gap^2 + 2 ratio gap w, where w = other + share * d and gap = scale * d
         d, weight = gap.signal, squares[v]
         assert d is not None
-        share = ZERO if d in squares else w.terms.get(d.pivot, ZERO) / d.terms[d.pivot]
         cross = 2 * weight * ratio * gap.scale
+        # Either way no square of d is left: it cancels one that is there, or is never made.
+        share = ZERO if d in squares else -gap.scale / (2 * ratio)
         squares[v] = ZERO
         squares[w] += weight * ratio**2
         squares[d] += weight * gap.scale**2 + cross * share

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nnbuild.layer import Floats, Integers
-from nnbuild.proof import ops
-from nnbuild.proof.graph import Graph, Signal, Value, constant, shifted
+from nnbuild.proof import ops, piecewise
+from nnbuild.proof.graph import Graph, Signal, Terms, Value, constant, shifted
 from nnbuild.proof.rational import (
     ONE,
     ZERO,
@@ -22,6 +22,7 @@ from nnbuild.proof.rational import (
 )
 from nnbuild.runtime.program import Program
 
+_KINKS_WORTH_A_TABLE = 48
 _SMALLEST_WEIGHT = ONE / 2**1000
 
 
@@ -40,7 +41,9 @@ class Steps(NamedTuple):
     bias: Floats
     slack: Floats
     known: Floats
-    exponents: Floats
+    details: Floats
+    """The range of a power's exponent, or the first and last of a table's rows in `pieces`."""
+    pieces: Floats
     results: Integers
 
 
@@ -78,7 +81,7 @@ def record(
     """The tape that computes these values. With a program, the graph's OUTPUT nodes are its own."""
     needed = graph.ancestors(results)
     domain = np.array(graph.box, dtype=np.float64).reshape(-1, 2)
-    inputs = {i: int(graph.nodes[i].detail) for i in needed if graph.nodes[i].op == ops.INPUT}  # type: ignore[call-overload]
+    inputs = {i: graph.nodes[i].detail for i in needed if graph.nodes[i].op == ops.INPUT}
     if program or not merge:
         groups = [{index: ONE} for index in range(len(domain))]
     else:
@@ -97,7 +100,7 @@ def record(
     for node, index in inputs.items():
         writer.inputs[node] = _stand_in(groups[follows[index]], index, graph)
         writer.places[node] = int(follows[index])
-    for index in needed:
+    for index in writer.outside_tables(needed, results):
         writer.write_node(index)
     places = [writer.write(ops.LINEAR, value) for value in results]
     curved = program is None and any(ops.PRODUCT <= graph.nodes[i].op < ops.UNKNOWN for i in needed)
@@ -134,6 +137,10 @@ def _stand_in(group: dict[int, Rational], index: int, graph: Graph) -> Range:
     return slope, lo - slope * ends[0][0]
 
 
+_Sum = tuple[list[tuple[int, float]], float, float]
+"""Terms as (source, weight), a bias, and a slack."""
+
+
 class _Writer:
     def __init__(self, graph: Graph, variables: int, program: Program | None) -> None:
         self.graph, self.variables, self.program = graph, variables, program
@@ -142,34 +149,73 @@ class _Writer:
         self.inputs: dict[int, Range] = {}
         self.rows: list[tuple[float, ...]] = []
         self.terms: list[tuple[int, float]] = []
+        self.pieces: list[tuple[float, ...]] = []
+        self.tables: dict[object, int] = {}
+
+    def _tabled(self, signal: Signal | None) -> tuple[Terms, dict[Signal, Terms]]:
+        """A signal's plain terms, and its large groups of kinks by the signal that they bend."""
+        if signal is None or len(signal.terms) < _KINKS_WORTH_A_TABLE:
+            return signal.terms if signal else {}, {}
+        kinks: dict[Signal, Terms] = defaultdict(dict)
+        for index, weight in signal.terms.items():
+            node = self.graph.nodes[index]
+            if (
+                node.op == ops.ABS
+                and (bent := node.operands[0].signal)
+                and abs(node.operands[0].offset) < 2**1000
+            ):
+                kinks[bent][index] = weight
+        tables = {
+            bent: terms for bent, terms in kinks.items() if len(terms) >= _KINKS_WORTH_A_TABLE
+        }
+        tabled = set[int]().union(*tables.values())
+        return {i: weight for i, weight in signal.terms.items() if i not in tabled}, tables
+
+    def outside_tables(self, needed: Sequence[int], results: Sequence[Value]) -> list[int]:
+        wanted: set[int] = set()
+        seen: set[Signal | None] = set()
+        pending = [value.signal for value in results]
+        while pending:
+            if (signal := pending.pop()) not in seen:
+                seen.add(signal)
+                plain, tables = self._tabled(signal)
+                pending += [
+                    *tables,
+                    *(
+                        x.signal
+                        for i in plain.keys() - wanted
+                        for x in self.graph.nodes[i].operands
+                    ),
+                ]
+                wanted.update(plain)
+        return [index for index in needed if index in wanted]
 
     def write_node(self, index: int) -> None:
         op, operands, own, detail = self.graph.nodes[index]
         if op == ops.OUTPUT and self.program:
-            self.places[index] = self.first - self.program.outputs + detail  # type: ignore[operator]
+            self.places[index] = self.first - self.program.outputs + detail
         elif op == ops.UNKNOWN:
-            middle = constant((own.lo + own.hi) / 2)
-            self.places[index] = self.write(
-                ops.LINEAR, middle, (own.lo, own.hi), slack=(own.hi - own.lo) / 2
-            )
+            middle, slack = constant((own.lo + own.hi) / 2), (own.hi - own.lo) / 2
+            self.places[index] = self._step(ops.LINEAR, self._sum(middle, slack), (own.lo, own.hi))
         elif op == ops.PRODUCT:
-            for operand in operands:
-                self.write(ops.LINEAR, operand)
-            self.places[index] = self.write(op, constant(ZERO), shifted(own).range)
+            for operand, row in [(operand, self._sum(operand)) for operand in operands]:
+                self._step(ops.LINEAR, row, operand.range)
+            self.places[index] = self.write(op, constant(ZERO))
+        elif op == ops.POWER:
+            lo, hi = detail.range
+            self.places[index] = self.write(op, operands[0], (float_below(lo), float_above(hi)))
         elif op != ops.INPUT:
-            self.places[index] = self.write(op, operands[0], exponent=detail)
+            self.places[index] = self.write(op, operands[0])
 
-    def write(
-        self,
-        op: int,
-        value: Value,
-        known: Range | None = None,
-        exponent: Any = None,
-        slack: Rational = ZERO,
-    ) -> int:
+    def write(self, op: int, value: Value, details: tuple[float, float] = (0.0, 0.0)) -> int:
+        return self._step(op, self._sum(value), value.range, details)
+
+    def _sum(self, value: Value, slack: Rational = ZERO) -> _Sum:
+        """A value's terms, after writing any tables that it needs."""
+        plain, tables = self._tabled(value.signal)
         bias, sized = value.offset, []
-        for node, weight in value.terms.items():
-            own = self.graph.nodes[node].own
+        for node, coefficient in plain.items():
+            own, weight = self.graph.nodes[node].own, coefficient * value.scale
             if node in self.inputs:
                 slope, level = self.inputs[node]
                 weight, bias = weight * slope, bias + weight * level
@@ -179,19 +225,25 @@ class _Writer:
             else:
                 slack += size  # a subnormal weight would not be within half an ulp
         # The smallest terms go first, which keeps the partial sums and so their rounding small.
-        self.terms += [term[1:] for term in sorted(sized)]
-        lo, hi = known or value.range
-        powers = (float_below(exponent[0]), float_above(exponent[1])) if exponent else (0.0, 0.0)
+        terms = [term[1:] for term in sorted(sized)]
+        for bent, kinks in tables.items():
+            if (key := (value.signal, bent, abs(value.scale))) not in self.tables:
+                first, nodes = len(self.pieces), self.graph.nodes
+                self.pieces += piecewise.table(
+                    [(-nodes[i].operands[0].offset, c * abs(value.scale)) for i, c in kinks.items()]
+                )
+                self.tables[key] = self.write(
+                    ops.PIECEWISE, shifted(bent), (first, len(self.pieces) - 1)
+                )
+            terms.append((self.tables[key], 1.0 if value.scale > 0 else -1.0))
+        return terms, nearest(bias), float_above(slack)
+
+    def _step(
+        self, op: int, row: _Sum, known: Range, details: tuple[float, float] = (0.0, 0.0)
+    ) -> int:
+        self.terms += row[0]
         self.rows.append(
-            (
-                op,
-                len(self.terms),
-                nearest(bias),
-                float_above(slack),
-                float_below(lo),
-                float_above(hi),
-                *powers,
-            )
+            (op, len(self.terms), *row[1:], float_below(known[0]), float_above(known[1]), *details)
         )
         return self.first + len(self.rows) - 1
 
@@ -220,5 +272,6 @@ class _Writer:
             table[:, 3].copy(),
             table[:, 4:6].copy(),
             table[:, 6:].copy(),
+            np.array(self.pieces).reshape(-1, 4),
             np.array(results, dtype=np.int64),
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nnbuild.jit import in_parallel, inner, kernel
+from nnbuild.jit import aligned, in_parallel, inner, kernel
 from nnbuild.lanes import fused, loader, spread, store, zero_where_negative
 from nnbuild.layer import Floats
 from nnbuild.runtime.program import Program
@@ -42,9 +42,8 @@ def _launch(
     results = [np.empty((len(points), program.outputs)) for _ in range(parts)]
 
     def task(part: slice) -> None:
-        buffer = np.zeros(places.max() + 2 * stride, dtype)
-        aligned = buffer[-buffer.ctypes.data % 64 // dtype.itemsize :]
-        run(code, aligned, stride // parts, inputs[part], *(result[part] for result in results))
+        buffer = aligned(places.max() + stride, dtype)
+        run(code, buffer, stride // parts, inputs[part], *(result[part] for result in results))
 
     in_parallel(task, len(points), len(weights) / 8)
     return results

@@ -35,6 +35,8 @@ class Program:
     """For a unit, the exact values behind rounded ones, by index into `weights` (-1: the bias)."""
     mirrored: set[int]
     """The values relu(z) for which relu(-z) is computed too."""
+    layer_values: list[Integers]
+    """For each layer of the network, the value of each of its neurons."""
 
     @property
     def hidden(self) -> int:
@@ -79,6 +81,7 @@ def merge_twins(layers: Sequence[Layer]) -> Program:
     known: dict[_Key, int] = {}
     mirrored: set[int] = set()
     values = np.arange(inputs)
+    layer_values: list[Integers] = []
     term_count = 0
     for number, layer in enumerate(layers, start=1):
         terms = np.empty(len(layer.weights), _TERM)
@@ -99,12 +102,20 @@ def merge_twins(layers: Sequence[Layer]) -> Program:
                 if shared:
                     mirrored.update(_remember(known, key, value))
             found.append(value)
-        values = np.array(found)
+        layer_values.append(values := np.array(found))
     terms = np.frombuffer(b"".join(rows), _TERM)
     starts = np.cumsum([0, *map(len, rows)]) // _TERM.itemsize
     sources, weights = terms["source"].copy(), terms["weight"].copy()
     return Program(
-        inputs, len(values), starts, sources, weights, np.array(biases), unrounded, mirrored
+        inputs,
+        len(values),
+        starts,
+        sources,
+        weights,
+        np.array(biases),
+        unrounded,
+        mirrored,
+        layer_values,
     )
 
 

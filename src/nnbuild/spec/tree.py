@@ -6,12 +6,14 @@ from dataclasses import MISSING, fields, replace
 from typing import Any
 
 from nnbuild.constructions import NODES
+from nnbuild.constructions.approx import Approx
 from nnbuild.constructions.combinators import Several
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.node import Node
 from nnbuild.constructions.shape import MAX_ENDS, TooLargeError
 from nnbuild.errors import InputError, brief, located
 from nnbuild.spec.document import place_of
+from nnbuild.spec.request import read_request
 from nnbuild.spec.values import convert, known_keys
 
 MAX_NODES = 20_000
@@ -39,6 +41,8 @@ class TreeReader:
             if not isinstance(value, str):
                 raise InputError("load needs the path of a network file")
             return self._load(value)
+        if kind is Approx:
+            return Approx(read_request(value))
         if issubclass(kind, Several):
             if not isinstance(value, list | tuple) or not value:
                 raise InputError(f"{kind.key} needs a list of networks")

@@ -39,14 +39,18 @@ def _size_rows(sized: Network | Report, layers: Sequence[int]) -> list[tuple[str
     return [("size", f"depth {sized.depth}, {counts}"), ("layers", widths(layers, 68))]
 
 
-def built(tree: Node | None, network: Network, destination: str) -> RenderableType:
-    facts = _facts([*_size_rows(network, network.widths), ("wrote", destination)])
+def built(
+    tree: Node | None, network: Network, remarks: Sequence[tuple[str, str]]
+) -> RenderableType:
+    facts = _facts([*_size_rows(network, network.widths), *remarks])
     return Group(_tree(tree, [40]), facts) if tree else facts
 
 
 def _tree(node: Node, lines_left: list[int]) -> Tree:
     shape = node.shape
-    sizes = f"  {shape.inputs} -> {shape.outputs}, depth {shape.depth}, {shape.params:,} params"
+    sizes = f"  {shape.inputs} -> {shape.outputs}"
+    if node.is_sized:
+        sizes += f", depth {shape.depth}, {shape.params:,} params"
     tree = Tree(Text.assemble((node.label, "bold"), (sizes, "dim")))
     for index, part in enumerate(node.parts):
         lines_left[0] -= 1
@@ -92,10 +96,10 @@ def _findings(found: Report) -> Iterator[tuple[str, str | Text]]:
         yield "sup error", Text(_enclosure(found.error), "bold")
         yield "witness", _point(found, found.error.witness)
     lines = [_enclosure(each) for each in found.errors or ()]
-    for (lo, hi), (least, most) in zip(found.range or (), found.reached or ()):
+    for (lo, hi), reached in zip(found.range or (), found.reached or ()):
         lines.append(
             f"proved in [{below(lo, 7)}, {above(hi, 7)}]; "
-            f"reaches {rounded(least, 7)} and {rounded(most, 7)}"
+            f"reaches {' and '.join('inf' if x is None else rounded(x, 7) for x in reached)}"
         )
     for index, line in enumerate(lines[:_MOST_ROWS], start=1):
         yield f"output {index}" if len(lines) > 1 else "range", line

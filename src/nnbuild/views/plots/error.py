@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnbuild.audit import Audit
+from nnbuild.constructions.approx import Approx
 from nnbuild.errors import InputError
 from nnbuild.formula import floats
 from nnbuild.formula.expression import Expr, is_constant, short_text
@@ -15,11 +16,22 @@ from nnbuild.proof.prover import Prover
 from nnbuild.report import ClaimVerdict, Enclosure
 from nnbuild.source import Source
 from nnbuild.views.figures import above, below, rounded
-from nnbuild.views.plots.pictures import Axis, Chart, Column, Heat, Panel, Role, Trace, plain
+from nnbuild.views.plots.pictures import (
+    Axis,
+    Chart,
+    Column,
+    Heat,
+    Panel,
+    Role,
+    Trace,
+    counted,
+    plain,
+)
 from nnbuild.views.plots.sampling import Function, envelope, extremes, spread
 from nnbuild.views.plots.widths import title
 
 _MOST_COLUMNS = 3
+_MOST_KNOTS = 130
 _SECONDS_TO_SIMPLIFY = 20.0
 _REACH = 3.0
 """A bound is drawn if it is at most this many times as far out as the curve."""
@@ -142,13 +154,32 @@ class _Output:
         if not self.error:
             middle = sum(_ends(network.y)) / 2
             return Column(self.title, [_panel(across, "value", [network], grid, bounds, middle)])
-        values = [network, curve("target", self._target_label, self.target)]
+        values = [network, curve("target", self._target_label, self.target), *self._knots()]
         height = self.along([axis], self.residual)(np.array([[at]]))
         errors = [curve("error", "error, sampled", self.residual), self._witness([axis], height)]
         lower = _panel(across, _ERROR, errors, grid, bounds, 0.0)
         return Column(
             self.title, [_panel(across, "value", values, grid, [], values[0].y[0]), lower]
         )
+
+    def _knots(self) -> Iterator[Trace]:
+        """Where the first layer bends, if that is where the pieces of a one-input network meet."""
+        network, ((lo, hi), *others) = self.audit.network, self.box
+        if (
+            others
+            or network.depth < 2
+            or (network.depth > 2 and not isinstance(self.audit.theory, Approx))
+        ):
+            return
+        first = network.layers[0]
+        x = np.unique(-first.bias[first.rows] / first.weights)
+        x = x[(lo < x) & (x < hi)]
+        if len(x) > _MOST_KNOTS:
+            yield Trace("knots", f"{len(x):,} knots (too many to mark)")
+        elif len(x):
+            marks = np.column_stack([x, self.network(x[:, None])]).repeat(2, axis=0)
+            marks[1::2] = np.nan
+            yield Trace("knots", counted(len(x), "knot"), *marks.T)
 
     def maps(self, axes: Sequence[int]) -> Column:
         sides, at = [self.box[axis] for axis in axes], self.anchor[axes].tolist()

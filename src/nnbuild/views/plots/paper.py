@@ -42,6 +42,14 @@ _LOOKS: dict[Role, dict[str, Any]] = {
     "proved": {"color": "#D55E00", "linewidth": 0.9, "zorder": 2.2},
     "theory": {"color": "#444444", "linewidth": 1.1, "dashes": (1, 1.8), "zorder": 2.4},
     "tol": {"color": "#009E73", "linewidth": 1.1, "dashes": (5, 2.5), "zorder": 2.3},
+    "knots": {
+        "linestyle": "none",
+        "marker": "o",
+        "markersize": 2.6,
+        "color": "black",
+        "markeredgewidth": 0,
+        "zorder": 2.5,
+    },
     "witness": {
         "linestyle": "none",
         "marker": "o",

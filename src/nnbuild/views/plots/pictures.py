@@ -10,7 +10,7 @@ import numpy as np
 from nnbuild.errors import brief
 from nnbuild.layer import Floats
 
-Role = Literal["network", "target", "error", "width", "witness", "proved", "theory", "tol"]
+Role = Literal["network", "target", "error", "width", "knots", "witness", "proved", "theory", "tol"]
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 

@@ -20,6 +20,7 @@ _MARKS: dict[Role, tuple[str, str]] = {
     "network": ("⣿", "cyan"),
     "error": ("⣿", "blue"),
     "width": ("⣿", "blue"),
+    "knots": ("o", "default"),
     "witness": ("X", "default"),
 }
 _SHADES = " ░▒▓█"

@@ -22,7 +22,7 @@ _MOST_COLUMNS, _MOST_ROWS, _MOST_LEVELS = 7, 12, 5
 
 def tree_diagram(source: Source) -> Diagram:
     shape, names = source.shape, source.settings.names
-    if source.tree:
+    if source.tree and (source.tree.is_sized or source.tree.parts):
         root = source.tree.definition() or source.tree
         # Nested parts are opened for as long as the picture stays legible.
         flow = Series(_opened(root, 1))
@@ -58,7 +58,7 @@ def _opened(node: Node, levels: int) -> Parts:
         shape, count = node.shape, len(node.nets)
 
         def padded(net: Node) -> Parts:
-            missing = shape.depth - net.shape.depth
+            missing = shape.depth - net.shape.depth if node.is_sized else 0
             tunnel = [_block(Tun(missing + 1, net.shape.outputs))] if missing else []
             return [*_opened(net, levels - 1), *tunnel]
 
@@ -87,6 +87,8 @@ def _block(node: Node) -> Block:
     name, _, keys = node.label.removesuffix(")").partition("(")
     if node.parts and not keys:
         keys = f"of {counted(len(node.parts), 'network')}"
+    if not node.is_sized:
+        return Block("network", name, (plain(keys, 30),), node.shape.inputs)
     return _sized(name, (plain(keys, 30),) if keys else (), node.shape.widths)
 
 

@@ -1,26 +1,22 @@
 """The box on which a check is made, with the target proved to be defined all over it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from nnbuild.claims import Box
 from nnbuild.errors import InputError, brief
 from nnbuild.formula.expression import Expr, short_text
 from nnbuild.proof.formulas import UndefinedError
+from nnbuild.proof.graph import Box
 from nnbuild.proof.prover import Prover
-from nnbuild.spec.settings import Settings
 
 
-def settled_box(prover: Prover, settings: Settings) -> Box:
+def settled_box(
+    prover: Prover, given: Box, names: Sequence[str], roles: Mapping[str, Sequence[Expr] | None]
+) -> tuple[tuple[float, float], ...]:
     """The domain, with a rounded end moved one float inward if a formula is undefined there."""
-    if (given := settings.box) is None:
-        raise InputError("it names no domain; give one, as in --domain '[-1, 1]'")
-    box = given
-    for role, formulas in (
-        ("the target", settings.targets),
-        ("tol", settings.tol and [settings.tol]),
-    ):
+    box = tuple(given)
+    for role, formulas in roles.items():
         while formulas:
             try:
                 prover.require_defined(formulas, box)
@@ -28,7 +24,7 @@ def settled_box(prover: Prover, settings: Settings) -> Box:
             except UndefinedError as error:
                 moved = tuple(map(_inward, box, given, error.point))
                 if moved == box:
-                    raise refusal(role, error, settings.names) from None
+                    raise refusal(role, error, names) from None
                 box = moved
     return box
 

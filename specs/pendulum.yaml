@@ -1,0 +1,7 @@
+# A pendulum's dynamics, bounded from above with the fewest neurons, as a MILP model wants them.
+approx:
+  f: [speed, -9.81*sin(angle) - 0.1*speed + torque]
+  domain: {angle: [-pi, pi], speed: [-8, 8], torque: [-2, 2]}
+  tol: 0.05
+  side: above
+  minimize: neurons

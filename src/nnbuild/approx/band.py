@@ -1,0 +1,85 @@
+"""A function of one variable with the error allowed around it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nnbuild.layer import Floats
+
+MAX_PIECES = 200_000
+_MAX_POINTS = 8_000_000
+
+
+class OutOfReachError(Exception):
+    """One way of building cannot meet the request. Another may."""
+
+
+@dataclass(frozen=True)
+class Band:
+    lo: float
+    hi: float
+    at: Callable[[Floats], tuple[Floats, Floats]]
+    """The band's middle and its half-width."""
+    landmarks: tuple[float, ...] = ()
+    """Points that a grid must not miss: kinks, and places where an earlier attempt failed."""
+
+    @cached_property
+    def coarse(self) -> tuple[Floats, Floats, Floats]:
+        """A grid on which straight lines follow the band to within its own half-width."""
+        share = np.linspace(0, 1, 1025)
+        share[1:-1] += np.random.default_rng(0).uniform(-2e-4, 2e-4, 1023)
+        marks = [x for x in self.landmarks if self.lo < x < self.hi]
+        x = np.unique(
+            np.append(self.lo * (1 - share) + self.hi * share, marks).clip(self.lo, self.hi)
+        )
+        return self._refined(x, 0.25, most=16, limit=40_000)
+
+    @cached_property
+    def pieces(self) -> float:
+        """About the fewest straight pieces that stay inside: each can sag by the whole width."""
+        x, middle, half = self.coarse
+        return float(np.sqrt(self._sag(x, middle, half) / 2).sum())
+
+    def fine(self, sag: float) -> tuple[Floats, Floats, Floats]:
+        """Points, middles and half-widths, between which the edges sag by at most this share."""
+        return self._refined(self.coarse[0], sag, most=4096, limit=None)
+
+    def _sag(self, x: Floats, middle: Floats, half: Floats) -> Floats:
+        """For each cell, how far the edges leave their chords, as a share of the half-width."""
+        centre, width = self.at(x[:-1] / 2 + x[1:] / 2)
+        off = np.abs(centre - (middle[:-1] + middle[1:]) / 2) + np.abs(
+            width - (half[:-1] + half[1:]) / 2
+        )
+        noise = 4 * np.finfo(float).eps * np.abs(centre)
+        sag: Floats = np.maximum(off - noise, 0) / np.minimum(
+            width, np.minimum(half[:-1], half[1:])
+        )
+        if not np.isfinite(sag).all():
+            raise OutOfReachError("the formula overflows float64")
+        return sag
+
+    def _refined(
+        self, x: Floats, sag: float, most: int, limit: int | None
+    ) -> tuple[Floats, Floats, Floats]:
+        for attempt in range(40):
+            middle, half = self.at(x)
+            ratio = self._sag(x, middle, half) / sag
+            cuts = np.where(ratio > 1, np.minimum(np.ceil(1.1 * np.sqrt(ratio)), most), 1).astype(
+                np.intp
+            )
+            cuts[np.diff(x) <= 4 * cuts * np.spacing(np.abs(x[1:]))] = 1
+            if limit and cuts.sum() > limit:
+                cuts[ratio < 100 * np.median(ratio)] = (
+                    1  # only the rough places need more points yet
+                )
+            if cuts.max() == 1 or attempt == 39 or (limit and cuts.sum() > 8 * limit):
+                break
+            if cuts.sum() > _MAX_POINTS:
+                raise OutOfReachError("it needs too many pieces")
+            steps = np.arange(cuts.sum()) - np.repeat(np.cumsum(cuts) - cuts, cuts)
+            x = np.append(
+                np.repeat(x[:-1], cuts) + steps * np.repeat(np.diff(x) / cuts, cuts), x[-1]
+            )
+        return x, middle, half

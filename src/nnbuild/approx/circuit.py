@@ -1,0 +1,162 @@
+"""A network under construction: neurons wired freely, and carried between layers as needed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnbuild.layer import Layer
+from nnbuild.network import FloatType, Network
+
+MARGIN = 0.03
+"""Ranges are widened by this share, so that a proof can show that carriers stay on."""
+_Row = tuple[Any, ...]
+"""A bias, then (neuron, weight) pairs."""
+
+
+class Wire(NamedTuple):
+    """A value in [lo, hi], affine in the neurons of one layer. Layer 0 is the inputs."""
+
+    layer: int
+    terms: dict[int, float]
+    offset: float
+    lo: float
+    hi: float
+
+    def times(self, factor: float, plus: float = 0.0) -> "Wire":
+        ends = sorted((factor * self.lo + plus, factor * self.hi + plus))
+        terms = {neuron: factor * weight for neuron, weight in self.terms.items() if factor}
+        return Wire(self.layer, terms, factor * self.offset + plus, ends[0], ends[1])
+
+    def within(self, lo: float, hi: float) -> "Wire":
+        return self._replace(lo=lo, hi=hi)
+
+    @property
+    def margin(self) -> float:
+        """None is needed on the inputs, whose ranges are exact."""
+        return (self.hi - self.lo) * (
+            MARGIN if self.layer else 0.0 if len(self.terms) == 1 else 1e-6
+        )
+
+
+def level(value: float) -> Wire:
+    return Wire(0, {}, value, value, value)
+
+
+def add(*wires: Wire) -> Wire:
+    """The sum of wires of one layer, and of constants."""
+    terms: dict[int, float] = defaultdict(float)
+    for wire in wires:
+        for neuron, weight in wire.terms.items():
+            terms[neuron] += weight
+    offset, lo, hi = (math.fsum(wire[field] for wire in wires) for field in (2, 3, 4))  # type: ignore[misc]
+    layer = max((wire.layer for wire in wires), default=0)
+    return Wire(
+        layer, {neuron: weight for neuron, weight in terms.items() if weight}, offset, lo, hi
+    )
+
+
+def short_above(value: float, step: float) -> float:
+    """The value rounded up to a multiple of the largest power of two within `step`."""
+    unit = 2.0 ** (math.frexp(step)[1] - 1)
+    return math.ceil(value / unit) * unit if step else value
+
+
+class Circuit:
+    def __init__(
+        self, box: Sequence[tuple[float, float]], dtype: FloatType, *, shallow: bool = False
+    ) -> None:
+        """`shallow` forbids spending a layer only to save weights."""
+        self.dtype, self.shallow = dtype, shallow
+        self.inputs = [Wire(0, {i: 1.0}, 0.0, lo, hi) for i, (lo, hi) in enumerate(box)]
+        self._layers: dict[int, dict[_Row, int]] = defaultdict(dict)
+
+    def relu(self, wire: Wire) -> Wire:
+        """A neuron in the next layer. Equal ones are made once."""
+        neurons = self._layers[wire.layer + 1]
+        neuron = neurons.setdefault((wire.offset, *sorted(wire.terms.items())), len(neurons))
+        return Wire(wire.layer + 1, {neuron: 1.0}, 0.0, max(wire.lo, 0.0), max(wire.hi, 0.0))
+
+    def gather(self, wires: Sequence[Wire], layer: int = 0) -> Wire:
+        """The sum of wires of any layers, at the last of those or at `layer`.
+
+        One neuron a layer carries the running total, shifted once so that it is never negative.
+        """
+        by_layer: dict[int, list[Wire]] = defaultdict(list)
+        for wire in wires:
+            if wire.terms:
+                by_layer[wire.layer].append(wire.times(1.0, -wire.offset))
+        joining = {at: add(*group) for at, group in sorted(by_layer.items())}
+        offset, last = math.fsum(wire.offset for wire in wires), max([layer, *joining])
+        total, is_shifted = level(0.0), False
+        for at in range(min(joining, default=last), last):
+            total = add(total, joining[at]) if at in joining else total
+            if not total.terms:
+                continue
+            if at and len(total.terms) == 1 and not is_shifted:
+                ((neuron, weight),) = total.terms.items()
+                held = self.relu(Wire(at, {neuron: 1.0}, 0.0, 0.0, 0.0))
+                total = held.times(weight).within(total.lo, total.hi)
+                continue
+            bias = (
+                0.0
+                if is_shifted
+                else _shift(total, [wire for to, wire in joining.items() if at < to < last])
+            )
+            total, offset, is_shifted = self.relu(total.times(1.0, bias)), offset - bias, True
+        return add(total, joining.get(last, level(0.0)), level(offset))._replace(layer=last)
+
+    def settled(self, wire: Wire, readers: int) -> Wire:
+        """The wire, as a neuron of its own if that saves weights."""
+        if self.shallow or (len(wire.terms) - 1) * readers <= len(wire.terms) + 4:
+            return wire
+        return self.gather([wire], wire.layer + 1)
+
+    def network(self, outputs: Sequence[Sequence[Wire]]) -> Network:
+        """The network whose outputs are these sums. Neurons that none of them needs are left out."""
+        depth = max(
+            wire.layer for wires in outputs for wire in wires if wire.terms or wire is wires[0]
+        )
+        ends = [self.gather(wires, depth) for wires in outputs]
+        rows: list[_Row] = [(end.offset, *end.terms.items()) for end in ends]
+        layers = []
+        for at in range(depth, -1, -1):
+            below = list(self._layers[at])
+            used = (
+                sorted({neuron for row in rows for neuron, _ in row[1:]})
+                if at
+                else list(range(len(self.inputs)))
+            )
+            if at and not used:
+                used, below = [0], [(0.0,)]
+            layers.append(self._layer(rows, used))
+            rows = [below[neuron] for neuron in used] if at else []
+        return Network(tuple(reversed(layers)), self.dtype)
+
+    def _layer(self, rows: Sequence[_Row], used: Sequence[int]) -> Layer:
+        terms = np.array([term for row in rows for term in sorted(row[1:])]).reshape(-1, 2)
+        starts = np.cumsum([0, *(len(row) - 1 for row in rows)])
+        with np.errstate(over="ignore"):
+            weights, bias = (
+                np.array(part).astype(self.dtype).astype(np.float64)
+                for part in (terms[:, 1], [row[0] for row in rows])
+            )
+        layer = Layer(
+            len(used),
+            starts,
+            np.searchsorted(used, terms[:, 0]).astype(np.int32),
+            weights,
+            bias + 0.0,
+        )
+        return layer if weights.all() else Layer.from_sparse(layer.sparse().copy(), bias)
+
+
+def _shift(total: Wire, later: Sequence[Wire]) -> float:
+    """A bias that keeps a running total above 0, whatever joins it."""
+    least = min(accumulate((wire.lo for wire in later), initial=total.lo))
+    width = sum(wire.hi - wire.lo for wire in (total, *later))
+    needed = sum(wire.margin for wire in (total, *later)) - least
+    return 0.0 if -2 * width <= needed <= 0 else short_above(needed, width / 64)

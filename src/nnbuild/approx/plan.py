@@ -1,0 +1,194 @@
+"""A formula as a circuit: its parts, the error that each may make, and their wiring.
+
+The formula's graph is split into linear steps, products, and largest parts that depend on one value.
+The error allowed is shared equally among those that approximate, since size grows with its logarithm.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from nnbuild.approx import gadgets, recipes
+from nnbuild.approx.band import Band
+from nnbuild.approx.circuit import Circuit, Wire, level
+from nnbuild.approx.recipes import Style
+from nnbuild.approx.terms import Part, Product, Sum, Terms, Univariate
+from nnbuild.formula.expression import Expr, is_constant
+from nnbuild.formula.floats import sample
+from nnbuild.layer import Floats
+from nnbuild.network import Network
+
+_SAFE_BY_PARTS = 0.96
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The band around each output, from `lower * tol` to `upper * tol`."""
+
+    tol: Expr
+    least: float
+    """The least value of tol on the box."""
+    lower: float
+    upper: float
+    landmarks: tuple[float, ...] = ()
+
+    @property
+    def middle(self) -> float:
+        return (self.lower + self.upper) / 2
+
+    @property
+    def half(self) -> float:
+        return (self.upper - self.lower) / 2
+
+
+@dataclass
+class Plan:
+    terms: Terms
+    style: Style
+    allowance: Allowance
+    names: Counter[str] = field(default_factory=Counter)
+    used: float = 0.0
+    """About how much of its band the network uses."""
+
+    def __post_init__(self) -> None:
+        self._circuit = Circuit(self.terms.box, self.style.dtype, shallow=self.style.shallow)
+        self._budgets: dict[Part, float] = {}
+        self._wires: dict[Part, list[Wire]] = {}
+
+    @cached_property
+    def network(self) -> Network:
+        allowance = self.allowance
+        with np.errstate(all="ignore"):
+            if len(self.terms.box) == 1 and self.terms.box[0][0] < self.terms.box[0][1]:
+                return self._circuit.network([self._whole(output) for output in self.terms.curves])
+            for output in (outputs := self.terms.outputs):
+                self._allow(output, allowance.half * allowance.least * _SAFE_BY_PARTS)
+            self.used = _SAFE_BY_PARTS
+            return self._circuit.network(
+                [
+                    [*self._sum(output), level(allowance.middle * allowance.least)]
+                    for output in outputs
+                ]
+            )
+
+    def _whole(self, curve: Univariate) -> list[Wire]:
+        """With one input the band may vary, and there may be tails."""
+        allowance, style, circuit = self.allowance, self.style, self._circuit
+        ((lo, hi),), x = self.terms.box, circuit.inputs[0]
+        function, varies = curve.function, not is_constant(allowance.tol)
+
+        def at(points: Floats) -> tuple[Floats, Floats]:
+            tol = (
+                sample([allowance.tol], points[:, None])[:, 0]
+                if varies
+                else np.full(len(points), allowance.least)
+            )
+            return function(points) + allowance.middle * tol, allowance.half * tol
+
+        if curve.is_straight and not varies and style.tails != "flat":
+            return [
+                *self._sum(self.terms.outputs[self.terms.curves.index(curve)]),
+                level(allowance.middle * allowance.least),
+            ]
+        band = Band(lo, hi, at, (*curve.kinks, *allowance.landmarks))
+        recipe = self._choose(curve, band, plain=not (varies and allowance.middle))
+        self.used = max(self.used, recipe.used)
+        if style.tails == "any" or recipe.used != recipes.SAFE:
+            return recipe.make(circuit, x)
+        step = (hi - lo) * 1e-6
+        ends = function(np.array([lo, lo + step, hi - step, hi]))
+        below, above = circuit.relu(x.times(-1.0, lo)), circuit.relu(x.times(1.0, -hi))
+        inside = circuit.gather([circuit.relu(x.times(1.0, -lo)), above.times(-1.0), level(lo)], 2)
+        wires = recipe.make(circuit, inside.within(lo, hi))
+        if style.tails == "linear":
+            # Each is carried alone: a shared total is kept above 0 only inside the domain.
+            last = max(wire.layer for wire in wires)
+            slopes = (ends[0] - ends[1]) / step, (ends[3] - ends[2]) / step
+            wires += [
+                circuit.gather([tail], last).times(float(slope))
+                for tail, slope in zip((below, above), slopes)
+            ]
+        return wires
+
+    def _choose(self, curve: Univariate, band: Band, *, plain: bool = True) -> recipes.Recipe:
+        """`plain` says that the band's middle is the curve itself, but for a constant."""
+        known = []
+        if curve.is_broken_line and plain:
+            knots = np.unique(
+                [band.lo, *(x for x in curve.kinks if band.lo < x < band.hi), band.hi]
+            )
+            known.append(
+                recipes.through(
+                    knots, band.at(knots)[0], band, self.style.tails, "an exact broken line", 0.0
+                )
+            )
+        elif curve.is_parabola and plain and self.style.layers > 1:
+            known.append(recipes.parabola(band, self.style))
+        exact_only = known and not band.at(np.array([band.lo]))[1][0] > 0
+        recipe = known[0] if exact_only else recipes.cheapest(band, self.style, known)
+        self.names[recipe.name] += 1
+        return recipe
+
+    def _allow(self, total: Sum, budget: float) -> None:
+        """Record how much error each part below this sum may have."""
+        count = total.count
+        for weight, part in total.parts:
+            own = budget * (part.count / count if count else 1 / len(total.parts)) / abs(weight)
+            if own < self._budgets.get(part, math.inf):
+                self._budgets[part] = own
+                for operand, allowed in self._operand_budgets(part):
+                    self._allow(operand, allowed)
+
+    def _operand_budgets(self, part: Part) -> list[tuple[Sum, float]]:
+        each = self._budgets[part] / max(part.count, 1)
+        if isinstance(part, Product):
+            pairs = ((part.a, part.b), (part.b, part.a))
+            return [(x, each * x.count / (1.01 * max(other.hi, -other.lo))) for x, other in pairs]
+        return [(part.root, part.steadiness(each * part.root.count) if part.root.count else 0.0)]
+
+    def _sum(self, total: Sum) -> list[Wire]:
+        wires = [
+            level(total.offset),
+            *(self._circuit.inputs[i].times(weight) for weight, i in total.inputs),
+        ]
+        return wires + [
+            wire.times(weight) for weight, part in total.parts for wire in self._part(part)
+        ]
+
+    def _operand(self, total: Sum, error: float) -> Wire:
+        return self._circuit.gather(self._sum(total)).within(total.lo - error, total.hi + error)
+
+    def _part(self, part: Part) -> list[Wire]:
+        if part not in self._wires:
+            circuit, own = (
+                self._circuit,
+                self._budgets[part] * (part.own_count / part.count if part.count else 1.0),
+            )
+            operands = [self._operand(*pair) for pair in self._operand_budgets(part)]
+            if isinstance(part, Product):
+                pair = gadgets.factors(circuit, *operands)
+                wires = gadgets.product(circuit, pair, recipes.needed(pair.error / own, self.style))
+                self.names["a product"] += 1
+            else:
+                lo, hi = part.interval if operands[0].layer else (part.root.lo, part.root.hi)
+                band = Band(lo, hi, _around(part.function, own), part.kinks)
+                wires = self._choose(part, band).make(circuit, operands[0])
+            if self.terms.readers[part] > 1:
+                error = self._budgets[part]
+                wires = [
+                    circuit.settled(
+                        circuit.gather(wires).within(part.lo - error, part.hi + error), 3
+                    )
+                ]
+            self._wires[part] = wires
+        return self._wires[part]
+
+
+def _around(
+    function: Callable[[Floats], Floats], half: float
+) -> Callable[[Floats], tuple[Floats, Floats]]:
+    return lambda x: (function(x), np.full(len(x), half))

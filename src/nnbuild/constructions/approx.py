@@ -1,0 +1,102 @@
+"""The smallest proved network for a formula, as a node."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nnbuild.approx.request import Request
+from nnbuild.claims import Box, Claim
+from nnbuild.constructions.node import WEIGHT_ROUNDING, Estimate, Node
+from nnbuild.constructions.shape import Shape, layered
+from nnbuild.errors import brief
+from nnbuild.formula.expression import Expr, substitute, text
+from nnbuild.formula.floats import sample
+from nnbuild.network import Network
+
+if TYPE_CHECKING:
+    from nnbuild.approx.compiler import Compiled
+
+
+@dataclass(frozen=True, eq=False)
+class Approx(Node):
+    """Its size is found by a search, which only `build` runs: a file is audited without one."""
+
+    key = "approx"
+    request: Request
+
+    @cached_property
+    def _compiled(self) -> "Compiled":
+        from nnbuild.approx.compiler import compile_formula
+
+        return compile_formula(self.request)
+
+    def measure(self) -> Shape:
+        return layered(len(self.request.box), [], len(self.request.targets))
+
+    @property
+    def is_sized(self) -> bool:
+        return False
+
+    def build(self) -> Network:
+        return self._compiled.network
+
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        return iter(self._compiled.remarks)
+
+    @property
+    def own_box(self) -> Box:
+        return self.request.box
+
+    def own_settings(self) -> dict[str, Any]:
+        request = self.request
+        tol = text([request.tol or self._compiled.tol], request.names)[0]
+        return {"domain": dict(zip(request.names, request.box)), "tol": tol, "side": request.side}
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return substitute(self.request.targets, inputs)
+
+    def claims(self, box: Box) -> Iterator[Claim]:
+        """None: its promise is the `tol` that it hands to the audit."""
+        return iter(())
+
+    def _covers(self, inputs: Sequence[Estimate]) -> bool:
+        sides = zip(inputs, self.request.box)
+        return all(
+            lo - x.error - 1e-9 * (hi - lo) <= x.lo <= x.hi <= hi + x.error + 1e-9 * (hi - lo)
+            for x, (lo, hi) in sides
+        )
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        """From sampled ranges and slopes. Like any theory bound, it is a claim that gets tried."""
+        request = self.request
+        if request.tol is None or not self._covers(inputs):
+            return [Estimate(-math.inf, math.inf, math.inf)] * len(request.targets)
+        lo, hi = np.array(request.box).T
+        spread = np.random.default_rng(0).uniform(-0.05, 1.05, (4096, len(lo)))
+        points = np.clip(lo + spread * (hi - lo), *np.array([x[:2] for x in inputs]).T).clip(lo, hi)
+        values, error = sample(request.targets, points), sample([request.tol], points).max()
+        for axis, x in enumerate(inputs):
+            moved = (
+                np.clip(points + np.eye(len(lo))[axis] * sign * (x.error + x.allowance), lo, hi)
+                for sign in (1, -1)
+            )
+            error += 1.05 * np.max(
+                [np.abs(sample(request.targets, each) - values) for each in moved], axis=(0, 1)
+            )
+        rows = zip(values.min(axis=0).tolist(), values.max(axis=0).tolist(), error.tolist())
+        return [
+            Estimate(least, most, bound, WEIGHT_ROUNDING * max(most, -least))
+            for least, most, bound in rows
+        ]
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        if not self._covers(inputs):
+            yield f"{self.label} may be used outside the domain that it was proved on"
+
+    @property
+    def label(self) -> str:
+        return f"Approx({brief('; '.join(text(self.request.targets, self.request.names)))})"
