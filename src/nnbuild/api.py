@@ -6,27 +6,28 @@ from pathlib import Path
 from typing import Any, Literal
 
 from nnbuild import formats
+from nnbuild.cnn.model import CNN, Model
 from nnbuild.errors import InputError
 from nnbuild.network import Network
 from nnbuild.report import Report
 from nnbuild.source import SourceLike, open_source
 from nnbuild.views.plots import plot
 
-__all__ = ["InputError", "Network", "Report", "build", "check", "load", "plot", "save"]
+__all__ = ["CNN", "InputError", "Network", "Report", "build", "check", "load", "plot", "save"]
 
 
-def build(source: SourceLike) -> Network:
+def build(source: SourceLike) -> Model:
     """The network of a spec: a path, YAML text such as `"sqr: {q: 3, eps: 0.1}"`, or a mapping."""
-    return open_source(source).network
+    return open_source(source).model
 
 
-def load(path: str | PathLike[str]) -> Network:
+def load(path: str | PathLike[str]) -> Model:
     """The network in an .npz, .onnx or .nnet file."""
     return formats.read(Path(path))
 
 
 def save(
-    network: Network, path: str | PathLike[str], *, layout: Literal["dense", "sparse"] | None = None
+    network: Model, path: str | PathLike[str], *, layout: Literal["dense", "sparse"] | None = None
 ) -> None:
     """Write an .npz file, whole or not at all. The layout is sparse above 1e7 params."""
     from nnbuild.formats import npz

@@ -29,6 +29,25 @@ def count_params(widths: Sequence[int]) -> int:
     return sum(outputs * (inputs + 1) for inputs, outputs in pairwise(widths))
 
 
+def as_batch(points: ArrayLike, inputs: int) -> Floats:
+    """Real numbers of shape (points, inputs), or a refusal."""
+    batch = np.asarray(points)
+    if batch.dtype.kind not in "biuf":
+        raise InputError(f"inputs must be real numbers, not of type {batch.dtype}")
+    if batch.ndim < 2:
+        batch = batch.reshape((-1, 1) if inputs == 1 else (1, -1))
+    if batch.ndim != 2 or batch.shape[1] != inputs:
+        raise InputError(f"expected points of shape (n, {inputs}), not {batch.shape}")
+    return batch
+
+
+def finite_batch(points: ArrayLike, inputs: int) -> Floats:
+    batch = as_batch(points, inputs).astype(np.float64)
+    if not (finite := np.isfinite(batch).all(axis=1)).all():
+        raise InputError(f"point {finite.argmin() + 1} is NaN or infinite")
+    return batch
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """Affine layers with a ReLU after each but the last.
@@ -106,14 +125,7 @@ class Network:
         With one input a flat list is many points; with more, it is one point. The arithmetic is
         done in `dtype`, by default the network's own, and does not depend on the batch.
         """
-        batch = np.asarray(points)
-        if batch.dtype.kind not in "biuf":
-            raise InputError(f"inputs must be real numbers, not of type {batch.dtype}")
-        inputs = self.layers[0].inputs
-        if batch.ndim < 2:
-            batch = batch.reshape((-1, 1) if inputs == 1 else (1, -1))
-        if batch.ndim != 2 or batch.shape[1] != inputs:
-            raise InputError(f"expected points of shape (n, {inputs}), not {batch.shape}")
+        batch = as_batch(points, self.layers[0].inputs)
         if (runner := self._runners.get(dtype := dtype or self.dtype)) is None:
             from nnbuild.runtime.runner import Runner
 

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from nnbuild.cnn.findings import CnnFindings
+
 Verdict = Literal["pass", "fail", "undecided"]
 ClaimVerdict = Literal["holds", "fails", "undecided", "erratum"]
 Figure = int | float | list[int] | None
@@ -72,6 +74,7 @@ class Report:
     rounding: Rounding
     claims: list[ClaimResult]
     notes: list[str] = field(default_factory=list)
+    cnn: CnnFindings | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -4,29 +4,38 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from nnbuild import formats
+from nnbuild.cnn.model import CNN, Model
+from nnbuild.cnn.request import Progress, Task
 from nnbuild.constructions import NODES
+from nnbuild.constructions.cnn import ALONE, Cnn
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.node import Estimate, Node
 from nnbuild.constructions.shape import Shape
 from nnbuild.errors import InputError, brief, located
 from nnbuild.formats.files import read_text
 from nnbuild.formula.expression import default_names, text
+from nnbuild.layer import Floats
 from nnbuild.network import Network
+from nnbuild.spec import cnn, request
 from nnbuild.spec.document import MAX_CHARACTERS, place_of, read_document
-from nnbuild.spec.request import SHARED
 from nnbuild.spec.settings import SETTINGS, Given, Settings, resolve
 from nnbuild.spec.tree import TreeReader
 from nnbuild.spec.values import known_keys
 
-SourceLike = str | os.PathLike[str] | Mapping[str, Any] | Network
+SourceLike = str | os.PathLike[str] | Mapping[str, Any] | Model
 SPEC_SUFFIXES = (".yaml", ".yml")
+_SHARED = {"approx": request.SHARED, "cnn": cnn.SHARED}
 _INLINE = re.compile(r"\s*(\{|#|\w+\s*:(?![\\/]))|.*\n")
 
 
@@ -37,18 +46,29 @@ class Source:
     """The tree that it was built from, if that is known."""
     tree_data: Mapping[str, Any]
     given: tuple[Given, ...]
-    loaded: Network | None = None
+    loaded: Model | None = None
     files: tuple[Path, ...] = ()
     """The network files that it was read from."""
     path: Path | None = None
+    watcher: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
+    """Opened for as long as a fit lasts, and told how far it is."""
 
     @property
-    def shape(self) -> Shape | Network:
+    def is_cnn(self) -> bool:
+        return isinstance(self.tree, Cnn)
+
+    @property
+    def task(self) -> Task | None:
+        """The columns of a recording that it reads and predicts, if it was fitted to one."""
+        return self.tree.request.data if isinstance(self.tree, Cnn) else None
+
+    @property
+    def shape(self) -> Shape | Model:
         """The sizes, without building anything unless only a search can tell them."""
-        return self.outline if self.tree is None or self.tree.is_sized else self.network
+        return self.outline if self.tree is None or self.tree.is_sized else self.model
 
     @property
-    def outline(self) -> Shape | Network:
+    def outline(self) -> Shape | Model:
         """The inputs and outputs, and any other size that is known without a search."""
         sized = self.loaded or (self.tree.shape if self.tree else None)
         assert sized is not None
@@ -59,6 +79,22 @@ class Source:
         if not (theory := self.theory) or not (box := self.settings.box):
             return []
         return list(dict.fromkeys(theory.warnings([Estimate(*side) for side in box])))
+
+    def doubts_about(self, points: Floats) -> Iterator[str]:
+        """What is known of a model holds only on a box, and these points may not lie in it."""
+
+        def outside(box: ArrayLike) -> int:
+            lo, hi = np.array(box).T
+            return int(np.count_nonzero(((points < lo) | (points > hi)).any(axis=1)))
+
+        if isinstance(self.model, CNN) and (count := outside(self.model.scaling.box)):
+            yield f"{count} of {len(points)} points lie outside the CNN's box, and were clipped to it"
+        elif self.settings.box and (count := outside(self.settings.box)):
+            ends = brief(", ".join(f"[{a:g}, {b:g}]" for a, b in self.settings.box), 80)
+            yield (
+                f"{count} of {len(points)} points lie outside the domain, "
+                f"and the proof stops at {ends}"
+            )
 
     @property
     def theory(self) -> Node | None:
@@ -82,14 +118,32 @@ class Source:
                 self.tree.targets if self.tree else None,
             )
 
-    @cached_property
+    @property
     def network(self) -> Network:
+        """The model, for whatever needs plain layers."""
+        if self.is_cnn:
+            raise InputError("this works on plain networks, and not on a cnn", self.name)
+        assert isinstance(self.model, Network)
+        return self.model
+
+    @property
+    def cnn(self) -> CNN:
+        assert isinstance(self.model, CNN)
+        return self.model
+
+    @cached_property
+    def model(self) -> Model:
         """The weights, with what to audit in `meta`."""
         settings = self.settings
         with located(self.name):
-            network = self.loaded or (self.tree.build().require_finite() if self.tree else None)
-        assert network is not None
-        return network.described(self._meta(settings))
+            return (self.loaded or self._built()).described(self._meta(settings))
+
+    def _built(self) -> Model:
+        if isinstance(self.tree, Cnn):
+            with self.watcher() as progress:
+                return self.tree.compiled(progress or (lambda *_: None))
+        assert self.tree is not None
+        return self.tree.build().require_finite()
 
     def _meta(self, settings: Settings) -> dict[str, Any]:
         names, pairs = settings.names, settings.box and [list(side) for side in settings.box]
@@ -134,7 +188,7 @@ def _plain(data: Any) -> Any:
 
 def open_source(source: SourceLike) -> Source:
     """A network, a spec as data or as text, `-` for standard input, or the path of either."""
-    if isinstance(source, Network):
+    if isinstance(source, Model):
         return _from_network(source, "network")
     if isinstance(source, Mapping):
         return _from_spec(_plain(source), "spec", Path())
@@ -195,17 +249,22 @@ def _from_spec(data: Any, name: str, folder: Path) -> Source:
     def load(path: str) -> Load:
         if path not in opened:
             opened[path] = _from_network(formats.read(folder / path), path)
-        inner = opened[path]
+        if (inner := opened[path]).is_cnn:
+            raise InputError(ALONE)
         return Load(path, inner.network, inner.settings.targets)
 
-    if kind == "approx" and isinstance(data[key], dict):
-        for name_beside in given.keys() & set(SHARED) - {str(own).lower() for own in data[key]}:
+    if kind == "load" and isinstance(data[key], str):
+        with located(place_of(data, key)):
+            file = folder / data[key]
+            inner = _from_network(formats.read(file), data[key])
+        return replace(inner, name=name, given=(*inner.given, given), files=(file,))
+    if kind in _SHARED and isinstance(data[key], dict):
+        for name_beside in given.keys() & set(_SHARED[kind]) - {
+            str(own).lower() for own in data[key]
+        }:
             data[key][name_beside] = given[name_beside][0]
-    tree = TreeReader(load).node(kind, data[key], place_of(data, key))
+    tree = TreeReader(load, folder).node(kind, data[key], place_of(data, key))
     files = tuple(folder / path for path in opened)
-    if isinstance(tree, Load):
-        inner = opened[tree.path]
-        return replace(inner, name=name, given=(*inner.given, given), files=files)
     return Source(name, tree, {kind: data[key]}, (given,), files=files)
 
 
@@ -217,7 +276,7 @@ def _refuse_to_load(path: str) -> NoReturn:
     raise _NeedsFileError
 
 
-def _from_network(network: Network, name: str) -> Source:
+def _from_network(network: Model, name: str) -> Source:
     """`meta` says what to audit. It is read as any spec is, and names no file that is opened."""
     meta, tree, tree_data = network.meta, None, {}
     with located(name if name == "network" else f"{name}: meta"):
@@ -233,4 +292,8 @@ def _from_network(network: Network, name: str) -> Source:
                 break
             if (tree.shape.inputs, tree.shape.outputs) != (network.inputs, network.outputs):
                 raise InputError(f"the weights do not have the inputs and outputs of {tree.label}")
+        if isinstance(network, CNN) or isinstance(tree, Cnn):
+            wanted = isinstance(tree, Cnn) and (tree.request.channels, bool(tree.request.data))
+            if not isinstance(network, CNN) or wanted != (network.channels, bool(network.held_out)):
+                raise InputError("its spec and its weights are not of one cnn")
     return Source(name, tree, tree_data, (given,), network)

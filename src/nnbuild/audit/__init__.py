@@ -20,13 +20,17 @@ from nnbuild.source import Source
 
 def audit(source: Source, gap: float | None, clock: Clock) -> Report:
     with located(source.name):
+        if gap is not None and not 0 < gap <= 1:
+            raise InputError(f"the gap must be above 0 and at most 1, not {gap}")
+        if source.is_cnn:
+            from nnbuild.audit.cnn import CnnAudit
+
+            return CnnAudit(source, gap, clock).report()
         return Audit(source, gap, clock).report()
 
 
 class Audit:
     def __init__(self, source: Source, gap: float | None, clock: Clock) -> None:
-        if gap is not None and not 0 < gap <= 1:
-            raise InputError(f"the gap must be above 0 and at most 1, not {gap}")
         self.source, self.network, self.settings = source, source.network, source.settings
         if not self.settings.targets and (self.settings.tol or self.settings.side):
             raise InputError("tol and side need a target; give one with --target")

@@ -1,11 +1,11 @@
 """Claims about a network's size."""
 
 from nnbuild.claims import Size, SizeClaim
-from nnbuild.network import Network
+from nnbuild.cnn.model import Model
 from nnbuild.report import ClaimResult, ClaimVerdict, Figure
 
 
-def measure(network: Network, name: str) -> Size:
+def measure(network: Model, name: str) -> Size:
     widths = network.widths
     named: dict[str, Size] = {
         "layers": widths,
@@ -17,7 +17,7 @@ def measure(network: Network, name: str) -> Size:
     return size
 
 
-def judge_size(network: Network, claim: SizeClaim) -> ClaimResult:
+def judge_size(network: Model, claim: SizeClaim) -> ClaimResult:
     measured, printed = measure(network, claim.measure), claim.printed
     verdict: ClaimVerdict = "holds"
     if measured != claim.true:
@@ -33,7 +33,7 @@ def judge_size(network: Network, claim: SizeClaim) -> ClaimResult:
     )
 
 
-def judge_limit(network: Network, name: str, ceiling: int) -> ClaimResult:
+def judge_limit(network: Model, name: str, ceiling: int) -> ClaimResult:
     measured = measure(network, name)
     assert isinstance(measured, int)
     return ClaimResult(

@@ -35,10 +35,14 @@ def build(
         raise InputError("the weights go in a file that ends in .npz", str(path))
     if output is None and path.exists() and any(path.samefile(read) for read in opened.files):
         raise InputError("it would replace its own input; name the output with -o", str(path))
-    npz.choose_layout(opened.outline.params, layout)  # refuses before anything is built
-    network = opened.network
-    layout = npz.choose_layout(network.params, layout)
-    npz.write(network, path, layout)
+    if layout and opened.is_cnn:
+        raise InputError(
+            "a cnn is stored as filters; its own layout is a key of the spec", "--layout"
+        )
+    if layout:
+        npz.choose_layout(opened.outline.params, layout)  # refuses before anything is built
+    network = opened.model
+    written = npz.write(network, path, layout)
     for warning in opened.warnings():
         common.warn(warning)
     if as_json:
@@ -48,4 +52,6 @@ def build(
         from nnbuild.views import tables
 
         remarks = list(opened.tree.remarks()) if opened.tree and not opened.loaded else []
-        common.show(tables.built(opened.tree, network, [*remarks, ("wrote", f"{path} ({layout})")]))
+        common.show(
+            tables.built(opened.tree, network, [*remarks, ("wrote", f"{path} ({written})")])
+        )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -63,7 +64,12 @@ def opened(
             raise InputError(f"expected KEY=N, such as depth=150, not '{brief(item)}'", "--limit")
     limits = {key.strip(): value for key, _, value in (item.partition("=") for item in limit or ())}
     targets = target[0] if target and len(target) == 1 else target
-    return open_source(source).overridden(
+    found = open_source(source)
+    if sys.stderr.isatty():
+        from nnbuild.views.progress import fit_bar
+
+        found = replace(found, watcher=fit_bar)
+    return found.overridden(
         "--", domain=domain, target=targets, tol=tol, side=side, limits=limits or None
     )
 

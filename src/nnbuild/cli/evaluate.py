@@ -36,25 +36,28 @@ def evaluate(
     if bool(at) == bool(table):
         raise InputError("give the points with either --at or --input")
     opened = common.opened(source, domain)
-    network, settings = opened.network, opened.settings
-    read = tables.read(table, settings.names) if table else None
-    points = read.values if read else np.array([_point(text, network.inputs) for text in at or ()])
+    settings, task, rows, header = opened.settings, opened.task, None, None
+    outputs = [f"output{i + 1}" for i in range(opened.outline.outputs)]
+    if table and task:
+        from nnbuild.cnn.data import full_windows
+
+        rows, points = full_windows(table, task, len(settings.names) // len(task.inputs))
+        header = ["row", *task.outputs]
+    elif table:
+        read = tables.read(table, settings.names)
+        points = read.values
+        header = (outputs if len(outputs) > 1 else ["output"]) if read.has_header else None
+    else:
+        points = np.array([_point(text, len(settings.names)) for text in at or ()])
+    model = opened.model
     with located(str(table or "--at")):
-        values = network(points)
-    if settings.box:
-        lo, hi = np.array(settings.box).T
-        rows = points.reshape(-1, network.inputs)
-        if outside := np.count_nonzero(((rows < lo) | (rows > hi)).any(axis=1)):
-            ends = brief(", ".join(f"[{a:g}, {b:g}]" for a, b in settings.box), 80)
-            common.warn(
-                f"{outside} of {len(rows)} points lie outside the domain, and the proof stops at {ends}"
-            )
+        values = model(points)
+    for warning in opened.doubts_about(points.reshape(-1, model.inputs)):
+        common.warn(warning)
     if not np.isfinite(values).all():
-        common.warn(f"some outputs overflow {network.dtype}")
-    names = (
-        ["output"] if network.outputs == 1 else [f"output{i + 1}" for i in range(network.outputs)]
-    )
-    header = names if read and read.has_header else None
+        common.warn(f"some outputs overflow {model.dtype}")
+    if rows is not None:
+        values = np.column_stack([rows.astype(object), values])  # so that an index stays whole
     if output:
         tables.write(output, values, header)
     else:

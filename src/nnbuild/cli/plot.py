@@ -16,7 +16,8 @@ def plot(
         ),
     ] = None,
     kind: Annotated[
-        Literal["error", "widths", "tree"], typer.Option(help="What to draw.")
+        Literal["error", "widths", "tree", "rate"],
+        typer.Option(help="What to draw; rate is for a cnn."),
     ] = "error",
     domain: common.Domain = None,
     target: common.Target = None,

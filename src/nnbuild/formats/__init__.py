@@ -3,17 +3,17 @@
 from importlib import import_module
 from pathlib import Path
 
+from nnbuild.cnn.model import Model
 from nnbuild.errors import InputError, located
 from nnbuild.formats.files import reading
-from nnbuild.network import Network
 
 READERS = {".npz": "npz", ".onnx": "onnx", ".nnet": "nnet"}
 """The module whose `read` takes each suffix. It is imported only when it is needed."""
 
 
-def read(path: Path) -> Network:
+def read(path: Path) -> Model:
     with located(str(path)), reading(str(path)):
         if (module := READERS.get(path.suffix.lower())) is None:
             raise InputError(f"a network file must end in {', '.join(READERS)}")
-        network: Network = import_module(f"{__name__}.{module}").read(path)
+        network: Model = import_module(f"{__name__}.{module}").read(path)
         return network.require_finite()

@@ -1,4 +1,4 @@
-"""The .npz file: docs/files.md describes both layouts."""
+"""The .npz file: docs/files.md describes both layouts, and docs/cnn.md a CNN's."""
 
 import json
 import math
@@ -12,7 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nnbuild.cnn.model import CNN, Model
 from nnbuild.errors import InputError, brief, located
+from nnbuild.formats import cnn_npz
 from nnbuild.formats.files import replacing
 from nnbuild.layer import Layer
 from nnbuild.network import MAX_DEPTH, MAX_NEURONS, Network
@@ -34,18 +36,24 @@ def choose_layout(params: int, wanted: Layout | None) -> Layout:
     return wanted or ("sparse" if params > SPARSE_ABOVE else "dense")
 
 
-def write(network: Network, path: Path, layout: Layout | None = None) -> None:
-    layout = choose_layout(network.params, layout)
-    meta = {"format": FORMAT, "layout": layout, "dtype": network.dtype, **network.meta}
-    arrays = _dense_arrays(network) if layout == "dense" else _sparse_arrays(network)
+def write(network: Model, path: Path, layout: Layout | None = None) -> str:
+    """Returns the layout that was written."""
+    if isinstance(network, CNN):
+        # Its biases, which are nearly all of it, do not compress.
+        written, arrays, method = "cnn", cnn_npz.arrays(network), zipfile.ZIP_STORED
+    else:
+        written, method = choose_layout(network.params, layout), zipfile.ZIP_DEFLATED
+        arrays = _dense_arrays(network) if written == "dense" else _sparse_arrays(network)
+    meta = {"format": FORMAT, "layout": written, "dtype": network.dtype, **network.meta}
     # Not numpy.savez, which would hold every dense layer in memory at once.
     with (
         replacing(path) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
+        zipfile.ZipFile(file, "w", method, compresslevel=3) as archive,
     ):
         _add(archive, "meta", np.array(json.dumps(meta)))
         for name, array in arrays:
             _add(archive, name, array)
+    return written
 
 
 def _add(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
@@ -68,7 +76,7 @@ def _sparse_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
     yield "biases", np.concatenate([layer.bias for layer in layers])
 
 
-def read(path: Path) -> Network:
+def read(path: Path) -> Model:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
@@ -122,13 +130,15 @@ class _Arrays:
         return array
 
 
-def _read_network(arrays: _Arrays) -> Network:
+def _read_network(arrays: _Arrays) -> Model:
     meta = _read_meta(arrays) if "meta" in arrays.members else {}
-    layers = _sparse_layers(arrays) if meta.get("layout") == "sparse" else _dense_layers(arrays)
-    single = meta.get("dtype") == "float32" or max(arrays.float_sizes, default=8) < 8
     audited: dict[str, Any] = {
         key: meta[key] for key in ("spec", "target", "domain") if key in meta
     }
+    if meta.get("layout") == "cnn":
+        return cnn_npz.Reader(arrays.get, set(arrays.members)).cnn(audited)
+    layers = _sparse_layers(arrays) if meta.get("layout") == "sparse" else _dense_layers(arrays)
+    single = meta.get("dtype") == "float32" or max(arrays.float_sizes, default=8) < 8
     return Network(tuple(layers), "float32" if single else "float64", audited)
 
 

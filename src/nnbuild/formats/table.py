@@ -4,14 +4,16 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from nnbuild.errors import InputError, brief, located
+from nnbuild.errors import InputError, brief, located, unknown
 from nnbuild.formats.files import read_text, reading, replacing
-from nnbuild.layer import Floats
+from nnbuild.layer import Floats, Integers
+from nnbuild.network import finite_batch
 
 MAX_BYTES = 500_000_000
 _STARTS_AS_DATA = re.compile(r"\s*([-+−]?[.,]?[0-9]|[-+]?(nan?|n/a|inf|null)\s*$)", re.IGNORECASE)
@@ -24,12 +26,47 @@ class Table:
     has_header: bool
 
 
+@dataclass(frozen=True)
+class Columns:
+    """Named columns of a file, with the line that each row was on."""
+
+    values: Floats
+    names: list[str]
+    file: str
+    lines: Integers
+
+    def place(self, row: int) -> str:
+        return f"{self.file}:{self.lines[row]}"
+
+
+def read_columns(path: Path, names: Sequence[str], optional: Sequence[str] = ()) -> Columns:
+    """As `read`, but a header must have every name. The first `optional` one of numbers is added."""
+    with located(file := str(path)):
+        if path.suffix.lower() == ".npy":
+            values = finite_batch(_read_npy(path), len(names))
+            return Columns(values, list(names), file, 1 + np.arange(len(values)))
+        cells = _Cells(read_text(path, file, MAX_BYTES), file, len(set(names)))
+        titles = [title.lower() for title in cells.titles]
+        if missing := [name for name in names if titles and name.lower() not in titles]:
+            raise InputError(unknown("column", missing[0], cells.titles))
+        distinct = list(dict.fromkeys(names))
+        by_name = dict(zip(distinct, cells.named(distinct)))
+        columns, found = [by_name[name] for name in names], list(names)
+        for name in filter(cells.titles.__contains__, optional):
+            with suppress(InputError):
+                columns += cells.named([name])
+                found.append(name)
+                break
+        return Columns(np.column_stack(columns), found, file, np.array([n for n, _ in cells.body]))
+
+
 def read(path: Path, names: Sequence[str]) -> Table:
     """One column for each name: by the header if it has them all, and otherwise in order."""
     with located(str(path)):
         if path.suffix.lower() == ".npy":
             return Table(_read_npy(path), has_header=False)
-        return _read_csv(read_text(path, str(path), MAX_BYTES), str(path), names)
+        cells = _Cells(read_text(path, str(path), MAX_BYTES), str(path), len(names))
+        return Table(np.column_stack(cells.named(names)), cells.header is not None)
 
 
 def write(path: Path, values: Floats, header: Sequence[str] | None) -> None:
@@ -37,7 +74,7 @@ def write(path: Path, values: Floats, header: Sequence[str] | None) -> None:
         raise InputError("a table must end in .csv or .npy", str(path))
     with replacing(path) as file:
         if path.suffix.lower() == ".npy":
-            np.save(file, values)
+            np.save(file, values.astype(np.float64) if values.dtype == object else values)
         else:
             file.write(as_csv(values, header).encode())
 
@@ -45,7 +82,13 @@ def write(path: Path, values: Floats, header: Sequence[str] | None) -> None:
 def as_csv(values: Floats, header: Sequence[str] | None) -> str:
     """Every number with the digits that give it back exactly."""
     rows = map(",".join, zip(*(map(repr, column) for column in values.T.tolist())))
-    return "".join(f"{line}\n" for line in ([",".join(header), *rows] if header else rows))
+    return "".join(
+        f"{line}\n" for line in ([",".join(map(_quoted, header)), *rows] if header else rows)
+    )
+
+
+def _quoted(title: str) -> str:
+    return '"' + title.replace('"', '""') + '"' if re.search(r'[",\r\n]', title) else title
 
 
 def _read_npy(path: Path) -> Floats:
@@ -59,30 +102,43 @@ def _read_npy(path: Path) -> Floats:
     return values
 
 
-def _read_csv(text: str, name: str, names: Sequence[str]) -> Table:
-    last = text.rstrip().rpartition("\n")[2].rpartition("\r")[2]
-    separator = next((mark for mark in "\t;|," if mark in last), " " if len(names) > 1 else ",")
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [
-            (reader.line_num, row)
-            for row in reader
-            if "".join(row).strip() and not row[0].startswith("#")
-        ]
-    except csv.Error as error:
-        raise InputError(str(error), f"{name}:{reader.line_num}") from None
-    header, body = _split_header(rows)
-    if not body:
-        raise InputError("has no rows of numbers")
-    width = max(len(_trimmed(row)) for row in (header or [], *(row for _, row in body)))
-    if header and width > len(header):
-        line = next(line for line, row in body if len(_trimmed(row)) > len(header))
-        raise InputError(
-            "more cells than the header has; is a decimal comma read as a separator?",
-            f"{name}:{line}",
+class _Cells:
+    """The text of a CSV file, cut into a header and rows. `wanted` is a count of columns."""
+
+    def __init__(self, text: str, name: str, wanted: int) -> None:
+        last = text.rstrip().rpartition("\n")[2].rpartition("\r")[2]
+        separator = next((mark for mark in "\t;|," if mark in last), " " if wanted > 1 else ",")
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
         )
-    columns = [_column(body, index, name, separator) for index in _choose(header, width, names)]
-    return Table(np.column_stack(columns), header is not None)
+        try:
+            rows = [
+                (reader.line_num, row)
+                for row in reader
+                if "".join(row).strip() and not row[0].startswith("#")
+            ]
+        except csv.Error as error:
+            raise InputError(str(error), f"{name}:{reader.line_num}") from None
+        header, body = _split_header(rows)
+        if not body:
+            raise InputError("has no rows of numbers")
+        width = max(len(_trimmed(row)) for row in (header or [], *(row for _, row in body)))
+        if header and width > len(header):
+            line = next(line for line, row in body if len(_trimmed(row)) > len(header))
+            raise InputError(
+                "more cells than the header has; is a decimal comma read as a separator?",
+                f"{name}:{line}",
+            )
+        self.name, self.separator, self.width = name, separator, width
+        self.header, self.body = header, body
+        self.titles = [cell.strip() for cell in header or ()]
+
+    def named(self, names: Sequence[str]) -> list[Floats]:
+        titles = self.titles or [""] * self.width
+        return [
+            _column(self.body, index, titles[index], self.name, self.separator)
+            for index in _choose(self.header, self.width, names)
+        ]
 
 
 _Rows = list[tuple[int, list[str]]]
@@ -127,7 +183,7 @@ def _choose(header: list[str] | None, width: int, names: Sequence[str]) -> list[
     )
 
 
-def _column(body: _Rows, index: int, name: str, separator: str) -> Floats:
+def _column(body: _Rows, index: int, title: str, name: str, separator: str) -> Floats:
     cells = [row[index] if index < len(row) else "" for _, row in body]
     if commas := [cell for cell in cells if "," in cell]:
         if any("." in cell for cell in cells) or (
@@ -147,6 +203,7 @@ def _column(body: _Rows, index: int, name: str, separator: str) -> Floats:
             if cells[row].strip()
             else "a number is missing"
         )
+        found += f" (under '{brief(title)}')" * bool(title)
         raise InputError(f"in column {index + 1}, {found}", f"{name}:{body[row][0]}")
     return values
 

@@ -3,15 +3,18 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import MISSING, fields, replace
+from pathlib import Path
 from typing import Any
 
 from nnbuild.constructions import NODES
 from nnbuild.constructions.approx import Approx
+from nnbuild.constructions.cnn import ALONE, Cnn
 from nnbuild.constructions.combinators import Several
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.node import Node
 from nnbuild.constructions.shape import MAX_ENDS, TooLargeError
 from nnbuild.errors import InputError, brief, located
+from nnbuild.spec.cnn import read_cnn
 from nnbuild.spec.document import place_of
 from nnbuild.spec.request import read_request
 from nnbuild.spec.values import convert, known_keys
@@ -20,8 +23,8 @@ MAX_NODES = 20_000
 
 
 class TreeReader:
-    def __init__(self, load: Callable[[str], Load]) -> None:
-        self._load = load
+    def __init__(self, load: Callable[[str], Load], folder: Path = Path()) -> None:
+        self._load, self._folder = load, folder
         self._count = 0
 
     def node(self, name: str, value: Any, place: str | None) -> Node:
@@ -43,6 +46,8 @@ class TreeReader:
             return self._load(value)
         if kind is Approx:
             return Approx(read_request(value))
+        if kind is Cnn:
+            return Cnn(read_cnn(value, self._folder))
         if issubclass(kind, Several):
             if not isinstance(value, list | tuple) or not value:
                 raise InputError(f"{kind.key} needs a list of networks")
@@ -75,6 +80,8 @@ class TreeReader:
             raise InputError(
                 f"'{others[0][0]}' needs a list item of its own", place_of(item, others[0][1])
             )
+        if name == Cnn.key:
+            raise InputError(ALONE, place_of(item, key))
         return self.node(name, item[key], place_of(item, key))
 
 

@@ -1,7 +1,8 @@
-"""A progress bar for a long proof, on standard error."""
+"""Progress bars for a long proof or fit, on standard error."""
 
 import math
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -32,3 +33,11 @@ class GapBar(AbstractContextManager["GapBar"]):
     def __exit__(self, *_: object) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
+
+
+@contextmanager
+def fit_bar() -> Iterator[Callable[[str, float], None]]:
+    columns = TextColumn("{task.description:<22}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("preparing", total=1.0)
+        yield lambda doing, done: bar.update(task, description=doing, completed=min(done, 0.99))

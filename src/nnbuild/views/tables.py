@@ -8,10 +8,11 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
+from nnbuild.cnn.model import Model
 from nnbuild.constructions.node import Node
 from nnbuild.errors import brief
-from nnbuild.network import Network
 from nnbuild.report import ClaimResult, Enclosure, Figure, Report, Stray
+from nnbuild.views import cnn
 from nnbuild.views.figures import above, below, exactly, rounded, widths
 
 _STYLES = {
@@ -34,14 +35,12 @@ def _facts(rows: Sequence[tuple[str, str | Text]]) -> Table:
     return table
 
 
-def _size_rows(sized: Network | Report, layers: Sequence[int]) -> list[tuple[str, str | Text]]:
+def _size_rows(sized: Model | Report, layers: Sequence[int]) -> list[tuple[str, str | Text]]:
     counts = f"{sized.params:,} params, {sized.nonzeros:,} nonzeros, {sized.neurons:,} neurons"
     return [("size", f"depth {sized.depth}, {counts}"), ("layers", widths(layers, 68))]
 
 
-def built(
-    tree: Node | None, network: Network, remarks: Sequence[tuple[str, str]]
-) -> RenderableType:
+def built(tree: Node | None, network: Model, remarks: Sequence[tuple[str, str]]) -> RenderableType:
     facts = _facts([*_size_rows(network, network.widths), *remarks])
     return Group(_tree(tree, [40]), facts) if tree else facts
 
@@ -63,6 +62,7 @@ def _tree(node: Node, lines_left: list[int]) -> Tree:
 
 def report(found: Report) -> RenderableType:
     rows = [*_size_rows(found, found.layers), *_subject(found), *_findings(found)]
+    rows += cnn.rows(found.cnn) if found.cnn else []
     rows += [(name, _stray(getattr(found.rounding, name))) for name in ("float64", "float32")]
     parts: list[RenderableType] = [Text(found.source, "bold"), _facts(rows)]
     if found.claims:
@@ -79,10 +79,14 @@ def _subject(found: Report) -> Iterator[tuple[str, str]]:
             "target",
             brief("; ".join(targets), 200)
             if targets
+            else "the given ridge function"
+            if found.cnn
             else "that of the tree (too long to write out)",
         )
     sides = [f"[{exactly(lo)}, {exactly(hi)}]" for lo, hi in found.domain]
-    if len(sides) > 8 and len(set(sides)) == 1:
+    if found.cnn and found.cnn.columns:
+        yield "domain", cnn.box_by_column(found.cnn, found.domain)
+    elif len(sides) > 8 and len(set(sides)) == 1:
         yield "domain", f"{sides[0]} for each of {len(sides)} inputs"
     else:
         yield (
@@ -169,7 +173,7 @@ def _remarks(found: Report) -> Iterator[tuple[str, str]]:
         }.get(claim.verdict)
         if said:
             yield claim.verdict, said + (f" ({claim.note})" if claim.note else "")
-        elif claim.note and claim.witness:
+        elif claim.note and (claim.witness or found.cnn):
             yield "note", f"{claim.id}: {claim.note}"
     if any(claim.pointwise for claim in found.claims):
         yield "*", "varies with the input: tried everywhere, shown at its largest corner"

@@ -14,7 +14,7 @@ from nnbuild.views.plots.widths import widths_chart
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Kind = Literal["error", "widths", "tree"]
+Kind = Literal["error", "widths", "tree", "rate"]
 
 
 def picture(source: Source, kind: Kind, clock: Clock) -> Picture:
@@ -22,6 +22,14 @@ def picture(source: Source, kind: Kind, clock: Clock) -> Picture:
         raise InputError(unknown("kind", kind, get_args(Kind)))
     with located(source.name):
         source.settings  # noqa: B018  (a bad setting is refused, whatever is drawn)
+        if source.is_cnn and kind != "widths":
+            from nnbuild.views.plots import cnn
+
+            if kind == "tree":
+                return cnn.layers_diagram(source)
+            return (cnn.error_chart if kind == "error" else cnn.rate_chart)(source, clock)
+        if kind == "rate":
+            raise InputError("the kind rate is for a cnn")
         if kind == "error":
             from nnbuild.views.plots.error import error_chart
 

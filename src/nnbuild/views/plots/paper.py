@@ -86,7 +86,7 @@ def save(picture: Picture, path: Path) -> None:
 
 def _draw_chart(page: Figure, chart: Chart) -> None:
     columns, first = chart.columns, chart.columns[0].panels
-    width = 3.4 if len(columns) == 1 else 7.0
+    width = 3.4 if len(columns) == 1 and not chart.wide else 7.0
     legends = [column.legend for column in columns]
     # Slices of one output share a legend, unless a bound is off the scale of only some.
     if len({tuple(trace.label for trace in legend) for legend in legends}) == 1:
@@ -94,6 +94,8 @@ def _draw_chart(page: Figure, chart: Chart) -> None:
     across = min(_legend_columns(legend, width / len(legends)) for legend in legends)
     if first[0].heat:
         heights = [2.2 if len(columns) < 3 else 1.5] * len(first)
+    elif chart.wide:
+        heights = [1.3] * len(first)
     else:
         heights = [1.15, 1.6] if len(first) == 2 else [1.9]
     lines = [

@@ -106,6 +106,8 @@ class Chart:
     subtitle: str
     columns: list[Column]
     warnings: tuple[str, ...] = ()
+    wide: bool = False
+    """Whether even one column takes the width of a page."""
 
 
 class Block(NamedTuple):

@@ -1,0 +1,12 @@
+# Where will a swinging sensor be in 0.2 s? swing.csv is simulated, by swing.py.
+cnn:
+  data:
+    csv: swing.csv
+    inputs: [along, across, gyro]
+    outputs: [px, pz]
+    horizon: 4
+    difference: true
+    split: [500, 650]
+  length: 4
+  units: 8
+  taps: 5

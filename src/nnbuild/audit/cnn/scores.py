@@ -1,0 +1,73 @@
+"""What is measured on samples: scores on held-out rows, and the error against the size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnbuild.audit.runs import finite
+from nnbuild.cnn import indices
+from nnbuild.cnn.findings import Curve, Scores
+from nnbuild.cnn.model import CNN
+from nnbuild.cnn.request import Request
+from nnbuild.cnn.ridge import Ridge
+from nnbuild.cnn.search import peaks, target_on
+from nnbuild.cnn.windows import Windows, score
+from nnbuild.formula.expression import Expr
+from nnbuild.layer import Floats
+
+
+def predict(cnn: CNN, ridges: Sequence[Ridge], x: Floats) -> Floats:
+    """With stored ridge functions in place of the convolutions, on the same clipped inputs."""
+    z = cnn.scaling.inward(x)
+    return np.column_stack([cnn.scaling.normalise(ridge).rounded()(z) for ridge in ridges])
+
+
+def scores(cnn: CNN, request: Request) -> dict[str, Scores] | None:
+    if not (held := cnn.held_out) or not (task := request.data):
+        return None
+
+    def on(part: Windows) -> Scores:
+        with np.errstate(all="ignore"):
+            own = finite(score(cnn(part.x), part.y))
+        linear = score(predict(cnn, held.linear, part.x), part.y)
+        return Scores(
+            len(part.y), own, linear, score(part.persistence, part.y) if task.horizon else None
+        )
+
+    return {"validation": on(held.validation), "test": on(held.test)}
+
+
+def curve(cnn: CNN, request: Request, last: float | None) -> Curve | None:
+    """`last` is the CNN's own error, if that is known; otherwise its ridge function's is taken."""
+
+    def sup_error(ridge: Ridge, formula: Expr) -> float:
+        f, fit = (
+            target_on(formula, cnn.scaling, request.names),
+            cnn.scaling.normalise(ridge).rounded(),
+        )
+        worst = peaks(lambda z: np.abs(fit(z) - f(z)), fit, np.random.default_rng(0), 3)[:1]
+        return float(np.abs(fit(worst) - f(worst))[0])
+
+    def error(stage: Sequence[Ridge]) -> float:
+        if held := cnn.held_out:
+            return score(predict(cnn, stage, held.validation.x), held.validation.y)
+        return max(map(sup_error, stage, request.f or ()))
+
+    if not (request.f or cnn.held_out):
+        return None
+    sizes, inputs = [max(stage[0].units, 1) for stage in cnn.ridges], cnn.inputs
+    errors = [*map(error, cnn.ridges[:-1]), last or error(cnn.ridges[-1])]
+    rates = [indices.rate(size, inputs) for size in sizes]
+    coefficient = errors[-1] / rates[-1]
+    shaped = len(set(sizes)) >= 3 and min(errors) > 0
+    return Curve(
+        "validation error" if cnn.held_out else "largest error found",
+        sizes,
+        errors,
+        rates,
+        min(coefficient, 1e308),
+        finite(coefficient / request.v) if request.v else None,
+        indices.slope(sizes, errors) if shaped else None,
+        indices.slope(sizes, rates) if shaped else None,
+        indices.similarity(sizes, errors, inputs) if shaped else None,
+    )

@@ -1,0 +1,89 @@
+"""A request to a CNN: normalise, fit, compile."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnbuild.cnn.compiler import assemble, compile_ridge
+from nnbuild.cnn.layouts import Plan
+from nnbuild.cnn.model import CNN, ConvNet
+from nnbuild.cnn.recover import EXACT_WITHIN, recover, size_of
+from nnbuild.cnn.request import Progress, Request
+from nnbuild.cnn.ridge import Fit, Ridge, Scaling
+from nnbuild.cnn.windows import HeldOut
+from nnbuild.errors import InputError
+
+Remarks = list[tuple[str, str]]
+
+
+def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
+    held_out, remarks = None, Remarks()
+    ridges: list[tuple[Ridge, ...]]
+    if request.ridge:
+        scaling, ridges = Scaling(request.box or ()), [(request.ridge,)]
+        fits = [Fit(_in_floats(scaling.normalise(request.ridge)))]
+    else:
+        from nnbuild.cnn import data, fit
+
+        if request.data:
+            scaling, (training, validation, test) = data.read_task(request.data, request.length)
+            ladder = fit.fit_data(request, scaling, training, validation, progress)
+            linear = _folded(data.ridge_regression(training, scaling), scaling)
+            held_out = HeldOut(validation, test, linear)
+        else:
+            ladder = fit.fit_formula(request, scaling := Scaling(request.box or ()), progress)
+        ridges = [_folded([each.ridge for each in stage], scaling) for stage in ladder.stages]
+        # What is compiled is what is stored, so rounding in the fold counts as no error of the CNN.
+        fits = [
+            each if each.filters else Fit(scaling.normalise(stored).rounded())
+            for each, stored in zip(ladder.stages[-1], ridges[-1])
+        ]
+        remarks = ladder.remarks
+    progress("compiling", 0.99)
+    plan, nets = _compile(request, fits, remarks)
+    depth = max(len(net.layers) for net in nets)
+    remarks.append(
+        ("cnn", f"{plan.layout}, {plan.units} units, filter length {plan.long:,}, J = {depth:,}")
+    )
+    return CNN(request.channels, request.length, scaling, nets, tuple(ridges), held_out), remarks
+
+
+def _folded(ridges: Sequence[Ridge], scaling: Scaling) -> tuple[Ridge, ...]:
+    return tuple(_in_floats(scaling.fold(ridge)) for ridge in ridges)
+
+
+def _in_floats(ridge: Ridge) -> Ridge:
+    if np.abs(ridge.table).max() > 1e150:
+        raise InputError("on this domain, a weight of the ridge function is above 1e150")
+    return ridge.rounded()
+
+
+def _compile(
+    request: Request, fits: list[Fit], remarks: Remarks
+) -> tuple[Plan, tuple[ConvNet, ...]]:
+    """In the first layout that is accurate."""
+    for plan in (plans := request.plans(fits[0].ridge.units)):
+        nets = tuple(filter(None, (_net(fit, plan, request) for fit in fits)))
+        if len(nets) == len(fits):
+            return plan, nets
+        lack = (
+            "the channels' filters have no common factor"
+            if plan.layout == "common"
+            else f"layout {plan.layout} has no accurate filters for this ridge function"
+        )
+        remarks.append(("fallback", f"{lack}, so the layout is {plans[-1].layout}"))
+    raise InputError(lack + "; use layout: delay, which needs no roots" * (plan.layout != "delay"))
+
+
+def _net(fit: Fit, plan: Plan, request: Request) -> ConvNet | None:
+    if fit.filters:
+        offsets, weights = fit.ridge.table[:, -2:].T.copy()
+        offsets[0], weights[0] = offsets[0] / fit.affine_weight, fit.affine_weight
+        net: ConvNet | None = assemble(fit.filters, plan, offsets, weights, request.shifts)
+    else:
+        net = compile_ridge(fit.ridge, plan, request.shifts)
+    if net is None or request.shifts == "paper":
+        return net
+    found = recover(net, plan, prove=False)
+    distance = found.distance(fit.ridge.exact()) if found else np.inf
+    return net if distance <= EXACT_WITHIN * size_of(fit.ridge) else None

@@ -1,0 +1,66 @@
+"""A ridge function on [-1, 1] to a deep CNN that equals it, up to rounding.
+
+Every layer but the last must stay affine, so a shift keeps each ReLU's argument above 0, and the
+next bias takes it out again. The last layer's ReLUs are the ridge function's own.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from nnbuild.cnn import forms
+from nnbuild.cnn.layouts import Plan
+from nnbuild.cnn.model import ConvNet, Convolution
+from nnbuild.cnn.ridge import Ridge
+from nnbuild.errors import InputError
+from nnbuild.layer import Floats
+
+Shifts = Literal["tight", "paper"]
+
+
+def compile_ridge(ridge: Ridge, plan: Plan, shifts: Shifts = "tight") -> ConvNet | None:
+    """None if this layout has no accurate filters for it."""
+    # Rows of one size share the rounding evenly, but rescaling them would undo a common factor.
+    if plan.layout != "common":
+        norms = np.abs(ridge.table[:, :-2]).sum(axis=1, keepdims=True)
+        norms[norms <= 1e-20 * np.abs(ridge.table[:, -2:-1])] = 1
+        table = ridge.table / norms
+        table[:, -1:] = ridge.table[:, -1:] * norms
+    else:
+        table = ridge.table
+    filters = plan.filters(table[:, :-2])
+    return None if filters is None else assemble(filters, plan, table[:, -2], table[:, -1], shifts)
+
+
+def assemble(
+    filters: Sequence[Floats], plan: Plan, offsets: Floats, weights: Floats, shifts: Shifts
+) -> ConvNet:
+    """Biases for these filters. The first offset and weight are those of the affine part."""
+    signals = forms.inputs(plan.channels, plan.length, np.ones(1))
+    norms, layers = np.ones(plan.channels), []
+    with np.errstate(all="ignore"):
+        for taps in filters:
+            signals = forms.convolved(taps, signals)
+            norms = np.abs(taps).sum(axis=2) @ norms * (1 + 2.0**-51)  # rounded up
+            carried = np.array([signal[forms.CONSTANT] for signal in signals])
+            if shifts == "paper":
+                shift = norms[:, None] + np.zeros_like(carried)
+            else:
+                # The eighth leaves room for a run in float32, and the floor for rounded biases.
+                shift = 1.125 * np.array([forms.swing(each, plan.length) for each in signals])
+                shift += 1e-6 * shift.max(axis=1, keepdims=True)
+            layers.append(Convolution(np.ascontiguousarray(taps), carried - shift))
+            if not np.isfinite(layers[-1].bias).all():
+                raise InputError(
+                    f"the {shifts} shifts overflow float64 in layer {len(layers)} of {len(filters)}"
+                )
+            for signal, constant in zip(signals, shift):
+                signal[forms.CONSTANT] = constant
+    linear, kinks = plan.positions[0], plan.positions[1:]
+    bias, readout = layers[-1].bias[0], np.zeros(shift.shape[1])
+    off = np.arange(len(bias)) != linear
+    bias[off] = (carried + shift)[0, off]
+    bias[kinks] = carried[0, kinks] - offsets[1:]
+    readout[plan.positions] = weights
+    return ConvNet(tuple(layers), readout, float(weights[0] * (offsets[0] - shift[0, linear])))

@@ -1,0 +1,154 @@
+"""Doubling the units until the size or the error that was asked for is reached."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import median
+
+import numpy as np
+
+from nnbuild.cnn.indices import coefficient, forecast, rate
+from nnbuild.cnn.learners import DataLearner, FormulaLearner, Learner
+from nnbuild.cnn.request import Progress, Request
+from nnbuild.cnn.ridge import Fit, Scaling
+from nnbuild.cnn.search import target_on
+from nnbuild.cnn.windows import Windows
+from nnbuild.errors import InputError
+from nnbuild.formula.floats import sample
+from nnbuild.layer import Floats
+
+_PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6, 3e-7)
+_MOST_FOR_TOL = 256
+_MARGIN = 0.95  # of tol, as a search may miss the worst point and a proof needs some room
+
+
+@dataclass
+class Ladder:
+    """Fits of growing size, each with one for each output."""
+
+    request: Request
+    learners: Sequence[Learner]
+    progress: Progress
+    stages: list[list[Fit]] = field(default_factory=list)
+    remarks: list[tuple[str, str]] = field(default_factory=list)
+
+    def climb(self) -> "Ladder":
+        if self.request.units:
+            self._to_size(self.request.units)
+        else:
+            assert self.request.tol is not None
+            self._to_error(float(sample([self.request.tol], np.zeros((1, 0)))[0, 0]))
+        return self
+
+    def _to_size(self, units: int) -> None:
+        pilots, inputs = [2**k for k in range(1, (units - 1).bit_length())], self.request.inputs
+        coefficients = []
+        for size in pilots:
+            self._grow(size, size / units / 4)
+            coefficients.append(
+                [coefficient(each.validation_error, size, inputs) for each in self.learners]
+            )
+        goals = [0.0] * len(self.learners)
+        if self.request.stop == "coefficient":
+            # The largest pilot costs nearly as much as the full model, so it is not counted.
+            chosen = coefficients[max(len(pilots) - 4, 0) :][:3]
+            goals = [median(each) * rate(units, inputs) for each in zip(*chosen)]
+        self._grow(units, 0.25, goals)
+        met = [each.validation_error <= goal for each, goal in zip(self.learners, goals)]
+        self._polish(units, [each for each, done in zip(self.learners, met) if not done])
+        if self.request.stop == "coefficient":
+            rule = (
+                "the coefficient's rule" if all(met) else "patience, before the coefficient's rule"
+            )
+            self.remarks.append(("stopped", f"by {rule} (validation RMS {math.hypot(*goals):.3g})"))
+
+    def _to_error(self, tol: float) -> None:
+        units, goal, inputs = 2, tol * (1 if self.request.data else _MARGIN), self.request.inputs
+        forecasts = []
+        while True:
+            self._grow(units, units / _MOST_FOR_TOL)
+            if goal < (error := self._error()) < 2 * goal:
+                self._polish(units, self.learners)
+                error = self._error()
+            if error <= goal:
+                break
+            wanted = forecast(coefficient(error, units, inputs), goal, inputs)
+            forecasts.append(f"{wanted:,} at {units}")
+            # Small fits forecast badly, and the polish gains up to a factor of 2 or so.
+            if units >= _MOST_FOR_TOL or (units >= 32 and wanted > 16 * _MOST_FOR_TOL):
+                raise InputError(
+                    f"tol {tol:g} is out of reach: {units} units err by {error:.3g}, and the "
+                    f"coefficient forecasts {wanted:,} units; tol tries up to {_MOST_FOR_TOL}"
+                )
+            units = min(max(wanted, units + 1 + units // 8), 2 * units, _MOST_FOR_TOL)
+            self.request.require_room(units)
+        if forecasts:
+            self.remarks.append(
+                ("forecast", f"units: {', '.join(forecasts[-4:])}; {units} met tol")
+            )
+
+    def _grow(self, units: int, done: float, goals: Sequence[float] = ()) -> None:
+        plan = self.request.plans(units)[0] if self.request.method == "filters" else None
+        for index, learner in enumerate(self.learners):
+            self.progress(f"fitting {units} units", done * (1 + index / len(self.learners)))
+            learner.grow(units, goals[index] if goals else 0.0, plan)
+        self.stages.append([learner.fit for learner in self.learners])
+
+    def _polish(self, units: int, learners: Sequence[Learner]) -> None:
+        def tick(index: int, share: float) -> None:
+            self.progress(f"polishing {units} units", (1 + (index + share) / len(learners)) / 2)
+
+        if self.request.method == "lm":
+            for index, learner in enumerate(learners):
+                learner.polish(partial(tick, index))
+            self.stages[-1] = [learner.fit for learner in self.learners]
+
+    def _error(self) -> float:
+        errors = [learner.error() for learner in self.learners]
+        return math.hypot(*errors) if self.request.data else max(errors)
+
+
+def fit_formula(request: Request, scaling: Scaling, progress: Progress) -> Ladder:
+    learners = [
+        FormulaLearner(
+            target_on(formula, scaling, request.names),
+            request.inputs,
+            request.penalty,
+            np.random.default_rng([request.seed, index]),
+        )
+        for index, formula in enumerate(request.f or ())
+    ]
+    return Ladder(request, learners, progress).climb()
+
+
+def fit_data(
+    request: Request, scaling: Scaling, training: Windows, validation: Windows, progress: Progress
+) -> Ladder:
+    """It is not given the test rows."""
+
+    def column(windows: Windows, index: int) -> tuple[Floats, Floats]:
+        return scaling.inward(windows.x), windows.y[:, index]
+
+    def learners(penalty: float) -> list[DataLearner]:
+        return [
+            DataLearner(
+                column(training, index),
+                column(validation, index),
+                penalty,
+                np.random.default_rng([request.seed, index]),
+            )
+            for index in range(request.outputs)
+        ]
+
+    if request.penalty is not None:
+        return Ladder(request, learners(request.penalty), progress).climb()
+    errors: dict[float, float] = {}
+    for penalty in _PENALTIES:
+        progress(f"trying penalty {penalty:g}", 0.0)
+        errors[penalty] = math.hypot(*(each.pilot_error() for each in learners(penalty)))
+        if errors[penalty] > min(errors.values()):
+            break
+    best = min(errors, key=errors.__getitem__)
+    remark = ("penalty", f"{best:g}, chosen on the validation rows")
+    return Ladder(request, learners(best), progress, remarks=[remark]).climb()

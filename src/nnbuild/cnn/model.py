@@ -1,0 +1,129 @@
+"""The CNN value: filters and biases, and their sizes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnbuild.cnn.ridge import Ridge, Scaling
+from nnbuild.cnn.windows import HeldOut, sliding
+from nnbuild.errors import InputError
+from nnbuild.layer import Floats
+from nnbuild.network import FloatType, Network, finite_batch
+
+FilterShape = tuple[int, int, int]
+"""Channels out, channels in, taps."""
+
+
+class Convolution(NamedTuple):
+    """`relu(sum over i of numpy.convolve(filters[o, i], h[i]) - bias[o])` for each channel o."""
+
+    filters: Floats
+    bias: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ConvNet:
+    """One output: `readout . h + offset`, where h is the last layer's only channel."""
+
+    layers: tuple[Convolution, ...]
+    readout: Floats
+    offset: float
+
+    @property
+    def shapes(self) -> list[FilterShape]:
+        return [(k.shape[0], k.shape[1], k.shape[2]) for k, _ in self.layers]
+
+    @property
+    def arrays(self) -> list[Floats]:
+        weights = [array for layer in self.layers for array in layer]
+        return [*weights, self.readout, np.array([self.offset])]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CNN:
+    """Clips its inputs to a box, scales them to [-1, 1], and runs one `ConvNet` for each output.
+
+    An input row holds the channels one after another. `ridges`, `held_out` and `meta` say what to
+    audit, and play no part in a run.
+    """
+
+    channels: int
+    length: int
+    scaling: Scaling
+    nets: tuple[ConvNet, ...]
+    ridges: tuple[tuple[Ridge, ...], ...]
+    """The fits of growing size, each with a function for each output. The last was compiled."""
+    held_out: HeldOut | None = None
+    meta: Mapping[str, Any] = field(default_factory=dict)
+    dtype: FloatType = "float64"
+
+    def require_finite(self) -> "CNN":
+        if not all(np.isfinite(array).all() for net in self.nets for array in net.arrays):
+            raise InputError("a tap or bias is NaN or infinite")
+        return self
+
+    def described(self, meta: Mapping[str, Any]) -> "CNN":
+        return replace(self, meta=meta)
+
+    @property
+    def inputs(self) -> int:
+        return self.channels * self.length
+
+    @property
+    def outputs(self) -> int:
+        return len(self.nets)
+
+    @property
+    def depth(self) -> int:
+        """The convolutions and the readout."""
+        return len(self.widths) - 1
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        """The inputs, each layer's channels times positions over all nets, then the outputs."""
+        hidden = np.zeros(max(len(net.layers) for net in self.nets), dtype=int)
+        for net in self.nets:
+            hidden[: len(net.layers)] += [layer.bias.size for layer in net.layers]
+        return (self.inputs, *hidden.tolist(), self.outputs)
+
+    @property
+    def params(self) -> int:
+        """Taps, biases and readouts, zeros included."""
+        return sum(array.size for net in self.nets for array in net.arrays)
+
+    @property
+    def neurons(self) -> int:
+        return sum(self.widths[1:-1])
+
+    @cached_property
+    def nonzeros(self) -> int:
+        return sum(int(np.count_nonzero(array)) for net in self.nets for array in net.arrays)
+
+    def __call__(self, points: ArrayLike, *, dtype: FloatType | None = None) -> Floats:
+        """Map (points, inputs) or (points, channels, length) to (points, outputs)."""
+        from nnbuild.cnn.run import run
+
+        batch = np.asarray(points)
+        if batch.shape[1:] == (self.channels, self.length):
+            batch = batch.reshape(-1, self.inputs)
+        inside = self.scaling.inward(finite_batch(batch, self.inputs))
+        signals = inside.reshape(-1, self.channels, self.length).astype(dtype or self.dtype)
+        return np.column_stack([run(net, signals) for net in self.nets])
+
+    def slide(self, recording: ArrayLike) -> Floats:
+        """The outputs for each full window of a recording of shape (rows, channels)."""
+        return self(sliding(finite_batch(recording, self.channels), self.length))
+
+    def __repr__(self) -> str:
+        return (
+            f"<CNN {self.channels}x{self.length} -> {self.outputs}: depth {self.depth}, "
+            f"{self.neurons:,} neurons, {self.params:,} params>"
+        )
+
+
+Model: TypeAlias = Network | CNN
+"""Whatever a source can give."""

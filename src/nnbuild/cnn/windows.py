@@ -1,0 +1,39 @@
+"""A recording as windows, each with what is to be predicted from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbuild.cnn.ridge import Ridge
+from nnbuild.layer import Floats, Integers
+
+
+class Windows(NamedTuple):
+    rows: Integers
+    """The index of each window's last row, counted from 0 below the header."""
+    x: Floats
+    y: Floats
+    persistence: Floats
+    """The prediction that nothing changes."""
+
+
+class HeldOut(NamedTuple):
+    """What a CNN that was fitted to data is scored on, and against."""
+
+    validation: Windows
+    test: Windows
+    linear: tuple[Ridge, ...]
+    """Ridge regression on the training rows, for each output."""
+
+
+def sliding(recording: Floats, length: int) -> Floats:
+    """(rows, channels) to (windows, channels * length), oldest row first within each channel."""
+    if len(recording) < length:
+        return np.empty((0, recording.shape[1] * length))
+    windows = np.lib.stride_tricks.sliding_window_view(recording, length, axis=0)
+    return windows.reshape(len(windows), -1)
+
+
+def score(predicted: Floats, true: Floats) -> float:
+    """The root of the mean squared distance, over all outputs together."""
+    return float(np.sqrt(((predicted - true) ** 2).sum(axis=1).mean()))

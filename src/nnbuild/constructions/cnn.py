@@ -1,0 +1,69 @@
+"""A deep CNN of short filters, as a node. It stands only at the root of a spec."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nnbuild.cnn.model import CNN
+from nnbuild.cnn.request import Progress, Request
+from nnbuild.constructions.node import Estimate, Node
+from nnbuild.constructions.shape import Shape, layered
+from nnbuild.errors import brief
+from nnbuild.formula.expression import Expr, substitute, text
+
+ALONE = "a cnn stands alone; it cannot be part of another network"
+
+
+@dataclass(frozen=True, eq=False)
+class Cnn(Node):
+    """It makes a `CNN`, not a `Network`, and `audit.cnn` has its claims."""
+
+    key = "cnn"
+    request: Request
+    _remarks: list[tuple[str, str]] = field(default_factory=list)
+
+    def measure(self) -> Shape:
+        return layered(self.request.inputs, [], self.request.outputs)
+
+    @property
+    def is_sized(self) -> bool:
+        return False
+
+    def compiled(self, progress: Progress) -> CNN:
+        from nnbuild.cnn.build import build
+
+        cnn, self._remarks[:] = build(self.request, progress)
+        return cnn
+
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        return iter(self._remarks)
+
+    def own_settings(self) -> dict[str, Any]:
+        request = self.request
+        return {
+            "domain": request.box and dict(zip(request.names, request.box)),
+            "tol": request.tol and text([request.tol], request.names)[0],
+        }
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        return substitute(self.request.f, inputs) if self.request.f else None
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [Estimate(-math.inf, math.inf, math.inf)] * self.request.outputs
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        if any(x.lo < lo or x.hi > hi for x, (lo, hi) in zip(inputs, self.request.box or ())):
+            yield "the domain reaches outside the CNN's box, where its inputs are clipped"
+        if self.request.shifts == "paper":
+            yield "the paper's shifts lose a digit for every 4 taps or so of the long filter"
+
+    @property
+    def label(self) -> str:
+        request = self.request
+        subject = "a ridge function"
+        if request.f:
+            subject = "; ".join(text(request.f, request.names))
+        elif request.data:
+            subject = request.data.csv.name
+        return f"Cnn({request.channels}×{request.length}, {brief(subject, 36)})"
