@@ -13,6 +13,7 @@ GROUPS = {
     "chapter": "The chapter's networks",
     "verify": "Other people's networks",
     "reach": "Where proving stops being practical",
+    "cnn": "Convolutional networks",
 }
 
 

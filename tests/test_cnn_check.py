@@ -141,6 +141,28 @@ def test_the_papers_shifts_work_only_for_short_filters():
         nnbuild.build(spec(199))
 
 
+def test_a_proof_that_time_cuts_short_is_undecided(bell):
+    report = nnbuild.check(bell, timeout=0)
+    assert (report.verdict, report.error.upper) == ("undecided", None)
+    assert not report.cnn.exactness.proved
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "ridge: {a: [[0, 0]], t: [1], c: [0]}",
+        "ridge: {a: [[0, 0]], t: [1], c: [1]}, channels: 2, layout: common",
+        "ridge: {a: [[1, 2], [1, 2]], t: [0, 0], c: [1, -1]}",
+        "ridge: {a: [[1e-320]], t: [0], c: [1]}",
+        "f: 3, units: 1",
+        "f: [x*y, x], units: 1, domain: [[1, 1], [0, 2]]",
+        "f: (x - 1e9)^2, units: 1, domain: [1e9, 1e9 + 1]",
+    ],
+)
+def test_degenerate_functions_pass(keys):
+    assert nnbuild.check(f"cnn: {{{keys}}}").verdict == "pass"
+
+
 def test_eval_warns_of_clipping(capsys):
     status, out, err = command(capsys, "eval", f"cnn: {{{RIDGE}}}", "--at", "1,1", "9,1")
     assert status == 0
@@ -184,7 +206,7 @@ def test_a_ridge_function_is_drawn_in_slices():
         ("f: x, units: 500, length: 8, method: filters", "600 with method: filters"),
         ("f: x, units: 4, method: filters, layout: delay", "concat or single"),
         ("f: x, units: 4, stop: coefficient", "needs units above 8"),
-        ("f: log(x), units: 4", "log"),
+        ("f: 1/x, units: 4", "in f, 1/x divides by zero"),
         ("ridge: {a: [[1, 2], [3]], t: [0, 0], c: [1, 1]}", "rows of one length"),
         ("ridge: {a: [[1, 2]], t: [0, 0], c: [1]}", "t needs a number for each row"),
         (f"{RIDGE}, length: 3", "a row of a has 2 numbers"),

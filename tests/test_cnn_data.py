@@ -79,7 +79,9 @@ def test_a_wild_reading_is_clipped_with_a_warning(swing, tmp_path, capsys):
     path = written(tmp_path, with_cell(LINES[:20], [9], 3, "1e6"))
     _, out, err = command(capsys, "eval", swing, "--input", path)
     assert "4 of 16 points lie outside" in err
-    assert np.abs(np.loadtxt(io.StringIO(out), delimiter=",", skiprows=1)[:, 1:]).max() < 5
+    values, report = np.loadtxt(io.StringIO(out), delimiter=",", skiprows=1), nnbuild.check(swing)
+    for column, (lo, hi), (least, most) in zip(values.T[1:], report.range, report.reached):
+        assert -20 < lo <= least <= column.min() <= column.max() <= most <= hi < 20
 
 
 @pytest.mark.parametrize(

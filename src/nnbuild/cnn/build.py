@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nnbuild import calculus
 from nnbuild.cnn.compiler import assemble, compile_ridge
 from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.model import CNN, ConvNet
@@ -31,7 +32,7 @@ def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
             linear = _folded(data.ridge_regression(training, scaling), scaling)
             held_out = HeldOut(validation, test, linear)
         else:
-            ladder = fit.fit_formula(request, scaling := Scaling(request.box or ()), progress)
+            ladder = fit.fit_formula(request, scaling := _where_defined(request), progress)
         ridges = [_folded([each.ridge for each in stage], scaling) for stage in ladder.stages]
         # What is compiled is what is stored, so rounding in the fold counts as no error of the CNN.
         fits = [
@@ -46,6 +47,15 @@ def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
         ("cnn", f"{plan.layout}, {plan.units} units, filter length {plan.long:,}, J = {depth:,}")
     )
     return CNN(request.channels, request.length, scaling, nets, tuple(ridges), held_out), remarks
+
+
+def _where_defined(request: Request) -> Scaling:
+    """Samples would miss a pole, so the formula is proved to have a value all over the box."""
+    from nnbuild.proof.domain import settled_box
+    from nnbuild.proof.prover import Prover
+
+    nothing = Prover(calculus.affine(np.zeros((1, request.inputs))))
+    return Scaling(settled_box(nothing, request.box or (), request.names, {"f": request.f}))
 
 
 def _folded(ridges: Sequence[Ridge], scaling: Scaling) -> tuple[Ridge, ...]:
@@ -77,9 +87,9 @@ def _compile(
 
 def _net(fit: Fit, plan: Plan, request: Request) -> ConvNet | None:
     if fit.filters:
-        offsets, weights = fit.ridge.table[:, -2:].T.copy()
-        offsets[0], weights[0] = offsets[0] / fit.affine_weight, fit.affine_weight
-        net: ConvNet | None = assemble(fit.filters, plan, offsets, weights, request.shifts)
+        b0, t = fit.ridge.affine[-1], -fit.ridge.kinks[:, -1]
+        weights = np.append(fit.affine_weight, fit.ridge.c)
+        net: ConvNet | None = assemble(fit.filters, plan, b0, t, weights, request.shifts)
     else:
         net = compile_ridge(fit.ridge, plan, request.shifts)
     if net is None or request.shifts == "paper":

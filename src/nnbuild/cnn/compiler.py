@@ -21,22 +21,20 @@ Shifts = Literal["tight", "paper"]
 
 def compile_ridge(ridge: Ridge, plan: Plan, shifts: Shifts = "tight") -> ConvNet | None:
     """None if this layout has no accurate filters for it."""
+    directions, offsets, weights = ridge.table[:, :-2], *ridge.table[:, -2:].T.copy()
+    norms = np.abs(directions).sum(axis=1)
+    weights[0] = norms[0] > 0
     # Rows of one size share the rounding evenly, but rescaling them would undo a common factor.
-    if plan.layout != "common":
-        norms = np.abs(ridge.table[:, :-2]).sum(axis=1, keepdims=True)
-        norms[norms <= 1e-20 * np.abs(ridge.table[:, -2:-1])] = 1
-        table = ridge.table / norms
-        table[:, -1:] = ridge.table[:, -1:] * norms
-    else:
-        table = ridge.table
-    filters = plan.filters(table[:, :-2])
-    return None if filters is None else assemble(filters, plan, table[:, -2], table[:, -1], shifts)
+    norms[(norms <= 1e-150 * (1 + np.abs(offsets))) | (plan.layout == "common")] = 1
+    if (filters := plan.filters(directions / norms[:, None])) is None:
+        return None
+    return assemble(filters, plan, offsets[0], -(offsets / norms)[1:], weights * norms, shifts)
 
 
 def assemble(
-    filters: Sequence[Floats], plan: Plan, offsets: Floats, weights: Floats, shifts: Shifts
+    filters: Sequence[Floats], plan: Plan, b0: float, t: Floats, weights: Floats, shifts: Shifts
 ) -> ConvNet:
-    """Biases for these filters. The first offset and weight are those of the affine part."""
+    """Biases for these filters. The readout's weights are the affine part's, then the units'."""
     signals = forms.inputs(plan.channels, plan.length, np.ones(1))
     norms, layers = np.ones(plan.channels), []
     with np.errstate(all="ignore"):
@@ -61,6 +59,6 @@ def assemble(
     bias, readout = layers[-1].bias[0], np.zeros(shift.shape[1])
     off = np.arange(len(bias)) != linear
     bias[off] = (carried + shift)[0, off]
-    bias[kinks] = carried[0, kinks] - offsets[1:]
+    bias[kinks] = carried[0, kinks] + t
     readout[plan.positions] = weights
-    return ConvNet(tuple(layers), readout, float(weights[0] * (offsets[0] - shift[0, linear])))
+    return ConvNet(tuple(layers), readout, float(b0 - weights[0] * shift[0, linear]))

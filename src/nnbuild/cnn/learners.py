@@ -164,7 +164,7 @@ class FormulaLearner(Learner):
             tick(done / len(powers))
             samples = self._sampled(samples.x, self._peaks(fits[-1]))
             fits.append(flattened(fits[-1], samples, power))
-        samples = self._sampled(samples.x, *(self._peaks(fit, 3) for fit in fits[-3:]))
+        self.samples = samples = self._sampled(samples.x, *(self._peaks(f, 3) for f in fits[-3:]))
         self.latest = Fit(min(fits, key=lambda fit: np.abs(fit(samples.x) - samples.y).max()))
 
     def error(self) -> float:

@@ -51,8 +51,9 @@ class Recovered:
 def size_of(ridge: Ridge) -> float:
     """What errors are relative to: the largest value found, unless the units nearly cancel."""
     values = ridge(probes(ridge, 2048, np.random.default_rng(0)))
+    least = 1e-30 * float(np.abs(ridge.c).sum()) + 1e-300
     slopes = np.abs(ridge.table[:, :-2]).sum(axis=1) @ np.abs(ridge.table[:, -1])
-    return max(float(np.abs(values).max()), 1e-3 * float(slopes), 1e-300)
+    return max(float(np.abs(values).max()), 1e-3 * float(slopes), least)
 
 
 class _FixedPoint:
@@ -157,7 +158,7 @@ def recover(
 
 
 def _read_out(net: ConvNet, plan: Plan, row: Callable[[int], Exact]) -> Ridge:
-    linear, *units = (int(at) for at in plan.positions if at < len(net.readout))
+    linear, *units = [int(at) for at in plan.positions if at < len(net.readout)] or [0]
     units += sorted({*np.flatnonzero(net.readout).tolist()} - {linear, *units})
     weights = rationals(net.readout[[*units, linear]])
     affine = weights[-1] * row(linear)

@@ -85,6 +85,13 @@ class Ridge:
         kinks = np.vstack([self.kinks, other.kinks])
         return Ridge.of(self.affine + other.affine, kinks, np.append(self.c, other.c))
 
+    def extent(self) -> tuple[Any, Any]:
+        """Bounds on its values over [-1, 1] in each input, with each unit taken by itself."""
+        swing = np.abs(self.table[:, :-2]).sum(axis=1)
+        ends = np.array([self.table[:, -2] - swing, self.table[:, -2] + swing])
+        ends[:, 1:] = np.maximum(ends[:, 1:], 0) * self.c
+        return ends.min(axis=0).sum(), ends.max(axis=0).sum()
+
     def padded(self, units: int) -> "Ridge":
         return Ridge(np.vstack([self.table, 0 * self.table[[0] * (units - self.units)]]))
 

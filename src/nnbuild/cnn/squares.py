@@ -14,9 +14,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from nnbuild.cnn.ridge import Ridge
 from nnbuild.layer import Floats
 
-_MOST_DIRECT = 1200
-"""Up to this many unknowns a step is solved directly, and beyond by conjugate gradients.
-A real penalty makes those converge quickly, so they then take over sooner."""
+_MOST_DIRECT = 400
+"""Up to this many unknowns a step is solved directly, and beyond by conjugate gradients."""
 
 
 class Samples:
@@ -109,8 +108,7 @@ class Solution:
         penalties = np.full_like(unknowns, self.samples.penalty)
         penalties[:, -1] = 0
         downhill = (active.T * self.residual) @ rows - penalties * unknowns
-        direct = unknowns.size <= (_MOST_DIRECT if self.samples.penalty < 1e-5 else 300)
-        solver = _direct if direct else _iterative
+        solver = _direct if unknowns.size <= _MOST_DIRECT else _iterative
         solve = solver(rows.astype(np.float32), active.astype(np.float32), downhill.ravel())
 
         def step(damping: float) -> Floats:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnbuild import calculus
 from nnbuild.audit.cnn import exactness, scores, structure
-from nnbuild.audit.cnn.error import MOST_PROVED_INPUTS, Residual, from_intended
+from nnbuild.audit.cnn.error import PROVED_IF_ASKED, Residual, from_intended
 from nnbuild.audit.cnn.output import Output
 from nnbuild.audit.runs import finite
 from nnbuild.audit.sizes import judge_limit
@@ -16,8 +17,7 @@ from nnbuild.cnn.findings import CnnFindings, Exactness, Scores
 from nnbuild.constructions.cnn import Cnn
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, is_constant
-from nnbuild.layer import Layer
-from nnbuild.network import FloatType, Network
+from nnbuild.network import FloatType
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import settled_box
 from nnbuild.proof.formulas import at_point, float_at
@@ -43,13 +43,13 @@ class CnnAudit:
         self.cnn, self.plan = cnn, structure.plan_of(cnn, request)
         self.own_box: Box = tuple(map(tuple, cnn.scaling.box.tolist()))
         # Whether a formula is defined on the box does not depend on the network.
-        blank = Prover(Network((Layer.from_dense(np.zeros((1, cnn.inputs))),)), clock)
+        blank = Prover(calculus.affine(np.zeros((1, cnn.inputs))), clock)
         roles = {"the target": settings.targets, "tol": [tol] if tol else []}
         self.box = settled_box(blank, settings.box or self.own_box, settings.names, roles)
         intended = [request.ridge] if request.ridge else cnn.ridges[-1]
         self.outputs = [Output(cnn, i, self.plan, ridge, clock) for i, ridge in enumerate(intended)]
         self.residuals = [
-            Residual(output, target, self.box)
+            Residual(output, target, self.box, asked=bool(gap or tol or settings.side))
             for output, target in zip(self.outputs, settings.targets or ())
         ]
 
@@ -63,15 +63,18 @@ class CnnAudit:
             _worst([*map(exactness.exact_claim, outputs, apart)]),
             _worst([*map(exactness.run_claim, outputs)]),
         ]
+        invariance = []
+        if equalities[0].verdict == "holds":  # else there is no ridge function to speak of
+            invariance = [_worst([*map(exactness.normalisation_claim, outputs)])]
         claims = [
             *structure.shape_claims(cnn, self.plan),
             *equalities,
-            _worst([*map(exactness.normalisation_claim, outputs)]),
+            *invariance,
             *self._asked(suprema, scored, rounding.float64.sampled),
             *(judge_limit(cnn, name, ceiling) for name, ceiling in settings.limits.items()),
         ]
         verdicts = {claim.verdict for claim in claims}
-        unfinished = "undecided" in verdicts or gap_missed
+        unfinished = "undecided" in verdicts or gap_missed or any(o.interrupted for o in outputs)
         verdict: Verdict = "fail" if "fails" in verdicts else "undecided" if unfinished else "pass"
         target, equal = settings.target_text, all(each.verdict == "holds" for each in equalities)
         return Report(
@@ -88,8 +91,8 @@ class CnnAudit:
             target=(target[0] if len(target) == 1 else list(target)) if target else None,
             error=self._enclosure(largest(suprema)) if suprema else None,
             errors=[*map(self._enclosure, suprema)] if len(suprema) > 1 else None,
-            range=None,
-            reached=None,
+            range=None if suprema else [output.range() for output in outputs],
+            reached=None if suprema else [output.reached(self.box) for output in outputs],
             rounding=rounding,
             claims=claims,
             notes=list(dict.fromkeys(self._notes(equal=equal, unfinished=unfinished))),
@@ -200,14 +203,11 @@ class CnnAudit:
         yield from self.source.warnings()
         if not equal:
             yield from exactness.diagnosis(max(self.outputs, key=lambda each: each.distance or 0))
+        free = sum(lo < hi for lo, hi in self.box)
         if unfinished and self.clock.is_up():
             yield "stopped early: the bounds hold, and more time (--timeout) would narrow them"
-        elif (
-            unfinished
-            and self.residuals
-            and sum(lo < hi for lo, hi in self.box) > MOST_PROVED_INPUTS
-        ):
-            yield f"upper bounds are proved only where at most {MOST_PROVED_INPUTS} inputs vary"
+        elif unfinished and self.residuals and free > PROVED_IF_ASKED:
+            yield f"upper bounds are proved only where at most {PROVED_IF_ASKED} inputs vary"
 
 
 def _worst(claims: Sequence[ClaimResult]) -> ClaimResult:

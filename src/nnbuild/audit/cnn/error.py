@@ -19,8 +19,8 @@ from nnbuild.proof.prover import Extreme, Prover, largest
 from nnbuild.proof.rational import ONE, ZERO, Rational, float_above, float_below
 from nnbuild.report import ClaimVerdict
 
-MOST_PROVED_INPUTS = 5
-"""The prover's work grows about tenfold with each input that is free to vary."""
+ALWAYS_PROVED, PROVED_IF_ASKED = 4, 6
+"""Counts of inputs that are free to vary. The prover's work grows about tenfold with each."""
 
 
 def from_intended(output: Output, box: Box) -> Extreme:
@@ -47,10 +47,10 @@ def from_intended(output: Output, box: Box) -> Extreme:
 class Residual:
     """The output less a formula. Its quantities read the inputs and then this one output."""
 
-    def __init__(self, output: Output, target: Expr, box: Box) -> None:
+    def __init__(self, output: Output, target: Expr, box: Box, *, asked: bool) -> None:
         self.output, self.box, self.domain = output, box, Scaling(box)
         self.quantity = variable(len(box)) - target
-        few = sum(lo < hi for lo, hi in box) <= MOST_PROVED_INPUTS
+        few = sum(lo < hi for lo, hi in box) <= (PROVED_IF_ASKED if asked else ALWAYS_PROVED)
         stand_in = output.stand_in() if few else None
         self.prover = Prover(stand_in[0], output.clock) if stand_in else None
         self.distance = ONE * stand_in[1] if stand_in else ZERO

@@ -5,15 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
+from nnbuild.audit.runs import finite
+from nnbuild.claims import Box
 from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.model import CNN
 from nnbuild.cnn.recover import Recovered, can_prove, enclose_run, recover, size_of
-from nnbuild.cnn.ridge import Ridge, rationals
+from nnbuild.cnn.ridge import Ridge, Scaling, rationals
 from nnbuild.cnn.run import run
 from nnbuild.cnn.search import Function, peaks, probes
 from nnbuild.layer import Floats, Layer
 from nnbuild.network import FloatType, Network
 from nnbuild.proof.clock import Clock
+from nnbuild.proof.rational import ONE, float_above, float_below
 
 
 class Output:
@@ -26,6 +29,7 @@ class Output:
         self.size = size_of(self.intended_floats)
         self.work = sum(bias.size * filters.shape[2] for filters, bias in self.net.layers)
         proof = can_prove(self.net, plan) and recover(self.net, plan, prove=True, is_up=clock.is_up)
+        self.interrupted = proof is None
         self.recovered = proof or recover(self.net, plan, prove=False)
         self.proved = bool(proof)
         self.distance = self.recovered.distance(self.intended) if self.recovered else None
@@ -62,7 +66,7 @@ class Output:
         """How many runs take about a second."""
         return int(np.clip(2e9 // self.work, 32, most))
 
-    def highest(self, height: Function) -> Floats:
+    def highest(self, height: Function, effort: int = 6) -> Floats:
         """A point of [-1, 1] where a function that calls `guess` is as high as a search finds."""
         random = np.random.default_rng(0)
 
@@ -71,7 +75,7 @@ class Output:
                 return np.nan_to_num(height(points), nan=-np.inf)
 
         if self.twin or self.affordable(10**5) == 10**5:
-            effort = 6 if self.twin and self.plan.units <= 256 else 1
+            effort = effort if self.twin and self.plan.units <= 256 else 1
             return np.asarray(peaks(ordered, self.intended_floats, random, effort)[0])
         points = probes(self.intended_floats, self.affordable(8192), random)
         return np.asarray(points[ordered(points).argmax()])
@@ -84,6 +88,23 @@ class Output:
         if insist or self.proved:
             return enclose_run(self.net, z.reshape(self.plan.channels, -1), self.clock.is_up)
         return None
+
+    def range(self) -> list[float | None]:
+        """Proved for every input, as inputs are clipped."""
+        if not (self.proved and self.twin):
+            return [None, None]
+        (lo, hi), slack = self.twin.ridge.extent(), self.twin.slack
+        return [finite(float_below(ONE * (lo - slack))), finite(float_above(ONE * (hi + slack)))]
+
+    def reached(self, box: Box) -> list[float | None]:
+        """The least and the greatest value that a search finds."""
+        domain = Scaling(box)
+
+        def at(points: Floats) -> Floats:
+            return self.guess(domain.outward(points))
+
+        ends = self.highest(lambda u: -at(u), effort=1), self.highest(at, effort=1)
+        return [finite(float(value)) for value in at(np.array(ends))]
 
     def stand_in(self) -> tuple[Network, Fraction] | None:
         """A shallow network, and a proved bound on its distance from the CNN at any input."""

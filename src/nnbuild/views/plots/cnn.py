@@ -33,6 +33,7 @@ from nnbuild.views.plots.sampling import spread
 from nnbuild.views.plots.widths import sizes, title
 
 _MOST_COLUMNS, _MOST_PANELS, _MOST_ROWS = 3, 6, 2000
+_LARGEST = 1e300
 _ERROR = "CNN − target"
 
 
@@ -62,6 +63,8 @@ def error_chart(source: Source, clock: Clock) -> Chart:
     if source.task and not source.settings.targets:
         return _motion_chart(source)
     audit = CnnAudit(source, None, clock)
+    if np.abs(audit.box).max() > _LARGEST:
+        raise InputError(f"the domain is too large to draw; keep it within ±{rounded(_LARGEST)}")
     report = audit.report()
     errors = report.errors or ([report.error] if report.error else [])
     index, error = max(enumerate(errors), key=lambda pair: pair[1].lower)
@@ -113,7 +116,7 @@ class _View:
         formula, output = self.formula, self.output
         target = sample([formula], points)[:, 0] if formula else output.intended_at(points)
         both = np.array([output.run(points), target])
-        return np.where(np.abs(both) < 1e300, both, np.nan)
+        return np.where(np.abs(both) < _LARGEST, both, np.nan)
 
     def _line(self, axis: int, count: int) -> Floats:
         return spread(self.box[axis], np.linspace(0, 1, count))
