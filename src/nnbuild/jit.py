@@ -30,6 +30,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def spliced(function: Function) -> Function:
+    """For a large function with one caller. LLVM would optimise it once alone and once again there."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk. It must not allocate."""
     # Numba notices changes to the kernel's own file only, and a stale callee could be unsound.

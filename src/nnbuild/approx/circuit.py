@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnbuild.approx.band import OutOfReachError
+from nnbuild.approx.request import Cost
 from nnbuild.layer import Layer
 from nnbuild.network import FloatType, Network
 
+_MAX_WEIGHTS = 2_000_000
 MARGIN = 0.03
 """Ranges are widened by this share, so that a proof can show that carriers stay on."""
 _Row = tuple[Any, ...]
@@ -67,9 +70,23 @@ def short_above(value: float, step: float) -> float:
 
 class Circuit:
     def __init__(
-        self, box: Sequence[tuple[float, float]], dtype: FloatType, *, shallow: bool = False
+        self,
+        box: Sequence[tuple[float, float]],
+        dtype: FloatType,
+        *,
+        shallow: bool = False,
+        ceiling: float = math.inf,
+        minimize: Cost = "nonzeros",
     ) -> None:
-        """`shallow` forbids spending a layer only to save weights."""
+        """`shallow` forbids spending a layer only to save weights.
+
+        It gives up once it is sure to cost more than `ceiling`.
+        """
+        self._left, self._weights_left, self._counts_weights = (
+            ceiling,
+            _MAX_WEIGHTS,
+            minimize != "neurons",
+        )
         self.dtype, self.shallow = dtype, shallow
         self.inputs = [Wire(0, {i: 1.0}, 0.0, lo, hi) for i, (lo, hi) in enumerate(box)]
         self._layers: dict[int, dict[_Row, int]] = defaultdict(dict)
@@ -77,8 +94,17 @@ class Circuit:
     def relu(self, wire: Wire) -> Wire:
         """A neuron in the next layer. Equal ones are made once."""
         neurons = self._layers[wire.layer + 1]
-        neuron = neurons.setdefault((wire.offset, *sorted(wire.terms.items())), len(neurons))
+        row = (wire.offset, *sorted(wire.terms.items()))
+        if row not in neurons:
+            self._spend(len(wire.terms))
+        neuron = neurons.setdefault(row, len(neurons))
         return Wire(wire.layer + 1, {neuron: 1.0}, 0.0, max(wire.lo, 0.0), max(wire.hi, 0.0))
+
+    def _spend(self, weights: int) -> None:
+        self._left -= weights if self._counts_weights else 1
+        self._weights_left -= weights
+        if self._left < 0 or self._weights_left < 0:
+            raise OutOfReachError("it is too large")
 
     def gather(self, wires: Sequence[Wire], layer: int = 0) -> Wire:
         """The sum of wires of any layers, at the last of those or at `layer`.
@@ -104,7 +130,11 @@ class Circuit:
             bias = (
                 0.0
                 if is_shifted
-                else _shift(total, [wire for to, wire in joining.items() if at < to < last])
+                else _shift(
+                    total,
+                    [wire for to, wire in joining.items() if at < to < last],
+                    len(self.inputs),
+                )
             )
             total, offset, is_shifted = self.relu(total.times(1.0, bias)), offset - bias, True
         return add(total, joining.get(last, level(0.0)), level(offset))._replace(layer=last)
@@ -154,9 +184,11 @@ class Circuit:
         return layer if weights.all() else Layer.from_sparse(layer.sparse().copy(), bias)
 
 
-def _shift(total: Wire, later: Sequence[Wire]) -> float:
+def _shift(total: Wire, later: Sequence[Wire], inputs: int) -> float:
     """A bias that keeps a running total above 0, whatever joins it."""
     least = min(accumulate((wire.lo for wire in later), initial=total.lo))
     width = sum(wire.hi - wire.lo for wire in (total, *later))
     needed = sum(wire.margin for wire in (total, *later)) - least
+    if inputs > 1 and (total.layer or later):
+        needed += 2 * width  # a proof sees less well how parts of several inputs move together
     return 0.0 if -2 * width <= needed <= 0 else short_above(needed, width / 64)

@@ -24,6 +24,9 @@ from nnbuild.proof.prover import Prover
 
 _ANY_DEPTH = 10_000
 _MOST_RESERVE = 0.9
+_QUICK_NEURONS = 12_000
+_FIRST_WORTH_TRYING = {"float64": 120, "float32": 12}
+"""In last bits of the result. In float64 the proof's own rounding needs room too."""
 _UNPROVED = "no network that was built for it could be proved"
 
 
@@ -74,10 +77,17 @@ class _Attempt:
         self.is_rounding_limited = False
         self._rivals: list[tuple[Style, float]] = []
 
-    def compiled(self) -> Compiled | None:
+    def compiled(self, *, retry: bool = True) -> Compiled | None:
         for drafts in self._rounds():
             for draft in drafts:
-                if proved := self._proved(draft):
+                proved = (
+                    self._proved(draft)
+                    if retry
+                    else None
+                    if draft.verifier.doubt(draft.reserve)
+                    else draft
+                )
+                if proved:
                     return Compiled(proved.plan.network, self.tol, list(self._remarks(proved)))
         return None
 
@@ -262,6 +272,12 @@ class _Attempt:
                 "why",
                 f"{self._cost(draft):,} {request.minimize}; {other} would take {min(others):,}",
             )
+        elif draft.plan.straight_cost > self._cost(draft):
+            yield (
+                "why",
+                f"{self._cost(draft):,} {request.minimize}; "
+                f"one hidden layer would take about {draft.plan.straight_cost:,}",
+            )
         else:
             yield "why", f"the fewest {request.minimize} of the ways that reach this tolerance"
         side = f", from {request.side}" if request.side else ""
@@ -293,7 +309,7 @@ def _refusal(attempt: _Attempt) -> str:
     if nested := [reason for reason in attempt.reasons if "max_depth" in reason]:
         return nested[-1]
     unit = attempt.least if is_constant(attempt.tol) else 1.0
-    start = unit * max(1.5, 24 * attempt.floor)
+    start = unit * max(1.5, _FIRST_WORTH_TRYING[request.dtype] * attempt.floor)
     cause = (
         f"{request.dtype} cannot reach this tolerance"
         if attempt.is_rounding_limited
@@ -301,7 +317,9 @@ def _refusal(attempt: _Attempt) -> str:
     )
     for step, _ in zip(_ladder(start), range(30)):
         tol = number(step) if is_constant(attempt.tol) else step * attempt.tol
-        if _Attempt(replace(request, max_neurons=None), attempt.terms, tol).compiled():
+        if _Attempt(replace(request, max_neurons=_QUICK_NEURONS), attempt.terms, tol).compiled(
+            retry=False
+        ):
             at_depth = " at this depth" if request.max_depth else ""
             return f"{cause}{at_depth}; tol: {text([tol], request.names)[0]} builds"
     return cause
@@ -311,7 +329,10 @@ def _least_error(request: Request, terms: Terms) -> Compiled:
     """Bisect on the tolerance, for the size that is allowed."""
     request = replace(request, minimize="neurons")
     floor = max(_Attempt(request, terms, number(1)).floor, 1e-280)
-    small, large = math.log(24 * floor), math.log(4 * floor / float(np.finfo(request.dtype).eps))
+    small, large = (
+        math.log(_FIRST_WORTH_TRYING[request.dtype] * floor),
+        math.log(4 * floor / float(np.finfo(request.dtype).eps)),
+    )
     while large - small > 0.002:
         middle = (small + large) / 2
         fits = _Attempt(request, terms, number(math.exp(middle))).is_plausible()

@@ -54,8 +54,17 @@ class Plan:
     used: float = 0.0
     """About how much of its band the network uses."""
 
+    straight_cost: int = 0
+    """With one input, about what one hidden layer would cost."""
+
     def __post_init__(self) -> None:
-        self._circuit = Circuit(self.terms.box, self.style.dtype, shallow=self.style.shallow)
+        self._circuit = Circuit(
+            self.terms.box,
+            self.style.dtype,
+            shallow=self.style.shallow,
+            ceiling=1.5 * self.style.ceiling + 20,
+            minimize=self.style.minimize,
+        )
         self._budgets: dict[Part, float] = {}
         self._wires: dict[Part, list[Wire]] = {}
 
@@ -96,6 +105,7 @@ class Plan:
             ]
         band = Band(lo, hi, at, (*curve.kinks, *allowance.landmarks))
         recipe = self._choose(curve, band, plain=not (varies and allowance.middle))
+        self.straight_cost += int(float(f"{band.pieces * style.per_piece():.2g}"))
         self.used = max(self.used, recipe.used)
         if style.tails == "any" or recipe.used != recipes.SAFE:
             return recipe.make(circuit, x)

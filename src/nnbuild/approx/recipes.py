@@ -96,14 +96,8 @@ def cheapest(band: Band, style: Style, known: list[Recipe]) -> Recipe:
     if not style.deep_only and 0.8 * straight - 10 < best():
         try:
             knots, values, used = fewest_pieces(band)
-            recipe = through(
-                knots,
-                values,
-                band,
-                style.tails,
-                f"a broken line of {len(knots) - 1:,} pieces",
-                used,
-            )
+            name = f"a broken line of {len(knots) - 1:,} pieces"
+            recipe = through(knots, values, band, style.tails, name, used)
             costs.append((style.cost(recipe, band) if costs else 0.0, recipe))
         except OutOfReachError:
             if not costs:
@@ -126,19 +120,28 @@ def _splines(band: Band, style: Style, ceiling: float) -> Iterator[tuple[float, 
         tried[degree, share] = math.inf
         with suppress(OutOfReachError):
             safe = Band(band.lo, band.hi, lambda x: _narrowed(band, x), band.landmarks)
+            if style.layers < (degree - 1) * (1 if style.shallow else 2) + 1:
+                return
             spline = Spline.fit(safe, degree, share, int(most) + 1)
             name = f"{len(spline.knots) - 1} polynomial pieces of degree {degree}"
-            recipe = Recipe(partial(spline.build, layers=style.layers), name)
+            recipe = Recipe(
+                partial(
+                    spline.build, layers=style.layers, widest=most * style.per_piece(degree + 1) / 2
+                ),
+                name,
+            )
             tried[degree, share] = style.cost(recipe, band)
             yield tried[degree, share], recipe
 
     # High degrees need few pieces, so they are quick to try, and their cost cuts the others short.
     for degree in reversed(_DEGREES):
-        if degree <= style.layers:
-            yield from attempt(degree, 0.5)
+        yield from attempt(degree, 0.5)
     for degree, _ in sorted(tried, key=tried.__getitem__)[:2]:
-        for share in (0.75, 0.62, 0.35, 0.2):
-            yield from attempt(degree, share)
+        for shares in ((0.62, 0.75), (0.35, 0.2, 0.05, 0.01, 1e-3)):
+            for share in shares:
+                yield from attempt(degree, share)
+                if tried[degree, share] > 1.05 * tried[degree, 0.5]:
+                    break
 
 
 def _narrowed(band: Band, x: Floats) -> tuple[Floats, Floats]:

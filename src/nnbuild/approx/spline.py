@@ -53,6 +53,13 @@ def _knots(band: Band, degree: int, share: float, most: int) -> Floats:
         _, errors, half = _try_pieces(band, degree, np.full(len(ends), start), ends)
         return np.asarray((errors <= share * half).all(axis=1))
 
+    # Error falls with this power of the length, so a few even pieces foretell the count.
+    even = np.linspace(band.lo, band.hi, 65)
+    _, errors, half = _try_pieces(band, degree, even[:-1], even[1:])
+    counts = (errors / (share * half)).max(axis=1) ** (1 / (degree + 1))
+    if np.sort(counts[counts > 1])[:-4].sum() > 1.2 * most:
+        raise OutOfReachError("it needs too many pieces")
+
     knots, length = [band.lo], band.hi - band.lo
     stops = sorted({*(x for x in band.landmarks if band.lo < x < band.hi), band.hi})
     while (start := knots[-1]) < band.hi:
@@ -102,14 +109,16 @@ class Spline:
         )
         return cls(knots, np.array([u, first, *lines[::-1]]), float((half - 1.02 * errors).min()))
 
-    def build(self, circuit: Circuit, x: Wire, layers: int) -> list[Wire]:
+    def build(self, circuit: Circuit, x: Wire, layers: int, widest: float) -> list[Wire]:
         u, *lines = gadgets.broken_lines(circuit, x, self.knots, self.lines)
         steps = self._steps(u)
         each = (layers - (1 if circuit.shallow else 1 + len(steps))) // len(steps)
         if each < 1:
             raise OutOfReachError("it is too deep")
         finenesses = _share_out([pair.error for pair in steps], self.room, each)
-        u, total, noise = u, [lines[-1]], 0.0
+        if sum(fineness.pieces for fineness in finenesses) > widest:
+            raise OutOfReachError("it is too wide")
+        total, noise = [lines[-1]], 0.0
         for pair, fineness, line in zip(steps, finenesses, lines[-2::-1]):
             inner = circuit.gather(total)
             if not circuit.shallow:

@@ -144,6 +144,8 @@ Part = Product | Univariate
 class _Approximate(Formulas):
     """Irrational constants become rationals, so that `pi * x` is a linear step."""
 
+    only_abs = True
+
     def _function(self, op: int, x: Value, power: Value | None = None) -> Value:
         value = super()._function(op, x, power)
         return value if x.signal else constant(sum(value.range) / 2)

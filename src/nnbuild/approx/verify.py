@@ -85,9 +85,9 @@ class Verifier:
         excesses = [
             excess for r in residuals for excess in (r - upper * self.tol, -r - lower * self.tol)
         ]
-        patience = SPARE_WORK * (3 if len(request.box) > 1 else 40) + 50_000 * self.network.neurons
+        patience = SPARE_WORK * (2 if len(request.box) > 1 else 10) + 50_000 * self.network.neurons
         found = self.prover.extremes(
-            excesses, request.box, NotPositive(insist=False, spare=patience)
+            excesses, request.box, NotPositive(insist=False, spare=patience, pieces=0)
         )
         worst = largest([high for high, _ in found])
         return None if worst.bound is not None and worst.bound <= 0 else worst.witness

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nnbuild.audit.runs import Runs, finite
 from nnbuild.claims import Box, Limit, Printed, ValueClaim
 from nnbuild.formula.expression import Expr, call, is_constant, number
-from nnbuild.proof.aims import SPARE_WORK, Magnitude, NotPositive
+from nnbuild.proof.aims import FEW_PIECES, SPARE_WORK, Magnitude, NotPositive
 from nnbuild.proof.formulas import Point, UndefinedError, at_point, float_at
 from nnbuild.proof.prover import Extreme, Prover, largest
 from nnbuild.proof.rational import ZERO, Rational, float_above, float_below
@@ -170,7 +170,7 @@ class Judge:
                 self.enclose(
                     [quantity],
                     box,
-                    Magnitude(1.0, self.floor, (float_below(lo),), insist=False, spare=0),
+                    Magnitude(1.0, 0.0, (float_below(lo),), False, 0, FEW_PIECES),
                 )
         return Finding("undecided", supremum.witness)
 
@@ -183,7 +183,9 @@ class Judge:
                 for high, _ in self.prover.extremes(
                     quantities,
                     box,
-                    NotPositive(self.floor, insist=patience is None, spare=patience or 0),
+                    NotPositive(insist=False, spare=patience, pieces=0)
+                    if patience
+                    else NotPositive(),
                 )
             ]
         )

@@ -13,6 +13,7 @@ from nnbuild.layer import Floats
 
 SPARE_WORK = 400_000_000
 """Under a second."""
+FEW_PIECES, _MANY_PIECES = 150, 3000
 
 
 class Aim(Protocol):
@@ -23,6 +24,10 @@ class Aim(Protocol):
     @property
     def floor(self) -> float:
         """A gap so small that it is not worth real effort."""
+
+    @property
+    def pieces(self) -> int:
+        """How often the network may be simplified anew, on parts that float64 cannot resolve."""
 
     @property
     def spare(self) -> int:
@@ -50,6 +55,7 @@ class Magnitude:
     marks: tuple[float, ...] = ()
     insist: bool = True
     spare: int = SPARE_WORK
+    pieces: int = _MANY_PIECES
 
     def goals(self, attained: Floats) -> tuple[Floats, Floats]:
         lower = np.maximum(attained.max(axis=1), 0.0)
@@ -81,6 +87,7 @@ class Extent:
     floor: float = 0.0
     insist: bool = True
     spare: int = SPARE_WORK
+    pieces: int = _MANY_PIECES
 
     def goals(self, attained: Floats) -> tuple[Floats, Floats]:
         length = np.maximum(attained.sum(axis=1), 0.0)
@@ -101,11 +108,11 @@ class Extent:
 class NotPositive:
     """Show that no quantity is above 0 (or, if strict, that each is below), or find one that is."""
 
-    floor: float = 0.0
     strict: bool = False
     insist: bool = True
     spare: int = 0
-    wanted: float = 0.0
+    pieces: int = FEW_PIECES
+    wanted = floor = 0.0
 
     def goals(self, attained: Floats) -> tuple[Floats, Floats]:
         goals = np.full_like(attained, np.inf)

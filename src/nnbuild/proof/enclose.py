@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnbuild.jit import aligned, in_parallel, inlined, kernel
+from nnbuild.jit import aligned, in_parallel, inlined, kernel, spliced
 from nnbuild.lanes import absolute, lane, loader, multiply_add, spread, store
 from nnbuild.layer import Floats, Integers
-from nnbuild.proof import intervals, models, ops, piecewise
+from nnbuild.proof import advice, intervals, models, ops, piecewise
 from nnbuild.proof.basis import CHUNK, Basis, basis
-from nnbuild.proof.intervals import EPS, Interval, down, up
+from nnbuild.proof.intervals import Interval, down, up
 from nnbuild.proof.models import UNIT, inflate, load
 from nnbuild.proof.tape import Tape
+from nnbuild.runtime.program import same_as_before
 
 RADIUS, SIZE, MIDDLE, HALF = range(4)
 """A step's summary: its model's radius; a bound on its every size, which is 0 only if the step is
@@ -30,6 +31,8 @@ _WORTH_A_SYMBOL = 2.0**-42
 class Enclosures(NamedTuple):
     ceilings: Floats
     """Of shape (boxes, results, 2): proved upper bounds on each result and on its negative."""
+    kept: Floats
+    """The part of each box outside which no result passes its goal."""
     axes: Integers
     """For the result that most exceeds its goal: the variable to split,"""
     hints: Floats
@@ -44,7 +47,7 @@ class _Memory(NamedTuple):
     ranges: Floats
     extents: Integers
     live: Integers
-    live_weights: Floats
+    live_sources: Integers
     blame: Floats
     """For each symbol, each variable's share in causing it. It only guides splitting."""
     table: Floats
@@ -56,10 +59,12 @@ class Encloser:
         steps, variables = tape.steps, len(tape.box)
         readers = np.bincount(steps.sources.astype(np.intp), minlength=len(steps.ops))
         # With one reader a radius has nothing to cancel with, but splitting needs the blame.
-        self.named = (readers > 1) | (variables > 1)
-        self.named[:-2] &= (steps.ops[1:-1] != ops.PRODUCT) & (steps.ops[2:] != ops.PRODUCT)
+        named = (readers > 1) | (variables > 1)
+        named[:-2] &= (steps.ops[1:-1] != ops.PRODUCT) & (steps.ops[2:] != ops.PRODUCT)
+        self._layout = named, same_as_before(steps.starts.astype(np.intp), steps.sources)
+        self._layout[1][: variables + 1] = False
         room = min(_MAX_SYMBOLS, _MAX_COEFFICIENTS // len(steps.ops))
-        symbols = min(int(np.count_nonzero(self.named & (steps.ops > ops.LINEAR))), room)
+        symbols = min(int(np.count_nonzero(named & (steps.ops > ops.LINEAR))), room)
         self.basis = basis(variables, order, symbols // 16 * 16 + 16)
         chunks = 1 + (self.basis.degree_starts[-1] + symbols // 4) / CHUNK
         smooth = np.count_nonzero(steps.ops >= ops.PRODUCT)
@@ -75,10 +80,11 @@ class Encloser:
         self._spare: list[_Memory] = []
 
     def __call__(self, boxes: Floats, goals: Floats, units: Floats) -> Enclosures:
-        """Enclose on boxes of shape (count, 2, variables). The other arguments only guide."""
+        """Enclose on boxes of shape (count, 2, variables). `units` only guide."""
         count, _, variables = boxes.shape
         found = Enclosures(
             np.empty((count, *goals.shape)),
+            np.empty_like(boxes),
             np.empty(count, np.int64),
             np.empty((count, variables)),
             np.empty(count),
@@ -91,7 +97,7 @@ class Encloser:
                 memory = _allocate(self.tape, self.basis)
             guide = (goals, units, self.tape.box)
             results = Enclosures._make(array[part] for array in found)
-            _enclose(self.tape.steps, self.named, self.basis, memory, boxes[part], guide, results)
+            _enclose(self.tape.steps, self._layout, self.basis, memory, boxes[part], guide, results)
             self._spare.append(memory)
 
         in_parallel(task, count, self.cost)
@@ -107,7 +113,7 @@ def _allocate(tape: Tape, basis: Basis) -> _Memory:
         np.empty((count, 2)),
         np.empty(count, np.int64),
         np.empty(longest, np.uint64),
-        np.empty(longest),
+        np.empty(longest, np.uint64),
         np.empty((width - basis.degree_starts[-1] + 1, len(tape.box))),
         np.empty((basis.order + 2, 2)),
     )
@@ -120,44 +126,50 @@ def _meet(a: Interval, lo: float, hi: float) -> Interval:
 
 
 @inlined
-def _sum_summaries(steps: Any, step: int, memory: Any) -> tuple[int, float, Interval]:
-    """List the terms that are not exactly 0. Return their count, and the sum's radius and range."""
-    summaries = memory.summaries
+def _list_live_terms(steps: Any, step: int, memory: Any) -> int:
+    """List the terms whose source is not exactly 0, by position and by source, and count them."""
+    count, first = np.uint64(0), steps.starts[step]
+    for position in range(steps.starts[step + 1] - first):
+        source = steps.sources[first + position]
+        memory.live[count], memory.live_sources[count] = position, source
+        count += np.uint64(memory.summaries[np.uint64(4) * source + np.uint64(SIZE)] != 0)
+    return int(np.int64(count))
+
+
+@inlined
+def _sum(
+    steps: Any, step: int, terms: int, memory: Any, extent: int, width: int
+) -> tuple[float, Interval]:
+    """Write the model of a step's sum. Return its radius, and its range by intervals."""
+    rows, summaries, first, at = memory.rows, memory.summaries, steps.starts[step], step * width
     signed = sizes = partial_sums = spread(0.0, _load_summary(summaries, 0))
-    count = np.uint64(0)
-    for term in range(steps.starts[step], steps.starts[step + 1]):
-        source = steps.sources[term]
-        memory.live[count], memory.live_weights[count] = source, steps.weights[term]
-        count += np.uint64(summaries[np.uint64(4) * source + np.uint64(SIZE)] != 0)
-    for term in range(count):
-        summary = _load_summary(summaries, np.uint64(4) * memory.live[term])
-        weight = spread(memory.live_weights[term], summary)
+    total = zero = spread(0.0, load(rows, 0))
+    for term in range(np.uint64(terms)):
+        source, factor = memory.live_sources[term], steps.weights[first + memory.live[term]]
+        summary = _load_summary(summaries, np.uint64(4) * source)
+        weight = spread(factor, summary)
         signed = multiply_add(weight, summary, signed)
         sizes = multiply_add(absolute(weight), summary, sizes)
         partial_sums = partial_sums + sizes
+        total = multiply_add(spread(factor, zero), load(rows, source * np.uint64(width)), total)
+    store(rows, at, total)
+    for column in range(CHUNK, extent, CHUNK):
+        total = zero
+        for term in range(np.uint64(terms)):
+            source, factor = memory.live_sources[term], steps.weights[first + memory.live[term]]
+            if column < memory.extents[source]:
+                part = load(rows, source * np.uint64(width) + np.uint64(column))
+                total = multiply_add(spread(factor, zero), part, total)
+        store(rows, at + column, total)
+    bias = steps.bias[step]
+    rows[at] += bias
     # Rounded: each partial sum, each weight, each product, the bias, and the sum with the bias.
-    terms, bias = int(np.int64(count)), steps.bias[step]
     rounding = UNIT * (lane(partial_sums, SIZE) + 3 * lane(sizes, SIZE) + 2 * abs(bias))
     radius = inflate(lane(sizes, RADIUS) + rounding + steps.slack[step], 4 * terms)
     half = inflate(lane(sizes, HALF) + rounding + steps.slack[step], 4 * terms)
     middle = lane(signed, MIDDLE) + bias
     known = (steps.known[step, 0], steps.known[step, 1])
-    return terms, radius, _meet(known, down(middle - half), up(middle + half))
-
-
-@inlined
-def _sum_models(terms: int, bias: float, memory: Any, at: int, extent: int, width: int) -> None:
-    rows = memory.rows
-    zero = spread(0.0, load(rows, 0))
-    for column in range(0, extent, CHUNK):
-        total = zero
-        for term in range(np.uint64(terms)):
-            source = memory.live[term]
-            if column == 0 or column < memory.extents[source]:
-                part = load(rows, source * np.uint64(width) + np.uint64(column))
-                total = multiply_add(spread(memory.live_weights[term], zero), part, total)
-        store(rows, at + column, total)
-    rows[at] += bias
+    return radius, _meet(known, down(middle - half), up(middle + half))
 
 
 @inlined
@@ -173,42 +185,10 @@ def _kink(
     return inflate(abs(slope) * radius + UNIT * size + models.shift(rows, at, (0.0, above)), 0)
 
 
-@inlined
-def _blame(memory: Any, at: int, used: int, basis: Any, into: int, linear: float) -> None:
-    """Add to `blame[into]` each variable's part in how much this model varies."""
-    rows, blame, starts = memory.rows, memory.blame, basis.degree_starts
-    variables = np.uint64(blame.shape[1])
-    for variable in range(variables):
-        blame[into, variable] += linear * abs(rows[np.uint64(at + 1) + variable])
-    for column in range(starts[2], used):
-        size = abs(rows[at + column])
-        if size > 0:
-            shares, row = (
-                (basis.shares, column - starts[2])
-                if column < starts[-1]
-                else (blame, column - starts[-1])
-            )
-            for variable in range(variables):
-                blame[np.uint64(into), variable] += size * shares[np.uint64(row), variable]
-
-
-@inlined
-def _normalise(blame: Any, row: int) -> None:
-    total = intervals.TINY
-    for variable in range(blame.shape[1]):
-        total += blame[row, variable]
-    for variable in range(blame.shape[1]):
-        blame[row, variable] /= total
-
-
-@inlined
-def _clear(blame: Any, row: int) -> None:
-    for variable in range(blame.shape[1]):
-        blame[row, variable] = 0.0
-
-
-@inlined
-def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used: int) -> int:
+@spliced
+def _run_step(
+    steps: Any, step: int, terms: int, named: bool, basis: Any, memory: Any, used: int
+) -> int:
     """Enclose one step. `used` counts the columns in use; the new count is returned."""
     rows, summaries, width, op = memory.rows, memory.summaries, len(basis.reach), steps.ops[step]
     at, extent = step * width, min((used // CHUNK + 1) * CHUNK, width)
@@ -216,7 +196,7 @@ def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used:
     guided = named and memory.blame.shape[1] > 1
     approximates = op >= ops.PRODUCT
 
-    terms, radius, within = _sum_summaries(steps, step, memory)
+    radius, within = _sum(steps, step, terms, memory, extent, width)
     size = 0.0
     if op == ops.PRODUCT:
         a, b = step - 2, step - 1
@@ -226,7 +206,6 @@ def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used:
             (memory.ranges[a, 0], memory.ranges[a, 1]), (memory.ranges[b, 0], memory.ranges[b, 1])
         )
     elif op != ops.RELU or within[1] > 0:
-        _sum_models(terms, steps.bias[step], memory, at, extent, width)
         lo, hi, size = models.bounds(rows, at, extent, radius, basis)
         within = _meet(within, lo, hi)
     if op == ops.RELU and within[1] <= 0:
@@ -235,12 +214,10 @@ def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used:
 
     kinked = (op == ops.RELU or op == ops.ABS) and within[0] < 0 < within[1]
     approximates |= kinked
-    if guided:
-        _clear(memory.blame, symbol)
-        if approximates:
-            for source in range(step - 2, step) if op == ops.PRODUCT else range(step, step + 1):
-                _blame(memory, source * width, used, basis, symbol, 1.0)
-                _normalise(memory.blame, symbol)
+    if guided and approximates:
+        advice.clear(memory.blame, symbol)
+        for source in range(step - 2, step) if op == ops.PRODUCT else range(step, step + 1):
+            advice.add_cause(memory.blame, symbol, rows, source * width, used, basis)
     if kinked:
         left = -1.0 if op == ops.ABS else 0.0
         radius = _kink(rows, at, extent, radius, size, within, left)
@@ -253,15 +230,19 @@ def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used:
         radius, within = piecewise.apply_table(
             rows, at, extent, radius, basis, within, steps.pieces, first, last
         )
-    elif op > ops.PRODUCT:
+    elif op == ops.SQUARE:
+        radius = models.square(
+            rows, at, radius, size, within, extent, basis, len(steps.ops) * width
+        )
+        within = intervals.square(within)
+    elif op > ops.SQUARE:
         exponent, scratch = (
             (steps.details[step, 0], steps.details[step, 1]),
             len(steps.ops) * width,
         )
-        radius = models.apply_smooth(
+        radius, within = models.apply_smooth(
             rows, at, radius, within, op, exponent, extent, basis, scratch, memory.table
         )
-        within = intervals.image(op, within, exponent)
     if approximates:
         lo, hi, size = models.bounds(rows, at, extent, radius, basis)
         within = _meet(within, lo, hi)
@@ -274,6 +255,8 @@ def _run_step(steps: Any, step: int, named: bool, basis: Any, memory: Any, used:
         max(size, inflate(abs(middle) + 2 * half, 0)) if half <= intervals.HUGE else intervals.INF
     )
     if named and used < width and (approximates or radius > _WORTH_A_SYMBOL * size):
+        if not approximates:
+            advice.clear(memory.blame, symbol)
         rows[at + used], radius = radius, 0.0
         used += 1
     summaries[4 * step + RADIUS], summaries[4 * step + SIZE] = radius, size
@@ -302,61 +285,70 @@ def _set_variables(box: Any, basis: Any, memory: Any) -> None:
 
 
 @inlined
-def _advise(
-    step: int, sign: float, used: int, box: Any, whole: Any, basis: Any, memory: Any, hint: Any
-) -> tuple[int, float]:
-    """Where to split for one result, and a guess at its largest value. Writes the point to `hint`."""
-    at, last = step * len(basis.reach), len(memory.blame) - 1
-    _clear(memory.blame, last)
-    if box.shape[1] > 1:
-        _blame(memory, at, used, basis, last, 0.0)
-    unexplained = memory.summaries[4 * step + RADIUS] + 1e-3 * memory.summaries[4 * step + HALF]
-    guess, axis, best = sign * memory.rows[at], -1, -1.0
+def _trim(
+    step: int, sign: float, goal: float, basis: Any, memory: Any, box: Any, kept: Any
+) -> None:
+    """Widen `kept` to hold every point of the box at which `sign` times a step may pass the goal.
+
+    Moving a variable away from its best end lowers the model's bound by its linear coefficient.
+    """
+    rows, at = memory.rows, step * len(basis.reach)
+    lo, hi, _ = models.bounds(
+        rows, at, memory.extents[step], memory.summaries[4 * step + RADIUS], basis
+    )
+    excess = up((hi if sign > 0 else -lo) - goal)
     for variable in range(box.shape[1]):
-        lo, hi, slope = box[0, variable], box[1, variable], sign * memory.rows[at + 1 + variable]
-        middle = min(max(lo / 2 + hi / 2, lo), hi)
-        hint[variable] = hi if slope > 0 else lo if slope < 0 else middle
-        guess += abs(slope)
-        if lo < middle < hi:
-            share = (hi / 2 - lo / 2) / (whole[variable, 1] / 2 - whole[variable, 0] / 2)
-            score = memory.blame[last, variable] + share * (unexplained + intervals.TINY / EPS)
-            score = score if score <= intervals.HUGE else share * intervals.HUGE
-            if score > best:
-                axis, best = variable, score
-    return axis, guess
+        slope, start, end = sign * rows[at + 1 + variable], box[0, variable], box[1, variable]
+        if 0 <= excess < 2 * abs(slope):
+            middle, half = (
+                memory.summaries[4 * variable + MIDDLE],
+                memory.summaries[4 * variable + HALF],
+            )
+            inward = down(half * down(1 - up(excess / abs(slope))))
+            if slope > 0:
+                start = min(max(start, down(middle + inward)), end)
+            else:
+                end = max(min(end, up(middle - inward)), start)
+        kept[0, variable], kept[1, variable] = (
+            min(kept[0, variable], start),
+            max(kept[1, variable], end),
+        )
 
 
 @kernel
 def _enclose(
-    steps: Any, named: Any, basis: Any, memory: Any, boxes: Any, guide: Any, found: Any
+    steps: Any, layout: Any, basis: Any, memory: Any, boxes: Any, guide: Any, found: Any
 ) -> None:
-    goals, units, whole = guide
+    (named, same_sources), (goals, units, whole) = layout, guide
     for index in range(len(boxes)):
-        box, used = boxes[index], basis.degree_starts[-1]
+        box, kept, used, live = boxes[index], found.kept[index], basis.degree_starts[-1], 0
         _set_variables(box, basis, memory)
         for step in range(box.shape[1], len(steps.ops)):
-            used = _run_step(steps, step, named[step], basis, memory, used)
+            if not same_sources[step]:
+                live = _list_live_terms(steps, step, memory)
+            used = _run_step(steps, step, live, named[step], basis, memory, used)
 
-        worst, worst_side, most = 0, 0, -intervals.INF
+        for variable in range(box.shape[1]):
+            kept[0, variable], kept[1, variable] = box[1, variable], box[0, variable]
+        worst, worst_side, most, is_open = 0, 0, -intervals.INF, False
         for result, step in enumerate(steps.results):
             for side in range(2):
                 ceiling = memory.ranges[step, 1] if side == 0 else -memory.ranges[step, 0]
                 found.ceilings[index, result, side] = ceiling
-                if (ceiling - goals[result, side]) / units[result] > most:
-                    worst, worst_side, most = (
-                        result,
-                        side,
-                        (ceiling - goals[result, side]) / units[result],
-                    )
+                if ceiling > goals[result, side] and box.shape[1] > 1:
+                    _trim(step, 1.0 - 2 * side, goals[result, side], basis, memory, box, kept)
+                    is_open = True
+                excess = (ceiling - goals[result, side]) / units[result]
+                if excess > most:
+                    worst, worst_side, most = result, side, excess
+        for variable in range(0 if is_open else box.shape[1]):
+            kept[0, variable], kept[1, variable] = box[0, variable], box[1, variable]
+
         step = steps.results[worst]
-        found.axes[index], guess = _advise(
-            step,
-            1.0 - 2 * worst_side,
-            min(used, memory.extents[step]),
-            box,
-            whole,
-            basis,
-            memory,
-            found.hints[index],
+        at, used = step * len(basis.reach), min(used, memory.extents[step])
+        unexplained = memory.summaries[4 * step + RADIUS] + 1e-3 * memory.summaries[4 * step + HALF]
+        found.axes[index] = advice.best_axis(
+            memory.blame, memory.rows, at, used, basis, unexplained, box, kept, whole
         )
+        guess = advice.best_corner(memory.rows, at, 1.0 - 2 * worst_side, box, found.hints[index])
         found.promise[index] = (guess - goals[worst, worst_side]) / units[worst]

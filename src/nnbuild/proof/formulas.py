@@ -20,6 +20,7 @@ from nnbuild.proof.rational import (
     ONE,
     ZERO,
     Range,
+    abs_range,
     exponent,
     is_long,
     nearest,
@@ -47,6 +48,9 @@ class UndefinedError(InputError):
 
 class Formulas:
     """The `Algebra` of graph values. Inputs are the box's, followed by the network's outputs."""
+
+    only_abs = False
+    """Whether every kink is written with abs, as those of a simplified network are."""
 
     def __init__(self, rewriter: Rewriter, outputs: Sequence[Value], settle: Settle) -> None:
         self.rewriter, self.graph, self._settle = rewriter, rewriter.graph, settle
@@ -100,9 +104,17 @@ class Formulas:
         return self.rewriter.multiply(a, b)
 
     def larger(self, a: Value, b: Value) -> Value:
-        gap = self.apply("abs", self.mix((1, a), (-1, b)))
-        result = self.graph.combine([(HALF, a), (HALF, b), (HALF, gap)])
-        return result.narrow(*map(max, a.range, b.range))
+        # Build on the smaller of the two, so that min(x, 1e30) keeps the precision of x.
+        a, b = sorted((a, b), key=lambda value: abs_range(*value.range)[1])
+        lead = self.mix((1, b), (-1, a))
+        lo, hi = lead.range
+        if lo < 0 < hi and not (
+            self.only_abs or self._lookalikes.has_kink_at(self.rewriter.tidy(lead))
+        ):
+            excess = self.graph.node(ops.RELU, (lead,), (ZERO, hi))
+        else:
+            excess = self.graph.combine([(HALF, lead), (HALF, self.apply("abs", lead))])
+        return self.mix((1, a), (1, excess)).narrow(*map(max, a.range, b.range))
 
     def power(self, base: Value, power: Value) -> Value:
         lo, hi = power.range

@@ -1,7 +1,7 @@
 """Interval arithmetic for kernels. It trusts IEEE 754 for + - * / and sqrt, and no maths library.
 
-An interval is a pair (lo, hi) with no NaN, lo < inf and hi > -inf. Each series is summed in
-interval arithmetic from an interval that holds its whole tail, so none needs an error analysis.
+An interval is a pair (lo, hi) with no NaN, lo < inf and hi > -inf. Each function is an exact
+reduction of its argument, then a series with bounds on its tail and on its rounding.
 """
 
 import math
@@ -33,6 +33,14 @@ LN2_REST = _around("1.90821492927058781614e-10")
 HALF_PI_LEAD = float.fromhex("0x1.921fb544p+0")
 HALF_PI_NEXT = float.fromhex("0x1.0b4611a6p-34")
 HALF_PI_REST = _around("2.02226624879595073240e-21")
+
+# The series of exp, sin, cos and atanh after their leading terms, with the highest power first.
+# Where each is used (|x| < 0.35, x <= 1, x <= 1, |x| < 1/16), the later terms add up to less than this.
+_LEFT_OUT = 2.0**-58
+_EXP_TAIL = tuple(1 / math.factorial(n) for n in range(15, 1, -1))
+_SIN_TAIL = tuple((-1) ** n / math.factorial(2 * n + 3) for n in range(9, -1, -1))
+_COS_TAIL = tuple((-1) ** n / math.factorial(2 * n + 2) for n in range(9, -1, -1))
+_ATANH_TAIL = tuple(1 / (2 * n + 3) for n in range(13, -1, -1))
 
 
 @inner
@@ -85,15 +93,26 @@ def square(a: Interval) -> Interval:
 
 
 @inner
+def _series(coefficients: tuple[float, ...], x: Interval) -> Interval:
+    """One of the power series above, on a narrow interval: Horner's rule, and its running error."""
+    reach, width = max(-x[0], x[1]), up(x[1] - x[0])
+    total = error = 0.0
+    for coefficient in coefficients:
+        # The earlier error, the width of x, and the rounding of a product, a coefficient and a sum.
+        error = (error + abs(total) * EPS) * reach + abs(total) * width + abs(coefficient) * EPS
+        total = total * x[0] + coefficient
+    error = error * (1 + 2.0**-40) + _LEFT_OUT
+    return down(total - error), up(total + error)
+
+
+@inner
 def _exp_at(x: float) -> Interval:
     if abs(x) > 750:
         return (HUGE, INF) if x > 0 else (0.0, TINY)
     k = math.floor(x * 1.4426950408889634 + 0.5)
     rest = x - k * LN2_LEAD
     r = subtract((down(rest), up(rest)), multiply((float(k), float(k)), LN2_REST))
-    total = (0.0, 2.0)  # |r| < 0.35
-    for n in range(14, 0, -1):
-        total = add(ONE, multiply(over(r, float(n)), total))
+    total = add(ONE, multiply(r, add(ONE, multiply(r, _series(_EXP_TAIL, r)))))
     return max(down(math.ldexp(total[0], k)), 0.0), up(math.ldexp(total[1], k))
 
 
@@ -101,10 +120,7 @@ def _exp_at(x: float) -> Interval:
 def _odd_series(s: Interval, sign: float) -> Interval:
     """atanh(s) for sign 1 and atan(s) for sign -1, where |s| < 1/4."""
     step = multiply(square(s), (sign, sign))
-    total = (0.0, 1.0)
-    for n in range(25, 0, -2):
-        total = add(over(ONE, float(n)), multiply(step, total))
-    return multiply(s, total)
+    return multiply(s, add(ONE, multiply(step, _series(_ATANH_TAIL, step))))
 
 
 @inner
@@ -132,9 +148,8 @@ def _sin_at(x: float, quarters: int) -> Interval:
     if max(-r[0], r[1]) > 1:
         return -1.0, 1.0
     turn = (int(k) + quarters) & 3
-    step, total = square(r), (0.0, 1.0)
-    for n in range(20 - (turn & 1), 0, -2):
-        total = subtract(ONE, multiply(over(step, float(n * (n + 1))), total))
+    step = square(r)
+    total = subtract(ONE, multiply(step, _series(_COS_TAIL if turn & 1 else _SIN_TAIL, step)))
     if turn & 1 == 0:
         total = multiply(r, total)
     return (-total[1], -total[0]) if turn & 2 else total

@@ -19,6 +19,13 @@ class Lookalikes:
         nodes = enumerate(self.graph.nodes[: self._network_nodes])
         return {self._outline(node.operands[0])[0]: i for i, node in nodes if node.op == ops.ABS}
 
+    def has_kink_at(self, value: Value) -> bool:
+        """Whether `absolute` would find the network's own node, or no kink to speak of."""
+        if value.signal is None or not self._kinks:
+            return False
+        lo, hi = value.range
+        return self._outline(value)[0] in self._kinks or min(-lo, hi) < _NEGLIGIBLE * (hi - lo)
+
     def absolute(self, value: Value) -> Value:
         """|value|, through the network's own node where one is nearly the same."""
         graph = self.graph

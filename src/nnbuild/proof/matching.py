@@ -25,6 +25,8 @@ _MAX_CANDIDATES = 4000
 
 
 class MatchedFormulas(Formulas):
+    only_abs = True
+
     def __init__(self, rewriter: Rewriter, outputs: Sequence[Value], narrower: Narrower) -> None:
         super().__init__(rewriter, outputs, narrower.settle)
         self._outputs, self._roots, self._narrower = outputs, narrower.roots, narrower

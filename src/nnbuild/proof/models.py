@@ -7,9 +7,9 @@ the symbols that all models share. Each function adds its own rounding to the ra
 
 from typing import Any
 
-from nnbuild.jit import inlined, inner
+from nnbuild.jit import inlined, inner, spliced
 from nnbuild.lanes import absolute, lane_sum, loader, multiply_add, spread, store
-from nnbuild.proof import intervals, ops, taylor
+from nnbuild.proof import intervals, taylor
 from nnbuild.proof.basis import CHUNK
 from nnbuild.proof.intervals import EPS, TINY, Interval, down, up
 
@@ -118,7 +118,32 @@ def multiply(
     return inflate(dropped + carried + rounding, 2 * extent)
 
 
-@inner
+@inlined
+def square(
+    rows: Any,
+    at: int,
+    radius: float,
+    size: float,
+    within: Interval,
+    extent: int,
+    basis: Any,
+    scratch: int,
+) -> float:
+    """Replace a model, whose value lies `within`, by its square. Return the new radius."""
+    if basis.order > 1:
+        scale(rows, at, scratch, extent, 1.0)
+        return multiply(rows, scratch, radius, scratch, radius, at, extent, basis)
+    # z^2 = 2 c z - c^2 + (z - c)^2
+    centre = within[0] / 2 + within[1] / 2
+    if not abs(centre) <= intervals.HUGE:
+        return intervals.INF
+    moved = intervals.square((down(within[0] - centre), up(within[1] - centre)))
+    scale(rows, at, at, extent, 2 * centre)
+    added = shift(rows, at, intervals.subtract(moved, intervals.square((centre, centre))))
+    return inflate(2 * abs(centre) * (radius + UNIT * size) + added, 0)
+
+
+@spliced
 def apply_smooth(
     rows: Any,
     at: int,
@@ -130,17 +155,18 @@ def apply_smooth(
     basis: Any,
     scratch: int,
     table: Any,
-) -> float:
-    """Replace a model, whose value lies `within`, by a function of it. Return the new radius.
+) -> tuple[float, Interval]:
+    """Replace a model, whose value lies `within`, by a function of it. Return radius and range.
 
     This is Taylor's theorem about a centre inside `within`, with Lagrange's remainder.
     """
     order, width = basis.order, len(basis.reach)
     centre = min(max(rows[at], within[0]), within[1])
     if not abs(centre) <= intervals.HUGE:
-        return intervals.INF
+        return intervals.INF, intervals.image(op, within, exponent)
     step = (down(within[0] - centre), up(within[1] - centre))
     taylor.coefficients(op, within, exponent, order + 2, table)
+    image = (table[0, 0], table[0, 1])
     remainder = (table[order + 1, 0], table[order + 1, 1])
     for _ in range((order + 1) // 2):
         remainder = intervals.multiply(remainder, intervals.square(step))
@@ -148,13 +174,12 @@ def apply_smooth(
         remainder = intervals.multiply(remainder, step)
 
     taylor.coefficients(op, (centre, centre), exponent, order + 1, table)
-    degree = min(order, 2) if op == ops.SQUARE else order
     offset, total = scratch, scratch + width
     scale(rows, at, offset, extent, 1.0)
     radius = up(radius + shift(rows, offset, (-centre, -centre)))
-    error = set_to(rows, at, extent, (table[degree, 0], table[degree, 1]))
-    for k in range(degree - 1, -1, -1):
+    error = set_to(rows, at, extent, (table[order, 0], table[order, 1]))
+    for k in range(order - 1, -1, -1):
         error = multiply(rows, at, error, offset, radius, total, extent, basis)
         scale(rows, total, at, extent, 1.0)
         error = up(error + shift(rows, at, (table[k, 0], table[k, 1])))
-    return up(error + shift(rows, at, remainder))
+    return up(error + shift(rows, at, remainder)), image

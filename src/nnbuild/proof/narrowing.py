@@ -35,10 +35,14 @@ class Narrower:
         self._done: set[tuple[Signal, bool]] = set()
         self._depth = 0
 
-    def _search(self, graph: Graph, value: Value, aim: Aim) -> Search:
+    def _search(self, graph: Graph, value: Value, aim: Aim, *, relaxed: bool = False) -> Search:
         with np.errstate(all="ignore"):
             search = Search(
-                record(graph, [value], None), aim, np.full((1, 2), -np.inf), known_ceilings([value])
+                record(graph, [value], None),
+                aim,
+                np.full((1, 2), -np.inf),
+                known_ceilings([value]),
+                relaxed=relaxed,
             )
             search.run(self.clock)
         high, low = (exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist())
@@ -77,7 +81,7 @@ class Narrower:
         if not self.roots.is_input(root):
             self.by_parts(shifted(root))
         if (curve := self.roots.curve(root, part)) and curve.value.signal:
-            self._search(curve.graph, curve.value.narrow(*part.range), aim)
+            self._search(curve.graph, curve.value.narrow(*part.range), aim, relaxed=True)
             part.narrow(*curve.value.range)
         return part.range
 

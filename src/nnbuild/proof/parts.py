@@ -137,14 +137,16 @@ class Roots:
         if curve is None:
             return whole
         ((lo, hi),) = curve.graph.box
-        t = np.linspace(-1, 1, 2001) + np.random.default_rng(0).uniform(-4e-4, 4e-4, 2001)
-        values = Samples(curve.graph, ((lo + hi) / 2 + t.clip(-1, 1) * (hi - lo) / 2)[:, None]).of(
-            curve.value
+        t = (np.linspace(-1, 1, 8001) + np.random.default_rng(0).uniform(-1e-4, 1e-4, 8001)).clip(
+            -1, 1
         )
+        values = Samples(curve.graph, ((lo + hi) / 2 + t * (hi - lo) / 2)[:, None]).of(curve.value)
         if not (np.abs(values).max() < 1e150 and 0 < hi - lo < 1e300):
             return whole
         tilt = float(np.polyfit(t, values, 1)[0])
         for slope in (whole, ZERO):
-            if np.ptp(values + nearest(slope) * (hi - lo) / 2 * t) <= 3 * np.ptp(values - tilt * t):
+            if np.ptp(values + nearest(slope) * (hi - lo) / 2 * t) <= 1.2 * np.ptp(
+                values - tilt * t
+            ):
                 return slope
         return exact(fitted) if np.isfinite(fitted := -2 * tilt / (hi - lo)) else whole

@@ -13,11 +13,13 @@ START, ANCHOR, LEVEL, SLOPE = range(4)
 exact, and the others are the nearest floats to the exact numbers."""
 
 
-def table(kinks: Sequence[tuple[Rational, Rational]]) -> list[tuple[float, ...]]:
-    """The rows for the sum of `weight * |s - knot|` over (knot, weight) pairs."""
+def table(
+    kinks: Sequence[tuple[Rational, Rational]], slope: Rational, level: Rational
+) -> list[tuple[float, ...]]:
+    """The rows for `level + slope * s` plus `weight * |s - knot|` over (knot, weight) pairs."""
     kinks = sorted(kinks)
-    slope = -sum((weight for _, weight in kinks), ZERO)
-    level = sum((weight * knot for knot, weight in kinks), ZERO)
+    slope -= sum((weight for _, weight in kinks), ZERO)
+    level += sum((weight * knot for knot, weight in kinks), ZERO)
     anchor = nearest(kinks[0][0])
     rows: list[tuple[float, ...]] = [
         (-INF, anchor, nearest(level + slope * exact(anchor)), nearest(slope))

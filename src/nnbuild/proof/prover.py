@@ -22,8 +22,6 @@ from nnbuild.proof.search import Search
 from nnbuild.proof.simplify import Unit, exact_units, run_exactly
 from nnbuild.proof.view import View
 
-_MAX_PIECES = 3000
-
 
 @dataclass(frozen=True)
 class Extreme:
@@ -125,7 +123,7 @@ class Prover:
             pending.sort(key=lambda piece: piece[0].max())
             ceilings, piece, simplified = pending.pop()
             if pieces == 0 or (
-                pieces < _MAX_PIECES and not self.clock.is_up() and record.wants(aim, ceilings)
+                pieces < aim.pieces and not self.clock.is_up() and record.wants(aim, ceilings)
             ):
                 view = self._view(piece, simplified, keep=piece == tuple(box))
                 search, stalled = view.search(quantities, aim, record.attained, ceilings)

@@ -1,8 +1,8 @@
 """Branch and bound over boxes.
 
-A box is only ever split or retired, and a retired box's bounds are kept. So the largest bound over
-all boxes holds at every moment, whatever the order of work. That order depends on nothing but the
-tape and the aim: not on the time, and not on the number of threads.
+A box is only ever split, trimmed or retired, and the bounds of what goes are kept. So the largest
+bound over all boxes holds at every moment, whatever the order of work. That order depends on nothing
+but the tape and the aim: not on the time, and not on the number of threads.
 """
 
 import numpy as np
@@ -27,8 +27,14 @@ def order_for(tape: Tape) -> int:
 
 
 class Search:
-    def __init__(self, tape: Tape, aim: Aim, attained: Floats, ceilings: Floats) -> None:
-        """`attained` and `ceilings` are what is known already, from below and from above."""
+    def __init__(
+        self, tape: Tape, aim: Aim, attained: Floats, ceilings: Floats, *, relaxed: bool = False
+    ) -> None:
+        """`attained` and `ceilings` are what is known already, from below and from above.
+
+        A `relaxed` search wants only the upper bounds, and counts an unknown's worst case as attained.
+        """
+        self._relaxed = relaxed
         self.tape, self.aim = tape, aim
         self.attained = attained.copy()
         self.points = np.full((*attained.shape, len(tape.box)), np.nan)
@@ -45,7 +51,9 @@ class Search:
 
         count = min(max(1_000_000 // self._on_points.cost, 16), 96)
         self._try(np.vstack([tape.box.T, self._inside(self._boxes.repeat(count, axis=0))]))
-        self._ceilings, self._axes = self._enclose(self._boxes, self._ceilings, explore=False)
+        self._boxes, self._ceilings, self._axes = self._enclose(
+            self._boxes, self._ceilings, explore=False
+        )
 
     @property
     def upper(self) -> Floats:
@@ -102,7 +110,7 @@ class Search:
             else 2
         )
         boxes = _split(self._boxes[chosen], self._axes[chosen], pieces)
-        ceilings, axes = self._enclose(
+        boxes, ceilings, axes = self._enclose(
             boxes, self._ceilings[chosen].repeat(pieces, axis=0), explore=True
         )
         self._boxes = np.concatenate([self._boxes[alive], boxes])
@@ -127,16 +135,21 @@ class Search:
 
     def _enclose(
         self, boxes: Floats, ceilings: Floats, *, explore: bool
-    ) -> tuple[Floats, np.ndarray]:
-        found = self._on_boxes(boxes, *self._goals())
+    ) -> tuple[Floats, Floats, np.ndarray]:
+        goals, units = self._goals()
+        found = self._on_boxes(boxes, goals, units)
         self.work += len(boxes) * self._on_boxes.cost + _LEAST_ROUND_WORK
         if explore:
-            count = 3 + len(boxes) // 24
+            count = 3 + len(boxes) // 48
             best = np.argsort(-found.promise, kind="stable")[:count]
             self._try(
                 np.concatenate([found.hints[best], self._inside(boxes[best]), self._nearby(count)])
             )
-        return np.minimum(found.ceilings, ceilings), found.axes
+        ceilings = np.minimum(found.ceilings, ceilings)
+        trimmed = (found.kept != boxes).any(axis=(1, 2))
+        cut_off = np.minimum(ceilings[trimmed].max(axis=0, initial=-np.inf), goals)
+        self._retired = np.maximum(self._retired, cut_off)
+        return found.kept, ceilings, found.axes
 
     def _inside(self, boxes: Floats) -> Floats:
         # Random, since a regular grid can fall on exactly the zeros of a sawtooth.
@@ -158,7 +171,7 @@ class Search:
             points[:, None].repeat(2, axis=1), self.attained, np.ones(len(self.attained))
         ).ceilings
         self.work += len(points) * self._on_points.cost
-        below = -above[:, :, ::-1]
+        below = above if self._relaxed else -above[:, :, ::-1]
         highest = below.max(axis=0)
         better = ~(highest <= self._best) | np.isinf(self._best)
         self.points[better] = points[below.argmax(axis=0)[better]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnbuild.layer import Floats, Integers
 from nnbuild.proof import ops, piecewise
-from nnbuild.proof.graph import Graph, Signal, Terms, Value, constant, shifted
+from nnbuild.proof.graph import Graph, Signal, Terms, Value, add_into, constant, shifted
 from nnbuild.proof.rational import (
     ONE,
     ZERO,
@@ -139,6 +139,8 @@ def _stand_in(group: dict[int, Rational], index: int, graph: Graph) -> Range:
 
 _Sum = tuple[list[tuple[int, float]], float, float]
 """Terms as (source, weight), a bias, and a slack."""
+_Table = tuple[int, Rational, Rational]
+"""Its step, and the slope and the level that it has taken in."""
 
 
 class _Writer:
@@ -150,7 +152,7 @@ class _Writer:
         self.rows: list[tuple[float, ...]] = []
         self.terms: list[tuple[int, float]] = []
         self.pieces: list[tuple[float, ...]] = []
-        self.tables: dict[object, int] = {}
+        self.tables: dict[object, _Table] = {}
 
     def _tabled(self, signal: Signal | None) -> tuple[Terms, dict[Signal, Terms]]:
         """A signal's plain terms, and its large groups of kinks by the signal that they bend."""
@@ -213,9 +215,27 @@ class _Writer:
     def _sum(self, value: Value, slack: Rational = ZERO) -> _Sum:
         """A value's terms, after writing any tables that it needs."""
         plain, tables = self._tabled(value.signal)
-        bias, sized = value.offset, []
-        for node, coefficient in plain.items():
-            own, weight = self.graph.nodes[node].own, coefficient * value.scale
+        weights, bias = {node: c * value.scale for node, c in plain.items()}, value.offset
+        looked_up = []
+        for bent, kinks in tables.items():
+            sign = 1 if value.scale > 0 else -1
+            if (key := (value.signal, bent, abs(value.scale))) not in self.tables:
+                # It takes in the linear terms too: apart, the two can be far larger than their sum.
+                slope = (
+                    weights.get(bent.pivot, ZERO) / bent.terms[bent.pivot]
+                    if bent.terms.keys() <= weights.keys()
+                    else ZERO
+                )
+                self.tables[key] = self._table(
+                    bent, kinks, abs(value.scale), sign * slope, sign * bias
+                )
+            place, slope, level = self.tables[key]
+            add_into(weights, -sign * slope, bent.terms)
+            bias -= sign * level
+            looked_up.append((place, float(sign)))
+        sized = []
+        for node, weight in weights.items():
+            own = self.graph.nodes[node].own
             if node in self.inputs:
                 slope, level = self.inputs[node]
                 weight, bias = weight * slope, bias + weight * level
@@ -225,18 +245,16 @@ class _Writer:
             else:
                 slack += size  # a subnormal weight would not be within half an ulp
         # The smallest terms go first, which keeps the partial sums and so their rounding small.
-        terms = [term[1:] for term in sorted(sized)]
-        for bent, kinks in tables.items():
-            if (key := (value.signal, bent, abs(value.scale))) not in self.tables:
-                first, nodes = len(self.pieces), self.graph.nodes
-                self.pieces += piecewise.table(
-                    [(-nodes[i].operands[0].offset, c * abs(value.scale)) for i, c in kinks.items()]
-                )
-                self.tables[key] = self.write(
-                    ops.PIECEWISE, shifted(bent), (first, len(self.pieces) - 1)
-                )
-            terms.append((self.tables[key], 1.0 if value.scale > 0 else -1.0))
-        return terms, nearest(bias), float_above(slack)
+        return [term[1:] for term in sorted(sized)] + looked_up, nearest(bias), float_above(slack)
+
+    def _table(
+        self, bent: Signal, kinks: Terms, scale: Rational, slope: Rational, level: Rational
+    ) -> _Table:
+        first, nodes = len(self.pieces), self.graph.nodes
+        self.pieces += piecewise.table(
+            [(-nodes[i].operands[0].offset, c * scale) for i, c in kinks.items()], slope, level
+        )
+        return self.write(ops.PIECEWISE, shifted(bent), (first, len(self.pieces) - 1)), slope, level
 
     def _step(
         self, op: int, row: _Sum, known: Range, details: tuple[float, float] = (0.0, 0.0)

@@ -63,13 +63,18 @@ class Program:
     @cached_property
     def repeats(self) -> np.ndarray:
         """Whether each unit has the same terms as the one before, so that their sum can be kept."""
-        lengths = np.diff(self.starts)
-        rows = np.repeat(np.arange(len(lengths)), lengths)
-        before = np.maximum(np.arange(len(rows)) - lengths[rows], 0)
-        differs = (self.sources != self.sources[before]) | (self.weights != self.weights[before])
-        repeats: np.ndarray = np.diff(lengths, prepend=-1) == 0
-        repeats[rows[differs]] = False
-        return repeats
+        return same_as_before(self.starts, self.sources, self.weights)
+
+
+def same_as_before(starts: Integers, *fields: np.ndarray) -> np.ndarray:
+    """Whether each row's entries in all these arrays equal those of the row before."""
+    lengths = np.diff(starts)
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    before = np.maximum(np.arange(len(rows)) - lengths[rows], 0)
+    same: np.ndarray = np.diff(lengths, prepend=-1) == 0
+    for field in fields:
+        same[rows[field != field[before]]] = False
+    return same
 
 
 def merge_twins(layers: Sequence[Layer]) -> Program:
