@@ -39,6 +39,8 @@ class Ladder:
         else:
             assert self.request.tol is not None
             self._to_error(float(sample([self.request.tol], np.zeros((1, 0)))[0, 0]))
+        if self.request.data:  # so that settings can be chosen with no sight of the test rows
+            self.remarks.append(("validation", f"RMS {self._error():.4g}"))
         return self
 
     def _to_size(self, units: int) -> None:
@@ -61,7 +63,9 @@ class Ladder:
             rule = (
                 "the coefficient's rule" if all(met) else "patience, before the coefficient's rule"
             )
-            self.remarks.append(("stopped", f"by {rule} (validation RMS {math.hypot(*goals):.3g})"))
+            self.remarks.append(
+                ("stopped", f"by {rule} (goal: validation RMS {math.hypot(*goals):.3g})")
+            )
 
     def _to_error(self, tol: float) -> None:
         units, goal, inputs = 2, tol * (1 if self.request.data else _MARGIN), self.request.inputs
@@ -74,7 +78,7 @@ class Ladder:
             if error <= goal:
                 break
             wanted = forecast(coefficient(error, units, inputs), goal, inputs)
-            forecasts.append(f"{wanted:,} at {units}")
+            forecasts.append(f"{wanted:,} from the fit of {units}")
             # Small fits forecast badly, and the polish gains up to a factor of 2 or so.
             if units >= _MOST_FOR_TOL or (units >= 32 and wanted > 16 * _MOST_FOR_TOL):
                 raise InputError(
@@ -84,9 +88,7 @@ class Ladder:
             units = min(max(wanted, units + 1 + units // 8), 2 * units, _MOST_FOR_TOL)
             self.request.require_room(units)
         if forecasts:
-            self.remarks.append(
-                ("forecast", f"units: {', '.join(forecasts[-4:])}; {units} met tol")
-            )
+            self.remarks.append(("forecast", f"{', '.join(forecasts[-2:])}; {units} units met tol"))
 
     def _grow(self, units: int, done: float, goals: Sequence[float] = ()) -> None:
         plan = self.request.plans(units)[0] if self.request.method == "filters" else None
