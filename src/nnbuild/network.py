@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnbuild.errors import InputError
+from nnbuild.errors import InputError, brief
 from nnbuild.layer import Floats, Layer
 
 if TYPE_CHECKING:
@@ -141,7 +141,8 @@ class Network:
         return {key: value for key, value in vars(self).items() if key != "_runners"}
 
     def __repr__(self) -> str:
+        target = f" for {brief(self.meta['target'])}" if self.meta.get("target") else ""
         return (
-            f"<Network {self.inputs} -> {self.outputs}: depth {self.depth}, "
+            f"<Network {self.inputs} -> {self.outputs}{target}: depth {self.depth}, "
             f"{self.neurons:,} neurons, {self.params:,} params, {self.dtype}>"
         )

@@ -53,7 +53,7 @@ class ClaimResult:
     note: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     source: str
     verdict: Verdict
@@ -75,6 +75,29 @@ class Report:
     claims: list[ClaimResult]
     notes: list[str] = field(default_factory=list)
     cnn: CnnFindings | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        found = (
+            f"error in [{self.error.lower}, {self.error.upper}]"
+            if self.error
+            else f"range {self.range}"
+        )
+        open_claims = [
+            f"{claim.id} {claim.verdict}" for claim in self.claims if claim.verdict != "holds"
+        ]
+        return f"<Report {self.verdict}: {'; '.join([found, *open_claims])}>"
+
+
+@dataclass(frozen=True)
+class Refused:
+    """In place of a report, where one source among several is bad input."""
+
+    source: str
+    message: str
+    verdict: Literal["error"] = "error"
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -109,7 +109,8 @@ class Source:
     @cached_property
     def settings(self) -> Settings:
         with located(self.name):
-            own = self.tree.own_settings() if self.tree and self.theory and not self.loaded else {}
+            knows = self.tree and not self.loaded and (self.theory or self.tree.own_box)
+            own = self.tree.own_settings() if self.tree and knows else {}
             default: Given = {key: (value, None) for key, value in own.items() if value}
             return resolve(
                 (default, *self.given),
@@ -142,8 +143,21 @@ class Source:
         if isinstance(self.tree, Cnn):
             with self.watcher() as progress:
                 return self.tree.compiled(progress or (lambda *_: None))
+        return self._placed.build().require_finite()
+
+    @cached_property
+    def _placed(self) -> Node:
         assert self.tree is not None
-        return self.tree.build().require_finite()
+        inputs = [Estimate(*side) for side in self.settings.box or ()]
+        return self.tree if self.tree.is_sized else self.tree.placed(inputs)
+
+    def remarks(self) -> list[tuple[str, str]]:
+        """What building it chose, and why."""
+        return [] if self.loaded else list(self._placed.remarks())
+
+    def describe(self, network: Network) -> Network:
+        """Weights that were made some other way, with this source's `meta`."""
+        return network.described(self._meta(self.settings))
 
     def _meta(self, settings: Settings) -> dict[str, Any]:
         names, pairs = settings.names, settings.box and [list(side) for side in settings.box]
@@ -251,7 +265,7 @@ def _from_spec(data: Any, name: str, folder: Path) -> Source:
             opened[path] = _from_network(formats.read(folder / path), path)
         if (inner := opened[path]).is_cnn:
             raise InputError(ALONE)
-        return Load(path, inner.network, inner.settings.targets)
+        return Load(path, inner.network, inner.settings.targets, inner.settings.box)
 
     if kind == "load" and isinstance(data[key], str):
         with located(place_of(data, key)):

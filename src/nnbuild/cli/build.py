@@ -51,7 +51,8 @@ def build(
     else:
         from nnbuild.views import tables
 
-        remarks = list(opened.tree.remarks()) if opened.tree and not opened.loaded else []
         common.show(
-            tables.built(opened.tree, network, [*remarks, ("wrote", f"{path} ({written})")])
+            tables.built(
+                opened.tree, network, [*opened.remarks(), ("wrote", f"{path} ({written})")]
+            )
         )

@@ -1,9 +1,11 @@
 """Options and habits that the commands share."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from nnbuild.source import Source
 
 BAD_INPUT = 2
+STATUS = {"error": BAD_INPUT, "fail": 1, "undecided": 3, "pass": 0}
+"""In order of rank."""
 
 SourceArgument = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A spec, as a file or inline, or a network file.")
@@ -84,6 +88,16 @@ def progress_bar(name: str) -> Iterator[Callable[[float, float], None] | None]:
 
     with GapBar(brief(name, 24)) as bar:
         yield bar.show
+
+
+def exit_for(verdicts: Collection[str]) -> typer.Exit:
+    return typer.Exit(next(status for verdict, status in STATUS.items() if verdict in verdicts))
+
+
+def require_writable(output: Path) -> None:
+    """Now, and not after an hour's work."""
+    if os.path.isdir(output) or not os.access(output.parent, os.W_OK):  # noqa: PTH112
+        raise InputError("cannot be written: it must be a file in a writable folder", str(output))
 
 
 def show(view: "RenderableType") -> None:

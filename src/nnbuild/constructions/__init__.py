@@ -8,10 +8,11 @@ from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.maxima import MC, Mxm, Nrm
 from nnbuild.constructions.node import Node
 from nnbuild.constructions.series import Csn, Pnm, Pwr, Pyt, Sne, Xpn
+from nnbuild.constructions.simplified import Simplify
 from nnbuild.constructions.squares import Phi, PhiK, Prd, Sqr
 
 _CHAPTER = (Act, PhiK, Phi, Sqr, Prd, Tun, Pwr, Pnm, Xpn, Csn, Sne, Pyt)
 _RELATIVES = (Nrm, Mxm, MC, Trp, Etr)
-_CALCULUS = (Aff, Id, Cpy, Compose, Stack, Sum, Scale, Load, Approx, Cnn)
+_CALCULUS = (Aff, Id, Cpy, Compose, Stack, Sum, Scale, Load, Simplify, Approx, Cnn)
 
 NODES: dict[str, type[Node]] = {node.key: node for node in (*_CHAPTER, *_RELATIVES, *_CALCULUS)}

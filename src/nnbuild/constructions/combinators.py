@@ -1,7 +1,7 @@
 """Nodes made of other nodes. Their targets and bounds follow from those of their parts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TypeVar
 
@@ -36,6 +36,13 @@ class Compose(Several):
     @property
     def own_box(self) -> Box | None:
         return self.nets[-1].own_box
+
+    def placed(self, inputs: Sequence[Estimate] | None) -> Node:
+        nets = []
+        for net in reversed(self.nets):
+            nets.append(net.placed(inputs))
+            inputs = inputs and nets[-1].estimate(inputs)
+        return replace(self, nets=tuple(reversed(nets)))
 
     def measure(self) -> Shape:
         shape = self.nets[-1].shape
@@ -87,6 +94,11 @@ class Stack(Several):
     def build(self) -> Network:
         return calculus.stack(*(net.build() for net in self.nets))
 
+    def placed(self, inputs: Sequence[Estimate] | None) -> Node:
+        return replace(
+            self, nets=tuple(net.placed(own) for net, own in self._shared_out(inputs or ()))
+        )
+
     def _shared_out(self, inputs: Sequence[Item]) -> Iterator[tuple[Node, Sequence[Item]]]:
         edges = list(accumulate((net.shape.inputs for net in self.nets), initial=0))
         return ((net, inputs[a:b]) for net, a, b in zip(self.nets, edges, edges[1:]))
@@ -106,6 +118,9 @@ class Sum(Several):
     """The sum of networks that read the same inputs."""
 
     key = "sum"
+
+    def placed(self, inputs: Sequence[Estimate] | None) -> Node:
+        return replace(self, nets=tuple(net.placed(inputs) for net in self.nets))
 
     @property
     def own_box(self) -> Box | None:
@@ -159,6 +174,9 @@ class Scale(Node):
     @property
     def own_box(self) -> Box | None:
         return self.net.own_box
+
+    def placed(self, inputs: Sequence[Estimate] | None) -> Node:
+        return replace(self, net=self.net.placed(inputs))
 
     def measure(self) -> Shape:
         return self.net.shape

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnbuild.claims import Box
 from nnbuild.constructions.node import Estimate, Node
 from nnbuild.constructions.shape import Shape
 from nnbuild.formula.expression import Expr, substitute
@@ -20,6 +21,11 @@ class Load(Node):
     path: str
     network: Network
     stated: Sequence[Expr] | None
+    box: Box | None
+
+    @property
+    def own_box(self) -> Box | None:
+        return self.box
 
     def measure(self) -> Shape:
         layers = self.network.layers

@@ -118,6 +118,10 @@ class Node(ABC):
         """The box that some part was made for, if there is one."""
         return None
 
+    def placed(self, inputs: Sequence[Estimate] | None) -> "Node":
+        """This node, with each part that needs them told the ranges of its inputs, if known."""
+        return self
+
     def own_settings(self) -> dict[str, Any]:
         """The settings of a spec with this node at its root, unless the spec says otherwise."""
         return {"domain": self.own_box or self.domain}

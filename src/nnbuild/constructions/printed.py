@@ -23,7 +23,10 @@ def params(degree: int, terms: int, product: Prd) -> float:
 
 
 def growth(count: int, eps: float, factor: int, ceiling: float | None = None) -> list[Expr]:
-    """p_0 ... p_count for factor 2, or r_0 ... r_count for factor 1, cut off at any ceiling."""
+    """p_0 ... p_count for factor 2, or r_0 ... r_count for factor 1, cut off at any ceiling.
+
+    The terms grow doubly exponentially. A proof needs only a lower bound that float64 can resolve.
+    """
     terms, square = [number(1)], X**2
     for _ in range(count):
         term = eps + times(factor, terms[-1] ** 2 + square)
@@ -44,7 +47,7 @@ def error(
     only enclosed: from 0 to `first_terms[i]`.
     """
     q, eps, count = product.q, product.eps, max(weights, default=0)
-    full, capped = growth(count, eps, factor), growth(count, eps, factor, 10 ** (100 / q))
+    full, capped = growth(count, eps, factor), growth(count, eps, factor, 10 ** min(6, 100 / q))
     common = eps + abs(X) ** q
     most, least = [remainder] if remainder else [], [remainder] if remainder else []
     for i, weight in weights.items():

@@ -197,9 +197,7 @@ class Pwr(_Series):
 
     def more_claims(self, box: Box) -> Iterator[Claim]:
         shape, size = self.shape, self.power_bounds(max(map(abs, box[0])))[1][-1]
-        most, least = (
-            printed.growth(self.n, self.eps, 2, ceiling)[-1] for ceiling in (None, 1e150)
-        )
+        most, least = (printed.growth(self.n, self.eps, 2, ceiling)[-1] for ceiling in (None, 1e7))
         yield ValueClaim(
             "pwr.growth",
             (Limit(_OUTPUT, size, self.estimates(box)[0].allowance, Printed(most, least=least)),),

@@ -152,7 +152,8 @@ def text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str]:
             case "neg":
                 return "-" + at_least(0, _PRODUCT), _SIGN
             case "*" | "/":
-                return at_least(0, _PRODUCT) + part.op + at_least(1, _POWER), _PRODUCT
+                level = _SIGN if args[0][1] == _SIGN else _PRODUCT
+                return at_least(0, _SIGN) + part.op + at_least(1, _POWER), level
             case "^":
                 return f"{at_least(0, _ATOM)}^{at_least(1, _POWER)}", _POWER
         return part.op + (f"({', '.join(s for s, _ in args)})" if args else ""), _ATOM

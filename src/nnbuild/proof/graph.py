@@ -114,6 +114,8 @@ class Graph:
         """The one node for this operation, whose values the caller vouches lie `within`."""
         if within[0] == within[1]:
             return constant(within[0])
+        # Ranges, rewriting and tables all read a kink or a square as one of `signal + offset`.
+        assert op not in (ops.ABS, ops.SQUARE) or operands[0].scale == 1
         key = (op, operands, detail)
         if known := self._nodes.get(key):
             return known

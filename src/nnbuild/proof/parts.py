@@ -94,10 +94,13 @@ class Roots:
             ]
             if len(copied) < len(operands) or not self._follows(index, root):
                 return None
-            # Its own index keeps it apart from every other node, whatever the copies look like.
-            copies[index] = graph.node(
-                op, tuple(copied), (own.lo, own.hi), detail if op == ops.POWER else index
-            )
+            if op in (ops.ABS, ops.SQUARE):
+                make = graph.absolute if op == ops.ABS else graph.square
+                copies[index] = make(copied[0]).narrow(own.lo, own.hi)
+            else:
+                copies[index] = graph.node(
+                    op, tuple(copied), (own.lo, own.hi), detail if op == ops.POWER else index
+                )
         result = copy(value)
         return result and Curve(graph, result)
 

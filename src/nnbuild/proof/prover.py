@@ -54,7 +54,7 @@ class Prover:
         return list(exact_units(self.network.program))
 
     @cached_property
-    def _is_structured(self) -> bool:
+    def is_structured(self) -> bool:
         """Whether exact simplification is likely to pay. Trained layers have nothing to cancel."""
         program = self.network.program
         count = len(program.weights)
@@ -66,19 +66,19 @@ class Prover:
         )
 
     def method(self, box: Box) -> str:
-        simplified = self._view(box, self._is_structured).program is None
+        simplified = self.view(box).program is None
         return "branch and bound on the " + ("exact signal graph" if simplified else "layers")
 
     def rounding(self, box: Box, dtype: str) -> tuple[list[Box], Floats]:
         """Parts of the box, and on each a proved bound on how far any run strays, for each output."""
         parts, known = slices(self.network, box), None
-        if self._is_structured and self.network.depth > 2:
+        if self.is_structured and self.network.depth > 2:
             known = self._view(box, True).layer_ranges
         return parts, rounding_bounds(self.network, parts, dtype, known)
 
     def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
         """Raises `UndefinedError` unless each formula is proved to have a value all over the box."""
-        self._view(box, self._is_structured).formulas.values(formulas)
+        self.view(box).formulas.values(formulas)
 
     def values_at(self, quantities: Sequence[Expr], point: Point) -> list[Range]:
         """The quantities at one point, from the weights themselves in exact arithmetic."""
@@ -89,7 +89,7 @@ class Prover:
 
     def sample(self, quantities: Sequence[Expr], box: Box, points: Floats) -> Floats:
         """The quantities at points of the box, with the cancellation done before any rounding."""
-        view = self._view(box, self._is_structured)
+        view = self.view(box)
         tape = view.tape(view.formulas.values(quantities), merge=False)
         guide = np.ones((len(quantities), 2))
         ceilings = Encloser(tape, 1)(
@@ -102,7 +102,7 @@ class Prover:
         self, quantities: Sequence[Expr], box: Box, aim: Aim
     ) -> list[tuple[Extreme, Extreme]]:
         """For each quantity, enclose its supremum on the box, and that of its negative."""
-        view = self._view(box, self._is_structured)
+        view = self.view(box)
         values = [tighten(view.graph, value) for value in view.formulas.values(quantities)]
         found: dict[int, tuple[Extreme, Extreme]] = {}
         for group in view.independent_groups(values):
@@ -117,7 +117,7 @@ class Prover:
         """Search; where float64 cannot resolve a piece, simplify it exactly, then on each half."""
         record = _Record(len(quantities))
         upper = np.full((len(quantities), 2), -np.inf)
-        pending = [(np.full_like(upper, np.inf), tuple(box), self._is_structured)]
+        pending = [(np.full_like(upper, np.inf), tuple(box), self.is_structured)]
         pieces = 0
         while pending:
             pending.sort(key=lambda piece: piece[0].max())
@@ -138,6 +138,9 @@ class Prover:
                         continue
             upper = np.maximum(upper, ceilings)
         return record.extremes(upper)
+
+    def view(self, box: Box) -> View:
+        return self._view(box, self.is_structured)
 
     def _view(self, box: Box, simplified: bool, *, keep: bool = True) -> View:
         key = tuple(box), simplified

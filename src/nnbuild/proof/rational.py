@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 from gmpy2 import mpq
 
+from nnbuild.layer import BIAS, Layer
+
 Rational: TypeAlias = Any
 Range = tuple[Rational, Rational]
 
@@ -18,6 +20,21 @@ EXPONENT_LIMIT = 1 << 14
 
 def exact(number: float) -> Rational:
     return mpq(*number.as_integer_ratio())
+
+
+def exact_weights(layer: Layer) -> list[Rational]:
+    """The numbers that a layer's stored weights stand for."""
+    places = zip(layer.rows.tolist(), layer.columns.tolist())
+    return [
+        mpq(layer.unrounded.get(place, weight))
+        for place, weight in zip(places, layer.weights.tolist())
+    ]
+
+
+def exact_biases(layer: Layer) -> list[Rational]:
+    return [
+        mpq(layer.unrounded.get((row, BIAS), bias)) for row, bias in enumerate(layer.bias.tolist())
+    ]
 
 
 def nearest(value: Rational) -> float:

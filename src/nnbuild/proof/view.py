@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from nnbuild.formula.expression import Expr
-from nnbuild.layer import Floats
+from nnbuild.layer import Floats, Layer
 from nnbuild.proof import ops
 from nnbuild.proof.aims import Aim
 from nnbuild.proof.clock import Clock
@@ -16,7 +16,7 @@ from nnbuild.proof.formulas import Formulas, UndefinedError
 from nnbuild.proof.graph import Box, Graph, Value
 from nnbuild.proof.matching import MatchedFormulas
 from nnbuild.proof.narrowing import Narrower, known_ceilings
-from nnbuild.proof.rational import ONE, Rational, nearest
+from nnbuild.proof.rational import ONE, Rational, exact_biases, exact_weights, nearest
 from nnbuild.proof.search import Search
 from nnbuild.proof.simplify import Unit, simplify
 from nnbuild.proof.squares import Rewriter
@@ -88,6 +88,16 @@ class View:
         ]
         lo, hi = np.array(ends, dtype=np.float64)[places].T
         return lo, hi
+
+    def sum_ceilings(self, number: int, layer: Layer) -> Floats:
+        """Bounds on the sums in one layer of a simplified network, and on their negatives."""
+        assert self._values
+        sources = self._layer_values[number - 1][layer.columns] if number else layer.columns
+        terms = [
+            (weight, self._values[source]) for weight, source in zip(exact_weights(layer), sources)
+        ]
+        rows = zip(layer.starts, layer.starts[1:], exact_biases(layer))
+        return known_ceilings([self.graph.combine(terms[a:b], bias) for a, b, bias in rows])
 
     def independent_groups(self, values: Sequence[Value]) -> list[list[int]]:
         """Values that read different inputs are searched apart, each in fewer dimensions."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
@@ -16,15 +16,17 @@ from nnbuild.errors import InputError, brief, located
 from nnbuild.formula.expression import default_names, is_constant
 from nnbuild.formula.floats import sample
 from nnbuild.formula.parse import count_inputs
-from nnbuild.spec.document import place_of
-from nnbuild.spec.settings import Given, resolve
-from nnbuild.spec.values import convert, known_keys
+from nnbuild.spec.settings import SETTING_TYPES, Given, resolve
+from nnbuild.spec.values import convert, given_keys, read_options
 
 SHARED = ("domain", "tol")
 """These may also stand beside the node, as settings of the spec."""
 _SUBJECTS = ("f", "ridge", "data")
-_CHOICES = {"layout": Layout, "shifts": Shifts, "method": Method, "stop": Stop}
-_NUMBERS = {
+_OPTIONS = {
+    "layout": Layout,
+    "shifts": Shifts,
+    "method": Method,
+    "stop": Stop,
     "channels": Count,
     "length": Count,
     "units": Count,
@@ -35,24 +37,36 @@ _NUMBERS = {
 }
 _NOT_WITH = {"ridge": ("method", "stop", "penalty", "v"), "data": ("domain", "v"), "f": ()}
 _Split = Annotated[tuple[Count, Count], Meta(description="two rows, as in [4500, 5400]")]
+_RIDGE = {"b0": Real, "a0": Reals, "a": Table, "t": Reals, "c": Reals}
+_Columns = str | list[str | int]
+_DATA = {
+    "csv": str,
+    "inputs": _Columns,
+    "outputs": _Columns,
+    "horizon": Degree,
+    "difference": bool,
+    "split": _Split,
+    "time": str | bool,
+}
+KEYS = {
+    "f": SETTING_TYPES["target"],
+    "ridge": _RIDGE,
+    "data": _DATA,
+    **{key: SETTING_TYPES[key] for key in SHARED},
+    **_OPTIONS,
+}
 
 
 def read_cnn(value: Any, folder: Path) -> Request:
-    given = _keys(value, "cnn", [*_SUBJECTS, *SHARED, *_CHOICES, *_NUMBERS])
+    given = _keys(value, "cnn", KEYS)
     if len(subjects := [name for name in _SUBJECTS if name in given]) != 1:
         raise InputError("cnn needs exactly one of the keys 'f', 'ridge' and 'data'")
-    options: dict[str, Any] = {}
+    options = read_options(given, _OPTIONS)
     for name, (item, place) in given.items():
         with located(place):
             if name in _NOT_WITH[subjects[0]]:
                 raise InputError(f"{name} has no meaning with '{subjects[0]}'")
-            if name in _NUMBERS:
-                options[name] = convert(item, _NUMBERS[name], name)
-            elif name in _CHOICES:
-                options[name], choices = str(item).lower(), get_args(_CHOICES[name])
-                if options[name] not in choices:
-                    raise InputError(f"{name} must be {' or '.join(choices)}, not '{brief(item)}'")
-            elif name == "ridge":
+            if name == "ridge":
                 options[name] = _read_ridge(item)
             elif name == "data":
                 options[name] = _read_task(item, folder)
@@ -72,12 +86,8 @@ def read_cnn(value: Any, folder: Path) -> Request:
     return request
 
 
-def _keys(value: Any, owner: str, known: list[str], needed: Iterable[str] = ()) -> Given:
-    if not isinstance(value, dict):
-        example = ", ".join(f"{name}: ..." for name in needed or ("f", "length", "units"))
-        raise InputError(f"{owner} needs keys, as in {{{example}}}, not {brief(value)}")
-    keys = known_keys(value, known).items()
-    given = {name: (value[k], place_of(value, k)) for name, k in keys if value[k] is not None}
+def _keys(value: Any, owner: str, known: Iterable[str], needed: Iterable[str] = ()) -> Given:
+    given = given_keys(value, owner, known, needed or ("f", "length", "units"))
     for name in needed:
         if name not in given:
             raise InputError(f"{owner} needs the key '{name}'")
@@ -130,10 +140,10 @@ def _require_consistent(request: Request, given: Given) -> None:
 
 
 def _read_ridge(value: Any) -> Ridge:
-    given, read = _keys(value, "ridge", ["b0", "a0", "a", "t", "c"], "atc"), {}
+    given, read = _keys(value, "ridge", _RIDGE, "atc"), {}
     for name, (item, place) in given.items():
         with located(place):
-            read[name] = convert(item, {"b0": Real, "a": Table}.get(name, Reals), name)
+            read[name] = convert(item, _RIDGE[name], name)
             if name == "a" and (np.isscalar(read["a"]) or len({*map(np.shape, read["a"])}) > 1):
                 raise InputError("a must be a list of rows of one length, with a row for each unit")
     a = np.array(read["a"]).reshape(len(read["a"]), -1)
@@ -157,7 +167,7 @@ def _read_ridge(value: Any) -> Ridge:
 
 def _read_task(value: Any, folder: Path) -> Task:
     needed = ["csv", "inputs", "outputs"]
-    given = _keys(value, "data", [*needed, "horizon", "difference", "split", "time"], needed)
+    given = _keys(value, "data", _DATA, needed)
     read: dict[str, Any] = {}
     for name, (item, place) in given.items():
         with located(place):
@@ -167,7 +177,7 @@ def _read_task(value: Any, folder: Path) -> Task:
                 case "inputs" | "outputs", _:
                     read[name] = _read_columns(item, name)
                 case "horizon" | "split", _:
-                    read[name] = convert(item, Degree if name == "horizon" else _Split, name)
+                    read[name] = convert(item, _DATA[name], name)
                     if name == "split" and read[name][0] >= read[name][1]:
                         raise InputError("split is the first validation row, then a later test row")
                 case ("difference" | "time", bool()) | ("time", str()):

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from nnbuild.claims import Box
 from nnbuild.constructions.keys import Degree, Real
@@ -11,9 +13,18 @@ from nnbuild.formula.expression import Expr, default_names, number, short_text, 
 from nnbuild.formula.functions import OPERATIONS
 from nnbuild.formula.parse import NAME, parse
 from nnbuild.spec.document import place_of
-from nnbuild.spec.values import convert, known_keys
+from nnbuild.spec.values import convert, known_keys, read_options
 
-SETTINGS = ("domain", "target", "tol", "side", "limits")
+_Pair = tuple[float, float]
+SETTING_TYPES: dict[str, Any] = {
+    "domain": Annotated[list[float | _Pair], Meta(min_length=1)] | dict[str, _Pair],
+    "target": float | list[float],
+    "tol": float,
+    "side": Literal["above", "below", "either"],
+    "limits": dict[str, int],
+}
+"""In the order in which they are read. A formula may stand wherever a number does."""
+SETTINGS = tuple(SETTING_TYPES)
 LIMITS = ("depth", "width", "params", "nonzeros", "neurons")
 
 Given = dict[str, tuple[Any, str | None]]
@@ -47,7 +58,8 @@ def resolve(
                 elif key == "limits":
                     limits |= _read_limits(value)
                 elif key == "side":
-                    values["side"] = _read_side(value)
+                    side = read_options({key: given[key]}, SETTING_TYPES)[key]
+                    values["side"] = None if side == "either" else side
                 elif key == "tol":
                     values["tol"] = _read_tol(value, names)
                 else:
@@ -120,13 +132,6 @@ def _read_tol(value: Any, names: Sequence[str]) -> Expr:
     if tol.op == "neg" and tol.args[0].op == "number":
         raise InputError(f"tol must be 0 or more, not {brief(value)}")
     return tol
-
-
-def _read_side(value: Any) -> str | None:
-    side = str(value).lower()
-    if side not in ("above", "below", "either"):
-        raise InputError(f"side must be above, below or either, not '{brief(value)}'")
-    return None if side == "either" else side
 
 
 def _read_limits(value: Any) -> dict[str, int]:

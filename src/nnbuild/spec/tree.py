@@ -13,6 +13,7 @@ from nnbuild.constructions.combinators import Several
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.node import Node
 from nnbuild.constructions.shape import MAX_ENDS, TooLargeError
+from nnbuild.constructions.simplified import Simplify
 from nnbuild.errors import InputError, brief, located
 from nnbuild.spec.cnn import read_cnn
 from nnbuild.spec.document import place_of
@@ -44,6 +45,8 @@ class TreeReader:
             if not isinstance(value, str):
                 raise InputError("load needs the path of a network file")
             return self._load(value)
+        if kind is Simplify:
+            return Simplify(self._nested(value))
         if kind is Approx:
             return Approx(read_request(value))
         if kind is Cnn:

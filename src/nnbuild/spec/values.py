@@ -1,12 +1,12 @@
 """Keys and numbers, checked against their types."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
-from nnbuild.errors import InputError, brief, unknown
+from nnbuild.errors import InputError, brief, located, unknown
 from nnbuild.formula.parse import parse
 from nnbuild.spec.document import place_of
 
@@ -28,6 +28,35 @@ def known_keys(mapping: dict[str, Any], known: Iterable[str], kind: str = "key")
             )
         found[name] = key
     return found
+
+
+def read_options(
+    given: Mapping[str, tuple[Any, str | None]], kinds: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Each given key whose type is listed, read as a number or as one of a Literal's words."""
+    options = {}
+    for name, (item, place) in given.items():
+        with located(place):
+            if get_origin(kinds.get(name)) is Literal:
+                options[name], choices = str(item).lower(), get_args(kinds[name])
+                if options[name] not in choices:
+                    raise InputError(f"{name} must be {' or '.join(choices)}, not '{brief(item)}'")
+            elif name in kinds:
+                options[name] = convert(item, kinds[name], name)
+    return options
+
+
+def given_keys(
+    value: Any, owner: str, known: Iterable[str], example: Iterable[str]
+) -> dict[str, tuple[Any, str | None]]:
+    """The keys of a mapping that have a value, each with its place."""
+    if not isinstance(value, dict):
+        shown = ", ".join(f"{name}: ..." for name in example)
+        raise InputError(f"{owner} needs keys, as in {{{shown}}}, not {brief(value)}")
+    keys = known_keys(value, known).items()
+    return {
+        name: (value[key], place_of(value, key)) for name, key in keys if value[key] is not None
+    }
 
 
 def convert(value: Any, kind: Any, key: str) -> Any:

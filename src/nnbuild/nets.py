@@ -1,0 +1,197 @@
+"""Every node of a spec as a plain function, for use without YAML.
+
+A result remembers its tree, so `nnbuild.check` knows its target and its theory. docs/specs.md says
+what each network is.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from nnbuild import calculus
+from nnbuild.approx.request import Cost, Tails
+from nnbuild.errors import InputError
+from nnbuild.network import FloatType, Network
+from nnbuild.source import open_source
+
+
+def _node(key: str, /, **keys: Any) -> Network:
+    return open_source(
+        {key: {name: value for name, value in keys.items() if value is not None}}
+    ).network
+
+
+def act(d: int = 1) -> Network:
+    """ReLU of each of d inputs."""
+    return _node("act", d=d)
+
+
+def phi_k(k: int) -> Network:
+    """x^2 on [0, 1], within 2^(-2k-2)."""
+    return _node("phi_k", k=k)
+
+
+def phi(eps: float) -> Network:
+    """x^2 on [0, 1], within eps."""
+    return _node("phi", eps=eps)
+
+
+def sqr(q: float, eps: float) -> Network:
+    """x^2, within `eps * max(1, |x|^q)`."""
+    return _node("sqr", q=q, eps=eps)
+
+
+def prd(q: float, eps: float) -> Network:
+    """x * y, within `eps * max(1, |x|^q, |y|^q)`."""
+    return _node("prd", q=q, eps=eps)
+
+
+def tun(n: int, d: int = 1) -> Network:
+    """The identity on d inputs, at depth n."""
+    return _node("tun", n=n, d=d)
+
+
+def pwr(n: int, q: float, eps: float) -> Network:
+    """x^n."""
+    return _node("pwr", n=n, q=q, eps=eps)
+
+
+def pnm(coefficients: ArrayLike, q: float, eps: float) -> Network:
+    """A polynomial, with its constant first."""
+    return _node("pnm", coefficients=coefficients, q=q, eps=eps)
+
+
+def xpn(n: int, q: float, eps: float) -> Network:
+    """exp, by its Taylor polynomial of degree n."""
+    return _node("xpn", n=n, q=q, eps=eps)
+
+
+def csn(n: int, q: float, eps: float) -> Network:
+    """cos, by its Taylor polynomial of degree 2n."""
+    return _node("csn", n=n, q=q, eps=eps)
+
+
+def sne(n: int, q: float, eps: float) -> Network:
+    """sin, as `csn` moved by pi/2."""
+    return _node("sne", n=n, q=q, eps=eps)
+
+
+def pyt(n: int, q: float, eps: float) -> Network:
+    """cos^2 + sin^2."""
+    return _node("pyt", n=n, q=q, eps=eps)
+
+
+def nrm(d: int) -> Network:
+    """The 1-norm of d inputs."""
+    return _node("nrm", d=d)
+
+
+def mxm(d: int) -> Network:
+    """The largest of d inputs."""
+    return _node("mxm", d=d)
+
+
+def mc(points: ArrayLike, values: ArrayLike, lipschitz: float) -> Network:
+    """The least function through the samples with that slope in the 1-norm."""
+    return _node("mc", points=points, values=values, lipschitz=lipschitz)
+
+
+def trp(h: float) -> Network:
+    """The trapezoid rule on one step."""
+    return _node("trp", h=h)
+
+
+def etr(n: int, h: float) -> Network:
+    """The trapezoid rule on n steps, from n + 1 values."""
+    return _node("etr", n=n, h=h)
+
+
+def aff(w: ArrayLike, b: ArrayLike = 0.0) -> Network:
+    """`x -> w x + b`, with w of shape (outputs, inputs)."""
+    return _node("aff", w=w, b=b)
+
+
+def identity(d: int = 1) -> Network:
+    """The identity on d inputs, with one hidden layer."""
+    return _node("id", d=d)
+
+
+def cpy(n: int, d: int = 1) -> Network:
+    """n copies of d inputs."""
+    return _node("cpy", n=n, d=d)
+
+
+def approx(
+    f: str | Sequence[str],
+    domain: Any = None,
+    tol: float | str | None = None,
+    *,
+    side: str | None = None,
+    minimize: Cost = "nonzeros",
+    max_depth: int | None = None,
+    max_neurons: int | None = None,
+    dtype: FloatType = "float64",
+    tails: Tails = "any",
+) -> Network:
+    """The smallest network that is proved to be within `tol` of the formula."""
+    sizes = {"minimize": minimize, "max_depth": max_depth, "max_neurons": max_neurons}
+    return _node(
+        "approx", f=f, domain=domain, tol=tol, side=side, dtype=dtype, tails=tails, **sizes
+    )
+
+
+def _joined(
+    network: Network, parts: Sequence[Network], spec: Callable[[list[Any]], Any]
+) -> Network:
+    """With the tree of its parts, if each has one. Their weights are used as they are."""
+    sources = [open_source(part) for part in parts]
+    if not all(source.theory for source in sources):
+        return network.require_finite()
+    return open_source(spec([source.tree_data for source in sources])).describe(
+        network.require_finite()
+    )
+
+
+def _several(key: str, join: Callable[..., Network], parts: Sequence[Network]) -> Network:
+    if not parts or not all(isinstance(part, Network) for part in parts):
+        raise InputError(f"{key} needs one or more networks, each as an argument of its own")
+    return _joined(join(*parts), parts, lambda trees: {key: trees})
+
+
+def compose(*parts: Network) -> Network:
+    """`compose(f, g)` runs g first."""
+    return _several("compose", calculus.compose, parts)
+
+
+def stack(*parts: Network) -> Network:
+    """Side by side, each with its own inputs and outputs."""
+    return _several("stack", calculus.stack, parts)
+
+
+def add(*parts: Network) -> Network:
+    """The sum of networks that read the same inputs."""
+    return _several("sum", calculus.add, parts)
+
+
+def scale(by: float, network: Network) -> Network:
+    """A number times a network."""
+    return _joined(
+        calculus.scale(by, network), [network], lambda trees: {"scale": {"by": by, "net": trees[0]}}
+    )
+
+
+def simplify(network: Network, domain: Any = None) -> Network:
+    """The same function on the domain, by default its own, with fewer neurons."""
+    from nnbuild.simplify import simplify as reduce
+
+    source = open_source(network).overridden(domain=domain)
+    if source.settings.box is None:
+        raise InputError("simplify needs a domain")
+    meta = dict(source.network.meta)
+    if source.tree_data:
+        settings = {
+            key: value for key, value in meta["spec"].items() if key not in source.tree_data
+        }
+        meta["spec"] = {"simplify": source.tree_data, **settings}
+    return reduce(network, source.settings.box).network.described(meta)

@@ -1,0 +1,87 @@
+"""The same function on a box with fewer neurons, and a proof of how nearly it is the same."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnbuild import calculus
+from nnbuild.claims import Box
+from nnbuild.formula.expression import variable
+from nnbuild.network import Network
+from nnbuild.proof.aims import SPARE_WORK, Magnitude
+from nnbuild.proof.prover import Prover, largest
+from nnbuild.proof.rational import float_above
+from nnbuild.proof.signs import layer_ceilings
+from nnbuild.simplify.layers import prune
+from nnbuild.simplify.line import as_one_layer
+
+CLOSENESS = 2.0**-42
+"""How near one hidden layer must be proved to the original, relative to the largest output."""
+FOLDED_CLOSENESS = 2.0**-30
+"""The same for folded layers, where the proof is far looser than the truth."""
+
+
+@dataclass(frozen=True)
+class Simplified:
+    network: Network
+    distance: float
+    """Proved, on the box."""
+    how: str
+
+
+def simplify(network: Network, box: Box) -> Simplified:
+    lo, hi = np.array(box).T
+    share = np.random.default_rng(0).uniform(-0.1, 1.1, (256, len(box))).clip(0, 1)
+    scale = float(
+        np.nan_to_num(np.abs(network(lo * (1 - share) + hi * share, dtype="float64"))).max()
+    )
+    best = _pruned(network, box, scale)
+    if network.inputs == 1 and lo[0] < hi[0]:
+        line = as_one_layer(best.network, lo[0], hi[0], best.network.params // 3)
+        if line and line.params < best.network.params:
+            distance = _distance(line, best.network, box, CLOSENESS * scale)
+            if distance <= CLOSENESS * scale:
+                distance = math.nextafter(distance + best.distance, math.inf)
+                return Simplified(
+                    line, distance, "one hidden layer, with a neuron for each linear region"
+                )
+    return best
+
+
+def _pruned(network: Network, box: Box, scale: float) -> Simplified:
+    ceilings = list(layer_ceilings(network, box))
+    for may_fold, how in (
+        (True, "twins merged, dead neurons dropped, active ones folded"),
+        (False, "twins merged, dead neurons dropped"),
+    ):
+        with suppress(OverflowError):
+            result = _stored(prune(network, box, ceilings, may_fold=may_fold), box, how)
+            if (
+                result.network.params < network.params
+                and result.distance <= FOLDED_CLOSENESS * scale
+            ):
+                return result
+    return _stored(network, box, "nothing could be taken out")
+
+
+def _stored(exact: Network, box: Box, how: str) -> Simplified:
+    """The network as a file would hold it, with any weight that float64 cannot hold rounded."""
+    if not any(layer.unrounded for layer in exact.layers):
+        return Simplified(Network(exact.layers), 0.0, how)
+    # The rounded weights, run with no further rounding, are one of the runs that this bounds.
+    distance = float(Prover(exact).rounding(box, "float64")[1].max())
+    return Simplified(
+        Network(tuple(replace(layer, unrounded={}) for layer in exact.layers)), distance, how
+    )
+
+
+def _distance(one: Network, other: Network, box: Box, wanted: float) -> float:
+    both = calculus.compose(calculus.stack(one, other), calculus.copies(2))
+    gaps = [variable(1 + i) - variable(1 + one.outputs + i) for i in range(one.outputs)]
+    aim = Magnitude(0.5, wanted / 8, insist=False, spare=10 * SPARE_WORK, pieces=0)
+    bound = largest(
+        [side for sides in Prover(both).extremes(gaps, box, aim) for side in sides]
+    ).bound
+    return np.inf if bound is None else float_above(bound)
