@@ -10,6 +10,7 @@ from nnbuild.approx.request import Request
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, is_constant, variable
 from nnbuild.formula.floats import sample
+from nnbuild.layer import Floats
 from nnbuild.network import Network
 from nnbuild.proof.aims import SPARE_WORK, NotPositive
 from nnbuild.proof.clock import Clock
@@ -39,6 +40,25 @@ def least_value(tol: Expr, box: Box, names: Sequence[str]) -> float:
     return float_below(value.range[0])
 
 
+def spread(box: Box, count: int) -> Floats:
+    """Seeded points all over the box, some of them on its faces."""
+    lo, hi = np.array(box).T
+    share = np.random.default_rng(0).uniform(-0.01, 1.01, (count, len(lo))).clip(0, 1)
+    return np.asarray(lo * (1 - share) + hi * share)
+
+
+def blas_run(network: Network, points: Floats, *, singly: bool = False) -> Floats:
+    """The outputs as a runtime sums them. BLAS has other kernels for one point than for a batch."""
+    values = points.astype(network.dtype)
+    for number, layer in enumerate(network.layers):
+        is_dense = layer.inputs * layer.outputs < 1 << 22
+        weights = (layer.dense() if is_dense else layer.sparse()).astype(network.dtype).T
+        values = np.maximum(values, 0) if number else values
+        values = (values[:, None] @ weights)[:, 0] if singly and is_dense else values @ weights
+        values += layer.bias.astype(network.dtype)
+    return values
+
+
 class Verifier:
     def __init__(self, network: Network, request: Request, tol: Expr, least: float) -> None:
         self.network, self.request, self.tol, self.least = network, request, tol, least
@@ -63,14 +83,9 @@ class Verifier:
     def sampled_rounding(self) -> float:
         """The same from a sample, in our order of summation and in that of BLAS, with a margin."""
         network, (lo, hi) = self.network, np.array(self.request.box).T
-        share = np.random.default_rng(0).uniform(-0.01, 1.01, (_SAMPLES, len(lo))).clip(0, 1)
-        points = (lo * (1 - share) + hi * share).astype(network.dtype).astype(np.float64)
+        points = spread(self.request.box, _SAMPLES).astype(network.dtype).astype(np.float64)
         leading, trailing = evaluate_twofold(network.program, points)
-        values = points.astype(network.dtype)
-        for number, layer in enumerate(network.layers):
-            weights = layer.dense() if layer.inputs * layer.outputs < 1 << 22 else layer.sparse()
-            values = (np.maximum(values, 0) if number else values) @ weights.astype(network.dtype).T
-            values += layer.bias.astype(network.dtype)
+        values = blas_run(network, points)
         strays = np.maximum(
             *(np.abs(run - leading - trailing) for run in (values, network(points)))
         )

@@ -8,12 +8,15 @@ from typing import NoReturn
 import numpy as np
 
 from nnbuild.errors import InputError, brief
+from nnbuild.formats import stamp
 from nnbuild.formats.folding import Affine, Circuit
 from nnbuild.layer import Floats
 from nnbuild.network import MAX_DEPTH, MAX_NEURONS, Network
 
 # Converters write the largest float32, to any number of digits, for an input with no limit.
-_NO_LIMIT = 3.4e38
+NO_LIMIT = 3.4e38
+STAMP_LINE = f"// {stamp.KEY}: "
+"""What begins each of the comment lines that together hold the stamp."""
 
 
 class _Lines:
@@ -22,6 +25,9 @@ class _Lines:
     def __init__(self, path: Path) -> None:
         lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
         self.path, self.number = path, 1
+        self.stamp = "".join(
+            line.removeprefix(STAMP_LINE) for line in lines if line.startswith(STAMP_LINE)
+        )
         self.unread = [
             (number, text)
             for number, line in enumerate(lines, start=1)
@@ -75,6 +81,14 @@ class _Lines:
 def read(path: Path) -> Network:
     """The file's whole function: clip, scale, run the layers, scale back."""
     lines = _Lines(path)
+    network = _network(lines)
+    if not lines.stamp:
+        return network
+    meta, dtype = stamp.read(lines.stamp)
+    return replace(network, dtype=dtype, meta={**network.meta, **meta})
+
+
+def _network(lines: _Lines) -> Network:
     widths = _widths(lines)
     lines.numbers("unused flag")
     circuit = Circuit(widths[0])
@@ -110,7 +124,7 @@ def _limits(lines: _Lines, inputs: int) -> tuple[Floats, Floats]:
     highs = np.array(lines.numbers("input maxima", inputs, finite=False))
     if (empty := (lows > highs) | (lows == np.inf) | (highs == -np.inf)).any():
         lines.refuse(f"no number lies between the limits of input {empty.argmax() + 1}")
-    return np.where(lows > -_NO_LIMIT, lows, -np.inf), np.where(highs < _NO_LIMIT, highs, np.inf)
+    return np.where(lows > -NO_LIMIT, lows, -np.inf), np.where(highs < NO_LIMIT, highs, np.inf)
 
 
 def _layers(lines: _Lines, values: Affine, widths: list[int]) -> Affine:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from inspect import signature
 from itertools import accumulate
 from math import prod
@@ -15,6 +16,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 from onnx.numpy_helper import to_array
 
 from nnbuild.errors import InputError, brief
+from nnbuild.formats import stamp
 from nnbuild.formats.folding import Circuit, require_small, stack
 from nnbuild.formats.onnx_ops import (
     ARITHMETIC,
@@ -46,6 +48,12 @@ _MISFITS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 def read(path: Path) -> Network:
     """The model's function of one sample, with its inputs and outputs flattened in their order."""
     model = _parse(path)
+    network = _network(model, path.parent)
+    stamps = [entry.value for entry in model.metadata_props if entry.key == stamp.KEY]
+    return replace(network, meta=stamp.read(stamps[0])[0]) if stamps else network
+
+
+def _network(model: ModelProto, folder: Path) -> Network:
     stored = {tensor.name for tensor in model.graph.initializer}
     inputs = [port for port in model.graph.input if port.name not in stored]
     if not inputs or not model.graph.output:
@@ -55,8 +63,8 @@ def read(path: Path) -> Network:
     lengths = {shape[0] if len(shape) > 1 else 1 for shape in shapes}
     if len(lengths) == 1:
         with suppress(NotABatchError):
-            return _Trace(model, path.parent, inputs, shapes, lengths.pop()).network()
-    return _Trace(model, path.parent, inputs, shapes, 1).network()
+            return _Trace(model, folder, inputs, shapes, lengths.pop()).network()
+    return _Trace(model, folder, inputs, shapes, 1).network()
 
 
 def _parse(path: Path) -> ModelProto:

@@ -1,0 +1,50 @@
+"""What each format's writer is given, and what it gives back."""
+
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from nnbuild.errors import brief
+from nnbuild.export.candidates import Candidate
+from nnbuild.export.guarantee import Evidence, Guarantee, NewClock
+from nnbuild.formats import stamp
+from nnbuild.network import Network
+
+Files = dict[Path, Iterable[bytes]]
+
+
+@dataclass(frozen=True)
+class Job:
+    source: str
+    path: Path
+    candidate: Candidate
+    guarantee: Guarantee
+    evidence: Evidence
+    """A writer that proves more adds its lines."""
+    new_clock: NewClock
+
+    @property
+    def network(self) -> Network:
+        return self.candidate.network
+
+    @property
+    def stamp(self) -> str:
+        return stamp.write(self.guarantee.meta, self.candidate.dtype)
+
+    @property
+    def heading(self) -> list[str]:
+        """For a comment at the top of a text file."""
+        lines = [("Exported by nnbuild from", brief(self.source, 200))]
+        lines += [("guarantee", self.guarantee.describe()), *self.evidence.lines]
+        return [part for head, said in lines for part in comment(f"{head}: {said}")]
+
+
+def comment(text: str) -> list[str]:
+    """Short lines of printable ASCII, which no comment can end inside."""
+    plain = "".join(each if " " <= each <= "~" and each != "\\" else "_" for each in text)
+    return textwrap.wrap(plain, 92, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def encoded(lines: Iterable[str]) -> Iterable[bytes]:
+    return (f"{line}\n".encode() for line in lines)
