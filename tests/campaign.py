@@ -1,4 +1,4 @@
-"""The soundness trials at length: `python tests/campaign.py COUNT [SEED]`.
+"""The soundness trials at length: `python tests/campaign.py COUNT [SEED] [--only TRIAL ...]`.
 
 Each case is named by its trial and its seed, so `TRIALS[name](seed)` runs it again.
 """
@@ -11,8 +11,9 @@ from collections import Counter
 
 import test_enclosures
 import test_soundness
+import test_soundness_compiled
 
-TRIALS = test_soundness.TRIALS | test_enclosures.TRIALS
+TRIALS = test_soundness.TRIALS | test_enclosures.TRIALS | test_soundness_compiled.TRIALS
 SLOW = 10.0
 
 
@@ -29,7 +30,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int)
     parser.add_argument("seed", type=int, nargs="?", default=1000)
-    arguments, names, counts = parser.parse_args(), list(TRIALS), Counter()
+    parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
+    arguments, counts = parser.parse_args(), Counter()
+    names = arguments.only
     try:
         for seed in range(arguments.seed, arguments.seed + arguments.count):
             name, start = names[seed % len(names)], time.monotonic()

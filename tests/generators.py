@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
-from oracle import FUNCTIONS
+from oracle import FUNCTIONS, NAMES
 
 import nnbuild
 from nnbuild.calculus import affine, chain
@@ -130,6 +130,28 @@ def folds(rng, inputs):
     return (nudged(rng, layers) if rng.random() < 0.3 else layers), box
 
 
+@np.errstate(all="ignore")
+def wide(rng, inputs):
+    """One hidden layer with so many kinks that they become a table."""
+    box = [pick(rng, [-1.0, 1.0], side(rng)) for _ in range(inputs)]
+    layers = _layers(rng, box, [inputs, rng.integers(205, 230), 1], lambda n: rng.normal(size=n))
+    weights, bias = layers[0]
+    bias[:] = [-row @ inside(rng, box) for row in weights]
+    return _harden(rng, layers, box), box
+
+
+def nested(rng, inputs):
+    """Broken lines of broken lines of a sum of broken lines, the last of them with many kinks."""
+    layers = [(np.eye(inputs).repeat(4, axis=0), rng.uniform(-1, 1, 4 * inputs))]
+    values = rng.uniform(-1, 1, (500, inputs))
+    for width in (*[3] * pick(rng, 1, 1, 2), 60):
+        values = np.maximum(values @ layers[-1][0].T + layers[-1][1], 0)
+        inner = values @ (weights := rng.normal(size=values.shape[1]))
+        knots = np.append(inner.min() - 1, rng.uniform(inner.min(), inner.max(), width - 1))
+        layers.append((np.tile(weights, (width, 1)), -knots))
+    return [*layers, (rng.choice([-1.0, 1.0], size=(1, 60)), np.zeros(1))], [[-1.0, 1.0]] * inputs
+
+
 def nudged(rng, layers):
     """One weight or bias changed, in place, by anything from one last bit to a lot."""
     array = pick(rng, *pick(rng, *layers)).reshape(-1)
@@ -190,3 +212,27 @@ def formula(rng, inputs, depth):
         f"({a}^{pick(rng, 2, 2, 3, 5, -1, -2, 0.5, 1.5, 67, 'e')})",
         f"((1.5 + sin({a}))^{b})",
     )
+
+
+def compilable(rng, inputs):
+    """A formula that reads each input once or more, and is defined and tame near the origin."""
+
+    def bent(a):
+        return pick(
+            rng,
+            f"{pick(rng, 'sin', 'cos', 'tanh', 'atan', 'abs', 'relu')}({a})",
+            f"exp(-({a})^2)",
+            f"{pick(rng, 'log', 'sqrt')}(1 + ({a})^2)",
+            f"(1/(2 + sin({a})))",
+            f"({a})^2",
+        )
+
+    parts = [
+        f"({rng.uniform(0.3, 1.2):.2f}*{name} - {rng.random():.2f})" for name in NAMES[:inputs]
+    ]
+    parts = [pick(rng, part, bent(part)) for part in parts + ["x"] * pick(rng, 0, 0, 1)]
+    while len(parts) > 1:
+        a, b = (parts.pop(rng.integers(len(parts))) for _ in range(2))
+        joined = pick(rng, *[f"({a} + {b})"] * 3, f"({a} - {b})", f"({a}*{b})", f"max({a}, {b})")
+        parts.append(pick(rng, joined, joined, bent(joined)))
+    return pick(rng, parts[0], bent(parts[0]))

@@ -9,10 +9,12 @@ from fractions import Fraction
 from functools import cache
 from itertools import combinations, pairwise
 
+import numpy as np
 from mpmath import MPContext
 
 mp = MPContext()
 mp.prec = 1400  # enough to tell 1 + 5e-324 from 1
+NAMES = "xyzuvw"
 
 
 def real(number):
@@ -56,6 +58,17 @@ class Exact:
 
 def _apply(layer, values):
     return [sum((w * values[i] for i, w in terms if values[i]), bias) for terms, bias in layer]
+
+
+def convolutional(net, box, channels, point):
+    """The output of a CNN's filters, biases and readout, at a point of the box that it scales."""
+    exact = np.frompyfunc(Fraction, 1, 1)
+    lo, hi = exact(np.array(box)).T
+    signals = ((2 * exact(np.array(point)) - lo - hi) / (hi - lo)).reshape(channels, -1)
+    for filters, bias in net.layers:
+        sums = [sum(map(np.convolve, row, signals)) for row in exact(filters)]
+        signals = np.maximum(np.array(sums) - exact(bias), 0)
+    return [exact(net.readout) @ signals[0] + Fraction(net.offset)]
 
 
 def _between(a, b, share):
@@ -171,8 +184,8 @@ _OPERATORS = {
 
 
 def value(formula, point):
-    """A formula of x, y and z at a point. Raises ArithmeticError where it has no real value."""
-    names = {"pi": +mp.pi, "e": +mp.e} | dict(zip("xyz", map(mp.mpf, point)))
+    """A formula of those names at a point. Raises ArithmeticError where it has no real value."""
+    names = {"pi": +mp.pi, "e": +mp.e} | dict(zip(NAMES, map(mp.mpf, point)))
     source, tree = _parsed(formula)
 
     def walk(node):
@@ -194,6 +207,16 @@ def value(formula, point):
         return result
 
     return walk(tree)
+
+
+def floats(formula, points):
+    """Roughly, at many points at once, to guide a search. It knows only some functions."""
+    names = {
+        name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs")
+    }
+    names |= {"atan": np.arctan, "min": np.minimum, "max": np.maximum}
+    names |= {"relu": lambda x: np.maximum(x, 0), **dict(zip(NAMES, points.T))}
+    return eval(_parsed(formula)[0], names)
 
 
 @cache
