@@ -13,6 +13,7 @@ GROUPS = {
     "chapter": "The chapter's networks",
     "verify": "Other people's networks",
     "reach": "Where proving stops being practical",
+    "approx": "Formulas compiled to networks",
     "cnn": "Convolutional networks",
 }
 

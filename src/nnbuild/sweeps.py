@@ -10,7 +10,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, fields
 from decimal import Decimal
 from itertools import combinations, count, islice, product, takewhile
@@ -230,7 +230,7 @@ def _accepted(owner: str) -> list[str]:
     """The keys that may stand under this one, whether or not the spec has them."""
     if owner in ("approx", "cnn"):
         request = ApproxRequest if owner == "approx" else CnnRequest
-        own = (field.name for field in fields(request))
+        own = [field.name for field in fields(request)] + ["inputs"] * (owner == "approx")
         return ["f", "domain", *(key for key in own if key not in ("targets", "names", "box"))]
     if kind := Task if owner == "data" else NODES.get(owner):
         return [field.name for field in fields(kind) if field.name not in ("net", "nets", "box")]
@@ -357,8 +357,9 @@ def _run(
 
     workers = min(jobs or cpu_count(), len(left))
     if workers == 1:
-        for index, values in left.items():
-            record(*study.cell(index, values))
+        with _one_blas_thread():
+            for index, values in left.items():
+                record(*study.cell(index, values))
         return
     study.compile_kernels()
     with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
@@ -385,6 +386,15 @@ def _run(
                         "its process was killed, perhaps for lack of memory",
                     )
                     record(index, Cell(left.pop(index), "error", message=message))
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """As in a worker: the last bits of a fit depend on the number of threads."""
+    import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    limit: AbstractContextManager[object] = threadpool_limits(1)
+    return limit
 
 
 def _ignore_ctrl_c() -> None:
