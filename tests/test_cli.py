@@ -101,6 +101,14 @@ def test_a_dense_file_too_large_is_refused_before_building(run):
     )
 
 
+def test_an_ascii_terminal_still_gets_its_result(tmp_path):
+    command = [sys.executable, "-m", "nnbuild", "build", PHI]
+    ended = subprocess.run(
+        command, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert (ended.returncode, b"53 params" in ended.stdout) == (0, True)
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, nnbuild.cli; print({'numpy', 'numba', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -114,6 +114,7 @@ DIFFERENCE = "{aff: {w: [1, -1]}, domain: [-9, 9]}"
         "Run 7, 2026\n\nx\ty\n1.5\t0.25\n2\t4",
         ",x,label,y\n0,1.5,a,0.25\n1,2,b,4\n",
         '"a", "b",\n"1.5", 2.5e-1,\n2, +4,\n',
+        "# by hand\nx;y\n1.5;0.25\n2;4\n# 2 rows, no more\n",
         "  1.5   0.25\n2 4\n",
     ],
 )
@@ -132,6 +133,8 @@ def test_tables_as_people_save_them(run, text):
         ("x\ty\n1,234\t2\n", "ambiguous"),
         ("1,2,3\n", "has 3 columns"),
         ("y,t\n1,2\n", "name them in a header"),
+        ("x,y\n#DIV/0!,2\n3,4\n", "in.csv:2: in column 1, '#DIV/0!'"),
+        ("x,y\nnone,none\n3,4\n", "in.csv:2: in column 1, 'none'"),
         ("x,y\n", "no rows"),
     ],
 )

@@ -17,6 +17,7 @@ LAUGHS = "sum:\n  - &a0 {id: {d: 1}}\n" + "".join(
     "text",
     [
         "xpn: <n: 2, q: 2.5, eps: 0.01>  # a <comment>",
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         "Xpn: {N: 2.0, Q: 5/2, EPS: 1E-2}",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "---\n# title\n\n" + CLEAN + "...\n",
@@ -52,6 +53,7 @@ def test_other_spellings_give_the_same_file(run, text):
         (CLEAN.replace("n: 2", "n: 160"), "n = 125 is the largest that works"),
         ("xpn: {n: 2, q: 3}", ":1: xpn needs the key 'eps'"),
         ("xpn: {n:2, q: 3, eps: 1}", "put a space after the colon"),
+        (CLEAN.replace("  ", "\t"), ":2: not valid YAML: indent with spaces, not tabs"),
         ("xpn: {n: 2", ":1: not valid YAML"),
         ("xpn: !!python/object/apply:len [[]]", "tags are not supported"),
         ("tun: {n: 1e12}", "layers, and the limit is 100,000"),

@@ -3,13 +3,14 @@
 Each imports what it needs when it runs, so that `--help` stays quick.
 """
 
+import io
 import logging
 import sys
 from typing import Annotated
 
 import typer
 
-from nnbuild.cli import build, check, evaluate, plot
+from nnbuild.cli import build, check, claims, evaluate, export, plot, schema, sweep
 from nnbuild.cli.common import BAD_INPUT, complain
 from nnbuild.errors import InputError
 
@@ -23,6 +24,10 @@ app.command()(build.build)
 app.command()(check.check)
 app.command()(plot.plot)
 app.command("eval")(evaluate.evaluate)
+app.command()(export.export)
+app.command()(sweep.sweep)
+app.command()(claims.claims)
+app.command()(schema.schema)
 
 
 def _show_version(wanted: bool) -> None:
@@ -48,6 +53,8 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a narrow locale must not cost the result
     logging.basicConfig(format="%(message)s")
     try:
         app(

@@ -16,7 +16,10 @@ from nnbuild.layer import Floats, Integers
 from nnbuild.network import finite_batch
 
 MAX_BYTES = 500_000_000
-_STARTS_AS_DATA = re.compile(r"\s*([-+−]?[.,]?[0-9]|[-+]?(nan?|n/a|inf|null)\s*$)", re.IGNORECASE)
+_STARTS_AS_DATA = re.compile(
+    r"\s*(#[A-Z]|[-+−]?[.,]?[0-9]|[-+]?(nan?|n/a|inf|null)\s*$)", re.IGNORECASE
+)
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's #DIV/0!
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2},[0-9]{3}\s*")
 
 
@@ -45,7 +48,7 @@ def read_columns(path: Path, names: Sequence[str], optional: Sequence[str] = ())
         if path.suffix.lower() == ".npy":
             values = finite_batch(_read_npy(path), len(names))
             return Columns(values, list(names), file, 1 + np.arange(len(values)))
-        cells = _Cells(read_text(path, file, MAX_BYTES), file, len(set(names)))
+        cells = _Cells(read_text(path, file, MAX_BYTES), file, names)
         titles = [title.lower() for title in cells.titles]
         if missing := [name for name in names if titles and name.lower() not in titles]:
             raise InputError(unknown("column", missing[0], cells.titles))
@@ -65,7 +68,7 @@ def read(path: Path, names: Sequence[str]) -> Table:
     with located(str(path)):
         if path.suffix.lower() == ".npy":
             return Table(_read_npy(path), has_header=False)
-        cells = _Cells(read_text(path, str(path), MAX_BYTES), str(path), len(names))
+        cells = _Cells(read_text(path, str(path), MAX_BYTES), str(path), names)
         return Table(np.column_stack(cells.named(names)), cells.header is not None)
 
 
@@ -103,11 +106,14 @@ def _read_npy(path: Path) -> Floats:
 
 
 class _Cells:
-    """The text of a CSV file, cut into a header and rows. `wanted` is a count of columns."""
+    """The text of a CSV file, cut into a header and rows. `names` are the columns wanted."""
 
-    def __init__(self, text: str, name: str, wanted: int) -> None:
-        last = text.rstrip().rpartition("\n")[2].rpartition("\r")[2]
-        separator = next((mark for mark in "\t;|," if mark in last), " " if wanted > 1 else ",")
+    def __init__(self, text: str, name: str, names: Sequence[str]) -> None:
+        ending = reversed(text.rstrip()[-100_000:].splitlines())
+        last = next(
+            (line for line in ending if re.search("[0-9]", line) and not _COMMENT.match(line)), ""
+        )
+        separator = next((mark for mark in "\t;|," if mark in last), " " if len(names) > 1 else ",")
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
         )
@@ -115,11 +121,11 @@ class _Cells:
             rows = [
                 (reader.line_num, row)
                 for row in reader
-                if "".join(row).strip() and not row[0].startswith("#")
+                if "".join(row).strip() and not _COMMENT.match(row[0])
             ]
         except csv.Error as error:
             raise InputError(str(error), f"{name}:{reader.line_num}") from None
-        header, body = _split_header(rows)
+        header, body = _split_header(rows, names)
         if not body:
             raise InputError("has no rows of numbers")
         width = max(len(_trimmed(row)) for row in (header or [], *(row for _, row in body)))
@@ -150,8 +156,8 @@ def _trimmed(row: list[str]) -> list[str]:
     return row
 
 
-def _split_header(rows: _Rows) -> tuple[list[str] | None, _Rows]:
-    """The header is the last line of words before the numbers. Lines above it are a title."""
+def _split_header(rows: _Rows, names: Sequence[str]) -> tuple[list[str] | None, _Rows]:
+    """The header has the names, or is the last line of words before the numbers. Above it is a title."""
     start = 0
     for index, (_, row) in enumerate(rows[:50]):
         numeric = [bool(_STARTS_AS_DATA.match(cell)) for cell in row if cell.strip()]
@@ -161,6 +167,8 @@ def _split_header(rows: _Rows) -> tuple[list[str] | None, _Rows]:
             break
         if not any(numeric):
             start = index + 1
+            if {name.lower() for name in names} <= {cell.strip().lower() for cell in row}:
+                break
     return (rows[start - 1][1] if start else None), rows[start:]
 
 

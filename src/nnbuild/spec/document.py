@@ -46,11 +46,22 @@ def read_document(text: str, name: str, *, numbered: bool) -> Any:
         raise InputError(f"longer than {MAX_CHARACTERS:,} characters", name)
     reader = _Reader(name, numbered=numbered)
     try:
-        for event in yaml.parse(_with_braces(text), yaml.CSafeLoader):
+        for event in yaml.parse(
+            _with_braces(text.replace("\N{NO-BREAK SPACE}", " ")), yaml.CSafeLoader
+        ):
             reader.take(event)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "flow" in (error.context or "") else error.problem_mark
         cause = " ".join(filter(None, (error.problem, error.context)))
+        if error.problem_mark and "cannot start any token" in cause:
+            found = "".join(text.splitlines()[error.problem_mark.line :][:1])[
+                error.problem_mark.column :
+            ][:1]
+            cause = (
+                "indent with spaces, not tabs"
+                if found == "\t"
+                else f"nothing can start with {found!r}"
+            )
         raise InputError(f"not valid YAML: {cause}", reader.place(mark)) from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError("not valid YAML: it has control characters", name) from None
