@@ -8,7 +8,10 @@ from nnbuild.errors import InputError
 
 
 def plot(
-    source: common.SourceArgument,
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="[SOURCE]", help="A spec, as a file or inline, or a network file."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -19,6 +22,14 @@ def plot(
         Literal["error", "widths", "tree", "rate"],
         typer.Option(help="What to draw; rate is for a cnn."),
     ] = "error",
+    figure: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="In place of a SOURCE, one of the chapter's figures: phi_k-error, phi-contour, "
+            "sqr-depth, prd-diagram, pwr-diagram or pnm-diagram.",
+        ),
+    ] = None,
     domain: common.Domain = None,
     target: common.Target = None,
     tol: common.Tol = None,
@@ -26,15 +37,26 @@ def plot(
     limit: common.Limit = None,
     timeout: common.Timeout = 60.0,
 ) -> None:
-    """Draw a network's error, its widths or its tree."""
+    """Draw a network's error, its widths or its tree, or a figure of the chapter."""
     if output and output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(output))
-    from nnbuild.proof.clock import Clock
-    from nnbuild.views import plots
+    if figure is not None:
+        if kind != "error" or any(
+            x is not None for x in (source, domain, target, tol, side, limit)
+        ):
+            raise InputError("a figure has its own networks, and takes only --output", "--figure")
+        from nnbuild.views.plots.chapter import chapter_figure
 
-    opened = common.opened(source, domain, target, tol, side, limit)
-    with common.progress_bar(opened.name) as progress:
-        picture = plots.picture(opened, kind, Clock(timeout, progress))
+        picture = chapter_figure(figure)
+    elif source is None:
+        raise InputError("nothing to draw: give a SOURCE, or --figure NAME")
+    else:
+        from nnbuild.proof.clock import Clock
+        from nnbuild.views import plots
+
+        opened = common.opened(source, domain, target, tol, side, limit)
+        with common.progress_bar(opened.name) as progress:
+            picture = plots.picture(opened, kind, Clock(timeout, progress))
     if output:
         from nnbuild.views.plots import paper
 

@@ -3,6 +3,7 @@
 import textwrap
 import warnings
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as Ruler
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from nnbuild.formats.files import replacing
 from nnbuild.views.plots.blocks import draw_diagram, text_length
-from nnbuild.views.plots.pictures import Axis, Chart, Panel, Picture, Role, Trace
+from nnbuild.views.plots.pictures import Axis, Chart, Heat, Panel, Picture, Role, Trace
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -38,6 +40,7 @@ _LOOKS: dict[Role, dict[str, Any]] = {
     "network": {"color": "#56B4E9", "linewidth": 2.0},
     "target": {"color": "black", "linewidth": 0.8, "dashes": (4, 2.5)},
     "error": {"color": "#0072B2", "linewidth": 0.8},
+    "member": {"linewidth": 0.8},
     "width": {"color": "#0072B2", "linewidth": 1.0},
     "proved": {"color": "#D55E00", "linewidth": 0.9, "zorder": 2.2},
     "theory": {"color": "#444444", "linewidth": 1.1, "dashes": (1, 1.8), "zorder": 2.4},
@@ -61,6 +64,7 @@ _LOOKS: dict[Role, dict[str, Any]] = {
         "zorder": 5,
     },
 }
+_MEMBERS = ("black", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC79A7")
 
 
 def figure(picture: Picture) -> Figure:
@@ -135,7 +139,10 @@ def _draw_legend(
     page: Figure, traces: Sequence[Trace], top: tuple[float, float], across: int
 ) -> None:
     page.legend(
-        [Line2D([], [], **_LOOKS[trace.role], visible=bool(trace.x.size)) for trace in traces],
+        [
+            Line2D([], [], **look, visible=bool(trace.x.size))
+            for trace, look in zip(traces, _looks(traces))
+        ],
         [trace.label for trace in traces],
         loc="upper center",
         bbox_to_anchor=top,
@@ -152,31 +159,45 @@ def _draw_legend(
 def _draw_panel(page: Figure, axes: Axes, panel: Panel, ticks: int) -> None:
     x, y = panel.x, panel.y
     if heat := panel.heat:
-        image = axes.imshow(
-            heat.values,
-            matplotlib.colormaps["RdBu_r" if heat.signed else "viridis"].with_extremes(bad="grey"),
-            vmin=heat.scale.lo,
-            vmax=heat.scale.hi,
-            origin="lower",
-            extent=(x.lo, x.hi, y.lo, y.hi),
-            aspect="auto",
-            interpolation="none",
-        )
+        image = _draw_heat(axes, heat, x, y)
         bar = page.colorbar(image, ax=axes, label=heat.scale.label, pad=0.03)
         _rule(bar.ax.yaxis, heat.scale, 7)
     else:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92", linewidth=0.5)
         axes.set_axisbelow(True)
-    for role, label, xs, ys in panel.traces:
+    for (role, label, xs, ys), look in zip(panel.traces, _looks(panel.traces)):
         if role == "width":
             axes.fill(xs, ys, color="#CDE7F8", linewidth=0)
         if xs.size:
             lone = {"marker": "."} if np.nanmin(xs) == np.nanmax(xs) else {}
-            axes.plot(xs, ys, label=label, **{**lone, **_LOOKS[role]})
+            axes.plot(xs, ys, label=label, **{**lone, **look})
     _rule(axes.xaxis, x, ticks)
     _rule(axes.yaxis, y, 7 if heat else 6)
     axes.set(xlim=(x.lo, x.hi), ylim=(y.lo, y.hi), ylabel=y.label)
+
+
+def _looks(traces: Sequence[Trace]) -> list[dict[str, Any]]:
+    members = ({**_LOOKS["member"], "color": colour} for colour in cycle(_MEMBERS))
+    return [next(members) if trace.role == "member" else _LOOKS[trace.role] for trace in traces]
+
+
+def _draw_heat(axes: Axes, heat: Heat, x: Axis, y: Axis) -> ScalarMappable:
+    colours = matplotlib.colormaps["RdBu_r" if heat.signed else "viridis"].with_extremes(bad="grey")
+    lo, hi, extent = heat.scale.lo, heat.scale.hi, (x.lo, x.hi, y.lo, y.hi)
+    if heat.bands:
+        levels = np.linspace(lo, hi, heat.bands + 1)
+        return axes.contourf(heat.values, levels, cmap=colours, extent=extent)
+    return axes.imshow(
+        heat.values,
+        colours,
+        vmin=lo,
+        vmax=hi,
+        origin="lower",
+        extent=extent,
+        aspect="auto",
+        interpolation="none",
+    )
 
 
 def _rule(ruler: Ruler, axis: Axis, most: int) -> None:

@@ -10,7 +10,10 @@ import numpy as np
 from nnbuild.errors import brief
 from nnbuild.layer import Floats
 
-Role = Literal["network", "target", "error", "width", "knots", "witness", "proved", "theory", "tol"]
+Role = Literal[
+    "network", "target", "error", "member", "width", "knots", "witness", "proved", "theory", "tol"
+]
+"""A member is one of a family of curves, which take their looks in turn."""
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -30,6 +33,8 @@ class Axis:
     hi: float
     whole: bool = False
     """Whether only whole numbers make sense on it."""
+    log: bool = False
+    """Whether `lo`, `hi` and all that is drawn on it are logarithms, to base 10."""
 
     @classmethod
     def around(cls, name: str, lo: float, hi: float, margin: float = 0.0) -> "Axis":
@@ -42,7 +47,7 @@ class Axis:
     @property
     def _exponent(self) -> int:
         exponent = math.floor(math.log10(max(abs(self.lo), abs(self.hi))))
-        return 0 if self.whole or -2 <= exponent <= 3 else exponent
+        return 0 if self.whole or self.log or -2 <= exponent <= 3 else exponent
 
     @property
     def label(self) -> str:
@@ -52,6 +57,9 @@ class Axis:
 
     def ticks(self, most: int) -> dict[float, str]:
         """Round values and their labels; fewer of them if the labels are long."""
+        if self.log:
+            powers = Axis(self.name, self.lo, self.hi, whole=True).ticks(most + 2)
+            return {x: "10" + f"{x:.0f}".translate(_SUPERSCRIPTS) for x in powers}
         lo, hi = Decimal(repr(self.lo)), Decimal(repr(self.hi))
         first = max((hi - lo).adjusted() - 1, 0 if self.whole else -400)
         for step in (Decimal(m).scaleb(e) for e in range(first, first + 4) for m in (1, 2, 5)):
@@ -77,6 +85,8 @@ class Heat(NamedTuple):
     scale: Axis
     values: Floats
     signed: bool
+    bands: int = 0
+    """If not 0, filled contours of so many bands, with the outer values on the panel's edges."""
 
 
 @dataclass(frozen=True)

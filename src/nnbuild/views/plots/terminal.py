@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 import plotext
@@ -9,7 +10,17 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from nnbuild.layer import Floats
-from nnbuild.views.plots.pictures import Block, Column, Diagram, Heat, Panel, Picture, Role, Series
+from nnbuild.views.plots.pictures import (
+    Block,
+    Column,
+    Diagram,
+    Heat,
+    Panel,
+    Picture,
+    Role,
+    Series,
+    Trace,
+)
 
 _MARKS: dict[Role, tuple[str, str]] = {
     # In the order of drawing: each covers those before it.
@@ -19,10 +30,12 @@ _MARKS: dict[Role, tuple[str, str]] = {
     "target": ("·", "default"),
     "network": ("⣿", "cyan"),
     "error": ("⣿", "blue"),
+    "member": ("o", "default"),
     "width": ("⣿", "blue"),
     "knots": ("o", "default"),
     "witness": ("X", "default"),
 }
+_MEMBERS = tuple(zip("ox+*#@", ("default", "yellow", "cyan", "green", "red", "blue")))
 _SHADES = " ░▒▓█"
 _WIDEST = 100
 _ASCII: dict[int, str | int] = {
@@ -87,9 +100,15 @@ def _column(column: Column, width: int) -> Iterator[Text]:
         yield Text(panel.y.label) + (_key(panel.heat) if panel.heat else "")
         yield from _panel(panel, width, 12 if last or panel.heat else 8, margin)
     yield Text(column.panels[-1].x.label.center(width + margin).rstrip())
-    for role, label, x, _ in column.legend:
-        mark, colour = _MARKS[role]
-        yield Text.assemble((mark if x.size else " ", colour), " ", label)
+    for trace, (mark, colour) in _marked(column.legend):
+        yield Text.assemble((mark if trace.x.size else " ", colour), " ", trace.label)
+
+
+def _marked(traces: list[Trace]) -> list[tuple[Trace, tuple[str, str]]]:
+    members = cycle(_MEMBERS)
+    return [
+        (each, next(members) if each.role == "member" else _MARKS[each.role]) for each in traces
+    ]
 
 
 def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
@@ -110,7 +129,8 @@ def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
         places = _fractions(np.array(list(ticks)), axis.lo, axis.hi)
         ruler.ticks(places.tolist(), [label.rjust(pad) for label in ticks.values()])
     if heat := panel.heat:
-        values = _shrunk(_shrunk(heat.values, rows).T, width - margin - 2).T
+        origin = heat.scale.lo * heat.scale.log  # of logarithms, a cell must keep the largest
+        values = origin + _shrunk(_shrunk(heat.values - origin, rows).T, width - margin - 2).T
         levels = (
             np.abs(values) / heat.scale.hi
             if heat.signed
@@ -129,14 +149,15 @@ def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
                     draw(
                         (column + 0.5) / values.shape[1], (row + 0.5) / rows, _SHADES[level], colour
                     )
-    for role, _, x, y in sorted(panel.traces, key=lambda trace: list(_MARKS).index(trace.role)):
+    in_order = sorted(panel.traces, key=lambda trace: list(_MARKS).index(trace.role))
+    for (_, _, x, y), mark in _marked(in_order):
         shown = np.flatnonzero((panel.y.lo <= y) & (y <= panel.y.hi))
         for run in filter(len, np.split(shown, np.flatnonzero(np.diff(shown) > 1) + 1)):
             across, up = (
                 _fractions(x[run], panel.x.lo, panel.x.hi),
                 _fractions(y[run], panel.y.lo, panel.y.hi),
             )
-            draw(across, up, *_MARKS[role], joined=True)
+            draw(across, up, *mark, joined=True)
     return [Text.from_ansi(line) for line in plot.build().string().splitlines()]
 
 
@@ -153,7 +174,8 @@ def _shrunk(values: Floats, count: int) -> Floats:
 
 
 def _key(heat: Heat) -> Text:
-    lo, hi = (f"{end:.3g}" for end in (heat.scale.lo, heat.scale.hi))
+    ends = (heat.scale.lo, heat.scale.hi)
+    lo, hi = (f"{10**end if heat.scale.log else end:.3g}" for end in ends)
     if heat.signed:
         return Text(f"   size of {heat.scale.name}: 0 [{_SHADES}] {hi}")
     return Text(f"   {heat.scale.name}: {lo} [{_SHADES}] {hi}")

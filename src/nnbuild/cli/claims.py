@@ -1,0 +1,34 @@
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from nnbuild.cli import common
+
+
+def claims(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[ID]", help="One claim, such as prd.depth, or a family, such as prd."
+        ),
+    ] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Try the chapter's claims by computation, with a counterexample for each false one.
+
+    Exit status: 0 if every verdict is that of the errata, 1 if one is not, 3 if one is undecided.
+    """
+    from nnbuild import chapter
+    from nnbuild.views import errata
+
+    entries, results = chapter.select(name), []
+    for entry in errata.watched(entries) if sys.stderr.isatty() and not as_json else entries:
+        results.append(tried := chapter.try_claim(entry))
+        if as_json:
+            print(json.dumps(tried.to_dict(), allow_nan=False), flush=True)
+    if not as_json:
+        common.show(errata.page(results[0]) if len(results) == 1 else errata.overview(results))
+    others = {each.evidence.verdict for each in results if not each.agrees}
+    raise typer.Exit(1 if others - {"undecided"} else 3 if others else 0)
