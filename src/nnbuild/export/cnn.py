@@ -46,6 +46,7 @@ class ConvExport:
     """The rounded CNN, and how far it and its runs are from the source's ridge functions."""
 
     def __init__(self, source: Source, new_clock: NewClock) -> None:
+        source.cnn.require_finite()  # fits it, before the proof's time starts to run
         self._audit = audit = CnnAudit(source, None, new_clock())
         self._report = audit.report()
         require_sound(self._report.claims, source.settings.names)
@@ -96,6 +97,8 @@ class ConvExport:
                     raise self._breach(asked, error.lower)
             elif tol and audit.request.data and not asked.targets:
                 lines.append(self._validated(float_at(tol)))
+            if asked.targets:
+                lines.append(("not proved", "its error against the target, as in the source"))
             own = tol if audit.request.ridge and not asked.targets else None
             asked = self._near_ridges(own)
             said = asked.describe("the source's ridge function")

@@ -52,7 +52,7 @@ class Guarantee:
 
     @property
     def tol_text(self) -> str | None:
-        return self.tol and text([self.tol], self.names)[0]
+        return text([self.tol], self.names)[0] if self.tol else None
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -109,27 +109,32 @@ class Promise:
         self._asked = Guarantee(
             settings.names, settings.box, settings.targets or (), settings.tol, settings.side
         )
-        self._audit, self._error = None, None
+        self._audit: Audit | None = None
+        self._error: float | None = None
         claims = [judge_limit(self.network, *limit) for limit in settings.limits.items()]
         if source.theory or settings.targets or settings.tol or settings.side:
             self._audit = audit = Audit(source, None, new_clock())
             audit.gap = max(audit.gap, SLACK / 10)
             report = audit.report()
-            claims, self._error = report.claims, report.error and report.error.upper
+            claims, self._error = report.claims, report.error.upper if report.error else None
             self._asked = replace(self._asked, box=audit.box, residuals=audit.residuals)
         require_sound(claims, settings.names)
         self.undecided = [claim.id for claim in claims if claim.verdict == "undecided"]
+        if asked := {"tol", "side"} & {*self.undecided}:
+            raise _unproved(max(asked))
 
     def guarantee(self, dtype: FloatType) -> Guarantee:
         asked, audit, error = self._asked, self._audit, self._error
         if asked.tol or not (audit and asked.targets):
             return asked
         if error is None:
-            raise InputError("not exported, as no bound on its error was proved; raise --timeout")
+            raise _unproved("error")
         last_bits = _last_bits(dtype, audit.runs.scale)
         slack = last_bits if error <= audit.judge.floor else SLACK * error
         bound = _true_bound(audit)
         if bound is None or error > bound * (1 + SLACK) + audit.judge.floor:
+            if bound is not None and self.undecided:
+                raise _unproved("true bound")
             return with_slack(asked, error, slack, "the source's proved error")
         # A network that attains its bound leaves no room for a single rounding.
         slack = max(error + min(slack, last_bits) - bound, 0.0)
@@ -176,6 +181,10 @@ class Promise:
         return Judge(prover, Runs(prover, box, tol), box)
 
 
+def _unproved(what: str) -> InputError:
+    return InputError(f"not exported, as its {what} could not be proved; raise --timeout")
+
+
 def _last_bits(dtype: FloatType, scale: float) -> float:
     return _LAST_BITS * float(np.finfo(dtype).eps) * scale
 
@@ -184,7 +193,7 @@ def _true_bound(audit: Audit) -> float | None:
     """The largest of the outputs' bounds, if the theory has a finite one for each."""
     bounds = dict.fromkeys(audit.residuals, np.inf)
     for limit in audit.error_limits:
-        if isinstance(limit.bound, float | int) and limit.box is None:
+        if isinstance(limit.bound, float | int) and limit.box in (None, audit.box):
             bounds[limit.quantity] = min(bounds[limit.quantity], limit.bound)
     return most if (most := max(bounds.values())) < 1e300 else None
 
@@ -207,6 +216,7 @@ def _proved(judge: Judge, guarantee: Guarantee, candidate: Candidate) -> list[Cl
             if claim.verdict == "undecided":
                 cause = f"{asked} could not be proved (more --timeout may help)"
             needed = claim.measured if claim.id == "tol" else None
+            assert not isinstance(needed, list)
             raise BrokenError(f"in {candidate.dtype} {cause}", needed and needed + float(distance))
     return claims
 

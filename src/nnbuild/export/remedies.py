@@ -52,7 +52,7 @@ def remedies(
     found = []
     if dtype != "float64" and _works(attempt, promise, kind, "float64"):
         found.append("--dtype float64")
-    if kind is Candidate and _works(attempt, promise, Ordered, dtype):
+    if kind is not Ordered and _works(attempt, promise, Ordered, dtype):
         found.append("a .c file")
     for change, spec in _changed_specs(source, dtype):
         if _works(rebuilt, spec):
@@ -70,4 +70,6 @@ def _changed_specs(source: Source, dtype: FloatType) -> Iterator[tuple[str, dict
         yield f"dtype: {dtype}", {node: {**keys, "dtype": dtype}}
     if isinstance(keys, dict) and "q" in keys:
         own = getattr(source.theory, "q", max(_LARGER_Q))
-        yield from ((f"q: {q}", {node: {**keys, "q": q}}) for q in _LARGER_Q if q > own)
+        for q in _LARGER_Q:
+            if q > own:
+                yield f"q: {q}", {node: {**keys, "q": q}}

@@ -90,5 +90,7 @@ def files(job: Job) -> Files:
     said = f"the answers to {half} sat and {half} unsat queries, for the exact weights"
     said += f" and the first {_MAX_OUTPUTS} outputs" * (job.network.outputs > _MAX_OUTPUTS)
     job.evidence.lines.append(("proved", said))
+    if job.network.dtype == "float64":
+        job.evidence.lines.append(("note", "Marabou's command line needs --dtype float32"))
     recorded = answers.getvalue().encode(errors="surrogateescape")
     return {network: [onnx.model(job)], path.with_suffix(".answers.csv"): [recorded], **written}
