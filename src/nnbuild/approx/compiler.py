@@ -216,8 +216,8 @@ class _Attempt:
         landmarks: tuple[float, ...] = ()
         for extra in (
             (0.0, 1e-4, 0.01, 0.05, 0.2, None)
-            if draft.plan.network.depth == 2
-            else (0.05, 0.15, 0.3, None)
+            if (draft.plan.network.depth, len(self.request.box)) == (2, 1)
+            else (0.05, 0.3, 0.6, 0.85, None)
         ):
             if current is None:
                 break

@@ -169,7 +169,8 @@ def parabola(band: Band, style: Style) -> Recipe:
 
 
 def needed(ratio: float, style: Style) -> Fineness:
-    fineness = Fineness.needed(ratio, style.layers)
+    # With fewer than two folds, a proof would not see the square.
+    fineness = Fineness.needed(max(ratio, 16 if style.layers > 1 else 1), style.layers)
     if fineness.pieces > min(_MAX_SQUARE_PIECES, style.ceiling):
         raise OutOfReachError("a square needs too many pieces at this depth")
     return fineness

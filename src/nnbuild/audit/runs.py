@@ -32,8 +32,8 @@ class Runs:
         self.rounding = Rounding(self._stray("float64"), self._stray("float32"))
         self.own: Stray = getattr(self.rounding, self.network.dtype)
 
-    def _points(self, box: Floats, dtype: FloatType, around: Sequence[Point] = ()) -> Floats:
-        """Numbers of that type in the box: its two ends, random ones, and some near given points."""
+    def _points(self, box: Floats, around: Sequence[Point] = ()) -> Floats:
+        """Points of the box: its two ends, random ones, and some near given points."""
         lo, hi = box.T
         share = np.vstack(
             [np.zeros_like(lo), np.ones_like(lo), self._random.random((_SAMPLES - 2, len(lo)))]
@@ -42,15 +42,10 @@ class Runs:
         for point in around:
             reach = np.geomspace(1e-17, 1e-2, _SAMPLES)[:, None] * (hi / 2 - lo / 2)
             groups += [np.array([point]), point + (2 * share - 1) * reach]
-        with np.errstate(over="ignore"):
-            points = np.clip(np.vstack(groups), lo, hi).astype(dtype)
-            inward = np.where(points < lo, np.inf, np.where(points > hi, -np.inf, points)).astype(
-                dtype
-            )
-            return np.asarray(np.nextafter(points, inward), np.float64)
+        return np.clip(np.vstack(groups), lo, hi)
 
     def _stray(self, dtype: FloatType) -> Stray:
-        program, points = self.network.program, self._points(self.box, dtype)
+        program, points = self.network.program, self._points(self.box)
         leading, trailing = evaluate_twofold(program, points)
         with np.errstate(all="ignore"):
             sampled = float(np.abs(evaluate(program, points, dtype) - leading - trailing).max())
@@ -71,9 +66,7 @@ class Runs:
         self, excess: Expr, box: Box, near: Point, allowed: float
     ) -> tuple[Point, float] | None:
         """A sampled point where a run makes `excess` more than `allowed`, confirmed exactly."""
-        sides = np.array(box)
-        points = self._points(sides, self.network.dtype, [near])
-        points = points[np.all((sides[:, 0] <= points) & (points <= sides[:, 1]), axis=1)]
+        points = self._points(np.array(box), [near])
         outputs = evaluate(self.network.program, points, self.network.dtype)
         if (overflowed := ~np.isfinite(outputs).all(axis=1)).any():
             return tuple(points[overflowed.argmax()].tolist()), math.inf

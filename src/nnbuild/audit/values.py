@@ -195,18 +195,23 @@ class Judge:
 
     def _in_a_run(self, quantity: Expr, ceiling: Expr, box: Box) -> Finding:
         supremum, attained = self.supremum(quantity, box), False
-        if self._leaves_room([quantity, -quantity], ceiling, box):
+        if self._leaves_room([quantity, -quantity], ceiling, box, supremum):
             return Finding("holds")
         if is_constant(ceiling):
             attained = supremum.attained >= float_at(ceiling) * (1 - 1e-5) - self.floor / 2**10
         return self._run_finding(abs(quantity) - ceiling, box, supremum.witness, attained)
 
-    def _leaves_room(self, quantities: Sequence[Expr], ceiling: Expr, box: Box) -> bool:
-        """Whether the quantities are proved to stay under the ceiling in any floating-point run."""
+    def _leaves_room(
+        self, quantities: Sequence[Expr], ceiling: Expr, box: Box, known: Extreme | None = None
+    ) -> bool:
+        """Whether the quantities are proved to stay under the ceiling in any floating-point run.
+
+        `box` lies in the domain, and `known` encloses the largest of them on it.
+        """
         stray = self.runs.own.bound
         if stray is None or not self.runs.own.proved:
             return False
-        if is_constant(ceiling) and (known := self._suprema.get((quantities[0], box))):
+        if known and is_constant(ceiling):
             room = at_point([ceiling - Fraction(stray)], ())[0][0]
             if known.attained > room or (known.bound is not None and known.bound <= room):
                 return bool(known.attained <= room)

@@ -16,11 +16,12 @@ from nnbuild.proof import ops
 from nnbuild.proof.formulas import Formulas
 from nnbuild.proof.graph import Signal, Value, constant, shifted
 from nnbuild.proof.narrowing import Narrower
-from nnbuild.proof.rational import ONE, ZERO, abs_range, exact, nearest, product_range
+from nnbuild.proof.rational import ONE, ZERO, Rational, abs_range, exact, nearest, product_range
 from nnbuild.proof.samples import Samples
 from nnbuild.proof.squares import Rewriter
 
 _COUNT = 2048
+_ALIKE = 0.98
 _MAX_CANDIDATES = 4000
 
 
@@ -58,13 +59,36 @@ class MatchedFormulas(Formulas):
         near, unknown = self._matches[signal]
         return near.times(value.scale, value.offset), unknown.times(value.scale)
 
-    def _find(self, value: Value) -> tuple[Value, Value]:
+    def _most_like(self, values: Floats) -> tuple[float, Signal | None]:
         signals, table = self._candidates
+        likeness = np.nan_to_num(np.abs(table @ _standardised(values)))
+        best = float(likeness.max(initial=0))
+        return best, signals[int(likeness.argmax())] if best > _ALIKE else None
+
+    def _squares_ratio(self, a: Value, b: Value) -> Rational | None:
+        """The r, if the network multiplies by squaring `a + r b` and `a - r b` and they stayed apart."""
+        x, y = (self._samples.of(value.times(1 / value.scale)) for value in (a, b))
+        operands = {self._most_like(x)[1], self._most_like(y)[1]}
+        nodes = (self.graph.nodes[i] for i in self.graph.ancestors(self._outputs))
+        if any(
+            node.op == ops.PRODUCT and {each.signal for each in node.operands} == operands
+            for node in nodes
+        ):
+            return None
+        if not 0 < (spread := float(np.std(x) / np.std(y))) < 1e100:
+            return None
+        ratios = 2.0 ** (round(math.log2(spread)) + np.arange(-5, 6))
+        likeness, ratio = max(
+            (min(self._most_like(x + sign * r * y)[0] for sign in (1, -1)), r) for r in ratios
+        )
+        return exact(float(ratio)) * a.scale / b.scale if likeness > _ALIKE else None
+
+    def _find(self, value: Value) -> tuple[Value, Value]:
         wanted = self._samples.of(value)
-        likeness = np.nan_to_num(np.abs(table @ _standardised(wanted)))
-        if value.signal in signals or likeness.max(initial=0) < 0.99:
+        signal = self._most_like(wanted)[1]
+        if signal is None or value.signal in self._candidates[0]:
             return value, constant(ZERO)
-        best = shifted(signals[int(likeness.argmax())])
+        best = shifted(signal)
         own = self._samples.of(best)
         ratio = float(np.cov(wanted, own)[0, 1] / np.var(own, ddof=1))
         if not 0 < abs(ratio) < math.inf:
@@ -101,6 +125,11 @@ class MatchedFormulas(Formulas):
         roots = {self._roots.of_signal(a.signal), self._roots.of_signal(b.signal)}
         if None in roots or len(roots) == 1:
             return super().multiply(self._through_network(a), self._through_network(b))
+        if ratio := self._squares_ratio(a, b):
+            sums = [self.graph.combine([(ONE, a), (sign * ratio, b)]) for sign in (1, -1)]
+            plus, minus = (self.graph.square(self._through_network(each)) for each in sums)
+            total = self.graph.combine([(1 / (4 * ratio), plus), (-1 / (4 * ratio), minus)])
+            return total.narrow(*product_range(a.range, b.range))
         # a b = near_a near_b + (a - near_a) b + near_a (b - near_b)
         (near_a, off_a), (near_b, off_b) = self._match(a), self._match(b)
         miss = sum(

@@ -34,10 +34,13 @@ def slices(network: Network, box: Box) -> list[Box]:
 def rounding_bounds(
     network: Network, boxes: list[Box], dtype: str, known: Known | None = None
 ) -> Floats:
-    """Of shape (boxes, outputs); infinite where none is of use. Inputs are numbers of that type."""
+    """Of shape (boxes, outputs); infinite where none is of use. A run first rounds its float64 inputs."""
     kind = np.finfo(dtype)
     lo, hi = np.array(boxes, dtype=np.float64).T
-    error, hopeless = np.zeros_like(lo), np.full((len(boxes), network.outputs), np.inf)
+    error = np.zeros_like(lo)
+    if dtype != "float64":
+        error = np.maximum(np.maximum(-lo, hi) * (float(kind.eps) / 2), float(kind.smallest_normal))
+    hopeless = np.full((len(boxes), network.outputs), np.inf)
     with np.errstate(all="ignore"):
         for number, layer in enumerate(network.layers):
             if number:
@@ -48,6 +51,8 @@ def rounding_bounds(
                     lo, hi = np.maximum(lo, least[:, None]), np.minimum(hi, most[:, None])
                 if error.max() > 1e3 * hi.max() > 0:
                     return hopeless
+            elif np.maximum(-lo, hi).max() > kind.max:
+                return hopeless
             lo, hi, error, size = _step(layer, lo, hi, error, kind)
             overflows = (
                 not (size + error).max() < kind.max / 2
