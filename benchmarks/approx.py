@@ -41,7 +41,7 @@ class Problem(NamedTuple):
         return x, sample([parse(self.f, ("x",))], x[:, None])[:, 0]
 
     def proved(self, network: Network) -> float:
-        return nnbuild.check(network, target=self.f, domain=self.domain, gap=1e-3).error.upper
+        return nnbuild.check(network, target=self.f, domain=self.domain, gap=1e-2).error.upper
 
 
 EXP, SIN = Problem("exp(x)", [-1, 1]), Problem("sin(x)", [-math.pi, math.pi])
@@ -240,7 +240,7 @@ def beside_chapter(kind: str, tol: float) -> Row:
 def chapter(kind: str, tol: float) -> tuple[dict, Sized]:
     """The smallest that is proved within `tol`, of the first two degrees that can be."""
     problem = CHAPTER[kind]
-    x, y = problem.samples(1001)
+    x, y = problem.samples(4001)
 
     def is_close(keys: dict) -> bool:
         return np.abs(nnbuild.build({kind: keys})(x)[:, 0] - y).max() <= tol

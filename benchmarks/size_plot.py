@@ -22,11 +22,11 @@ def main() -> None:
     tols = [10.0**-power for power in range(1, 13)]
     shapes = [(4,), (8,), (16,), (32,), (64,), (16, 16), (32, 32), (64, 64)]
     results = {
-        "nnbuild approx": (built(EXP.spec(tol), audit=True) for tol in tols),
-        "the chapter's Xpn, tuned": (chapter("xpn", tol)[1] for tol in tols[:9]),
+        "approx (default)": (built(EXP.spec(tol), audit=True) for tol in tols),
         "approx, one hidden layer": (
             built(EXP.spec(tol, max_depth=2), audit=True) for tol in tols[:9]
         ),
+        "the chapter's Xpn, tuned": (chapter("xpn", tol)[1] for tol in tols[:7]),
         "trained MLP, best of 3 seeds": (
             mlp(EXP, shape, 2000, seed) for shape in shapes for seed in range(3)
         ),
@@ -34,7 +34,7 @@ def main() -> None:
     }
     curves = {name: front(each) for name, each in results.items()}
     title = "exp(x) on [−1, 1]: the size of a ReLU network against its proved error"
-    write(curves, title, "nonzero weights and biases", PICTURE, inches=5.2, dpi=200)
+    write(curves, title, "nonzero weights and biases", PICTURE, inches=5.2, dpi=180)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,10 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from nnbuild.cli import common
-from nnbuild.cli.check import _STATUS
 from nnbuild.errors import InputError, brief
-
-_SUFFIXES = (".csv", ".tex", ".png", ".svg", ".pdf")
 
 
 def sweep(
@@ -51,7 +47,11 @@ def sweep(
 ) -> None:
     """Audit a spec over a grid of its keys: size against proved error."""
     if output:
-        _require_writable(output)
+        if output.suffix.lower() not in (".csv", ".tex", ".png", ".svg", ".pdf"):
+            raise InputError(
+                "a sweep goes in a file that ends in .csv, .tex, .png, .svg or .pdf", str(output)
+            )
+        common.require_writable(output)
     axes = _pairs(vary, "--vary", "KEY=VALUES, such as n=1..8")
     limits = _pairs(limit, "--limit", "KEY=N, such as depth=150")
     from nnbuild import sweeps
@@ -89,18 +89,7 @@ def sweep(
                 print(json.dumps({"source": found.source, **cell.to_dict()}))
         else:
             common.show(views.table(found))
-    verdicts = {cell.verdict for cell in found.cells}
-    raise typer.Exit(next(status for verdict, status in _STATUS.items() if verdict in verdicts))
-
-
-def _require_writable(output: Path) -> None:
-    """Now, and not after an hour's work."""
-    if output.suffix.lower() not in _SUFFIXES:
-        raise InputError(
-            f"a sweep goes in a file that ends in {', '.join(_SUFFIXES[:-1])} or .pdf", str(output)
-        )
-    if os.path.isdir(output) or not os.access(output.parent, os.W_OK):  # noqa: PTH112
-        raise InputError("cannot be written: it must be a file in a writable folder", str(output))
+    raise common.exit_for({cell.verdict for cell in found.cells})
 
 
 def _pairs(items: list[str] | None, option: str, form: str) -> dict[str, str]:

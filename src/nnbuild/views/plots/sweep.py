@@ -98,10 +98,12 @@ def _draw(axes: Axes, curves: Curves, size: str) -> None:
             "markersize": 3.2,
             "linewidth": 1.0,
         }
-        axes.loglog(*list(zip(*points))[:2], label=name, **look)
+        axes.loglog(
+            *list(zip(*points))[:2], label=name, zorder=2 + 1 / (1 + len(axes.lines)), **look
+        )
         for point in points:
             if not point.proved:
-                axes.plot(point.error, point.size, markerfacecolor="white", **look)
+                axes.plot(point.error, point.size, markerfacecolor="white", zorder=3, **look)
     _rule(axes.xaxis, axes.set_xlim(*_span([point.error for point in everything])), powers=True)
     _rule(axes.yaxis, axes.set_ylim(*_span([point.size for point in everything])), powers=False)
     proved = [point.proved for point in everything]
