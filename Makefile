@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench install lock clean
+.PHONY: demo test test-peers lint bench install lock clean
 
 demo: install
 	mkdir -p out
@@ -11,6 +11,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# Also loads the exports in Marabou, OMLT and HiGHS; without them those tests are skipped.
+test-peers: .venv/peers test
 
 lint: install
 	$(BIN)/ruff check .

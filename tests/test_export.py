@@ -17,7 +17,7 @@ import pytest
 
 import nnbuild
 from nnbuild import InputError, Network
-from nnbuild.export import export
+from nnbuild.exporting import export
 from nnbuild.layer import Layer
 
 XPN = "{xpn: {n: 6, q: 2.5, eps: 0.01}, tol: 3e-3}"

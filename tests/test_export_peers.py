@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nnbuild
-from nnbuild.export import export
+from nnbuild.exporting import export
 
 pytestmark = pytest.mark.filterwarnings("ignore:Tensorflow parser")
 

@@ -92,10 +92,10 @@ def test_a_bad_cell_loses_no_others_and_ranks_first(serial):
 def test_ctrl_c_keeps_the_finished_cells(serial, monkeypatch):
     cell = sweeps._Study.cell
 
-    def interrupted(study, index, values):
-        if index == 2:
+    def interrupted(study, values):
+        if values["k"] == 3:
             raise KeyboardInterrupt
-        return cell(study, index, values)
+        return cell(study, values)
 
     monkeypatch.setattr(sweeps._Study, "cell", interrupted)
     assert serial(PHI, "k=1..4", options=["-o", "out.csv"]).status == 3
@@ -105,10 +105,10 @@ def test_ctrl_c_keeps_the_finished_cells(serial, monkeypatch):
 
 def test_workers_agree_with_one_process_and_outlive_a_dead_one(monkeypatch):
     class Mortal(sweeps._Study):
-        def cell(self, index, values):
-            if index == 3:
+        def cell(self, values):
+            if values["n"] == 4:
                 os._exit(1)
-            return super().cell(index, values)
+            return super().cell(values)
 
     grid, counts = {"n": range(1, 5)}, []
     alone = sweep("xpn: {q: 4, eps: 0.1}", grid, jobs=1).cells

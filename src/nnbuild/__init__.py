@@ -4,9 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nnbuild.api import CNN, InputError, Network, Report, build, check, load, plot, save
+    from nnbuild.api import (
+        CNN,
+        InputError,
+        Network,
+        Report,
+        build,
+        check,
+        export,
+        load,
+        plot,
+        save,
+        sweep,
+    )
 
-__all__ = ["CNN", "InputError", "Network", "Report", "build", "check", "load", "plot", "save"]
+__all__ = [
+    "CNN",
+    "InputError",
+    "Network",
+    "Report",
+    "build",
+    "check",
+    "export",
+    "load",
+    "plot",
+    "save",
+    "sweep",
+]
 
 
 def __getattr__(name: str) -> Any:

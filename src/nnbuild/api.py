@@ -8,12 +8,26 @@ from typing import Any, Literal
 from nnbuild import formats
 from nnbuild.cnn.model import CNN, Model
 from nnbuild.errors import InputError
+from nnbuild.exporting import export
 from nnbuild.network import Network
 from nnbuild.report import Report
 from nnbuild.source import SourceLike, open_source
+from nnbuild.sweeps import sweep
 from nnbuild.views.plots import plot
 
-__all__ = ["CNN", "InputError", "Network", "Report", "build", "check", "load", "plot", "save"]
+__all__ = [
+    "CNN",
+    "InputError",
+    "Network",
+    "Report",
+    "build",
+    "check",
+    "export",
+    "load",
+    "plot",
+    "save",
+    "sweep",
+]
 
 
 def build(source: SourceLike) -> Model:

@@ -1,9 +1,6 @@
 """Whatever a user names, as a network and what to audit of it."""
 
-import json
 import os
-import re
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -17,26 +14,23 @@ from numpy.typing import ArrayLike
 from nnbuild import formats
 from nnbuild.cnn.model import CNN, Model
 from nnbuild.cnn.request import Progress, Task
-from nnbuild.constructions import NODES
 from nnbuild.constructions.cnn import ALONE, Cnn
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.node import Estimate, Node
 from nnbuild.constructions.shape import Shape
 from nnbuild.errors import InputError, brief, located
-from nnbuild.formats.files import read_text
 from nnbuild.formula.expression import default_names, text
 from nnbuild.layer import Floats
 from nnbuild.network import Network
 from nnbuild.spec import cnn, request
-from nnbuild.spec.document import MAX_CHARACTERS, place_of, read_document
-from nnbuild.spec.settings import SETTINGS, Given, Settings, resolve
+from nnbuild.spec.document import place_of, read_document
+from nnbuild.spec.settings import Given, Settings, resolve
 from nnbuild.spec.tree import TreeReader
-from nnbuild.spec.values import known_keys
+from nnbuild.spec.written import plain_data, read_spec, split_spec
 
 SourceLike = str | os.PathLike[str] | Mapping[str, Any] | Model
 SPEC_SUFFIXES = (".yaml", ".yml")
 _SHARED = {"approx": request.SHARED, "cnn": cnn.SHARED}
-_INLINE = re.compile(r"\s*(\{|#|\w+\s*:(?![\\/]))|.*\n")
 
 
 @dataclass(frozen=True)
@@ -178,7 +172,7 @@ class Source:
     def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
         """With these settings in place of its own. Messages name each as `prefix` and its key."""
         given = {
-            key: (_plain(value), prefix + key)
+            key: (plain_data(value), prefix + key)
             for key, value in settings.items()
             if value is not None
         }
@@ -188,73 +182,23 @@ class Source:
         return replace(self, given=(*self.given, {**given}))
 
 
-def _plain(data: Any) -> Any:
-    """Python data as if it had been read from a file, with arrays as lists."""
-    try:
-        return json.loads(
-            json.dumps(data, default=lambda x: dict(x) if isinstance(x, Mapping) else x.tolist())
-        )
-    except (AttributeError, TypeError, ValueError, RecursionError):
-        raise InputError(
-            "a spec or setting may hold only numbers, text, lists and mappings"
-        ) from None
-
-
 def open_source(source: SourceLike) -> Source:
     """A network, a spec as data or as text, `-` for standard input, or the path of either."""
     if isinstance(source, Model):
         return _from_network(source, "network")
-    if isinstance(source, Mapping):
-        return _from_spec(_plain(source), "spec", Path())
-    if source == "-":
-        return _from_text(
-            read_text(sys.stdin.buffer, "stdin", MAX_CHARACTERS), "stdin", "stdin", Path()
+    written = read_spec(source)
+    if written.path and written.is_network_file:
+        opened = replace(
+            _from_network(formats.read(written.path), written.name), files=(written.path,)
         )
-    if isinstance(source, str) and _INLINE.match(source) and not os.path.exists(source):  # noqa: PTH110
-        return _from_text(source, brief(source, 200), "spec", Path())
-    path = Path(source)
-    if path.suffix.lower() in formats.READERS:
-        return replace(_from_network(formats.read(path), str(source)), path=path, files=(path,))
-    if os.path.isdir(path):  # noqa: PTH112
-        raise InputError(
-            "a folder with no spec in it, or one where a single source is needed", str(source)
-        )
-    text = read_text(path, str(source), MAX_CHARACTERS)
-    return replace(_from_text(text, str(source), str(source), path.parent), path=path)
+    else:
+        with located(written.place):
+            opened = from_spec(written.data, written.name, written.folder)
+    return replace(opened, path=written.path)
 
 
-def _from_text(text: str, name: str, place: str, folder: Path) -> Source:
-    with located(place):
-        return _from_spec(
-            read_document(text, place, numbered=place != "spec" or "\n" in text), name, folder
-        )
-
-
-def _split(data: Any) -> tuple[dict[str, str], Given]:
-    """The network keys of a spec, and its settings."""
-    if not isinstance(data, dict):
-        found = "nothing" if data is None else f"'{brief(data)}'"
-        raise InputError(
-            f"expected a spec, such as 'xpn: {{n: 6, q: 2.5, eps: 0.01}}', but found {found}"
-        )
-    keys = known_keys(data, [*NODES, *SETTINGS])
-    given = {
-        name: (data[key], place_of(data, key))
-        for name, key in keys.items()
-        if name in SETTINGS and data[key] is not None
-    }
-    networks = {name: key for name, key in keys.items() if name in NODES}
-    if len(networks) > 1:
-        first, second = list(networks.values())[:2]
-        raise InputError(
-            f"both '{first}' and '{second}' are given; join them with compose, stack or sum",
-            place_of(data, second),
-        )
-    return networks, given
-
-
-def _from_spec(data: Any, name: str, folder: Path) -> Source:
-    networks, given = _split(data)
+def from_spec(data: Any, name: str, folder: Path) -> Source:
+    networks, given = split_spec(data)
     if not networks:
         raise InputError("the spec names no network, such as xpn or load")
     ((kind, key),) = networks.items()
@@ -294,7 +238,7 @@ def _from_network(network: Model, name: str) -> Source:
     """`meta` says what to audit. It is read as any spec is, and names no file that is opened."""
     meta, tree, tree_data = network.meta, None, {}
     with located(name if name == "network" else f"{name}: meta"):
-        networks, given = _split(meta.get("spec") or {})
+        networks, given = split_spec(meta.get("spec") or {})
         given |= {
             key: (meta[key], None) for key in ("domain", "target") if meta.get(key) is not None
         }

@@ -4,32 +4,28 @@ The module is not called `sweep`: once imported, it would hide the function of t
 """
 
 import math
-import os
 import re
-import signal
-import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from decimal import Decimal
 from itertools import combinations, count, islice, product, takewhile
 from pathlib import Path
 from typing import Any, Literal
 
-from nnbuild import formats
 from nnbuild.approx.request import Request as ApproxRequest
 from nnbuild.cnn.model import Model
 from nnbuild.cnn.request import Request as CnnRequest
 from nnbuild.cnn.request import Task
 from nnbuild.constructions import NODES
 from nnbuild.errors import InputError, brief, located, unknown
-from nnbuild.formats.files import read_text
 from nnbuild.proof.clock import Clock
 from nnbuild.report import Report, Verdict
-from nnbuild.source import _INLINE, SourceLike, _from_spec, _plain, _split, open_source
-from nnbuild.spec.document import MAX_CHARACTERS, read_document
+from nnbuild.source import SourceLike, from_spec, open_source
+from nnbuild.spec.document import read_document
 from nnbuild.spec.settings import LIMITS, SETTINGS
+from nnbuild.spec.written import plain_data, read_spec, split_spec
+from nnbuild.workers import KILLED, in_processes
 
 MAX_CELLS = 10_000
 SIZES = ("depth", "neurons", "params", "nonzeros")
@@ -129,13 +125,11 @@ def sweep(
 
     done: dict[int, Cell] = {}
 
-    def record(index: int, cell: Cell) -> None:
-        done[index] = cell
-        if progress:
-            progress(len(done), len(points))
-
     with suppress(KeyboardInterrupt):
-        _run(study, dict(enumerate(points)), jobs, record)
+        for index, cell in in_processes(study.cell, points, jobs, study.warm_up):
+            done[index] = cell or Cell(points[index], "error", message=KILLED)
+            if progress:
+                progress(len(done), len(points))
     cells = [
         done.get(index) or Cell(values, "undecided", message="interrupted before it was done")
         for index, values in enumerate(points)
@@ -149,22 +143,11 @@ def _read(source: SourceLike) -> tuple[str, dict[str, Any], Path]:
     """A spec's name, data and folder. It is not opened, as it may lack the keys that are varied."""
     if isinstance(source, Model):
         return "network", {}, Path()
-    name, folder = "spec", Path()
-    data: Any = source
-    if source == "-":
-        name = "stdin"
-        data = read_document(read_text(sys.stdin.buffer, name, MAX_CHARACTERS), name, numbered=True)
-    elif isinstance(source, str) and _INLINE.match(source) and not os.path.exists(source):  # noqa: PTH110
-        name, data = brief(source, 200), read_document(source, name, numbered="\n" in source)
-    elif not isinstance(source, Mapping):
-        name, path = str(source), Path(source)
-        folder, data = path.parent, {"load": path.name}
-        if path.suffix.lower() not in formats.READERS:
-            data = read_document(read_text(path, name, MAX_CHARACTERS), name, numbered=True)
-    with located(name):
-        _split(_plain(data) if data is source else data)
+    written = read_spec(source)
+    with located(written.name):
+        split_spec(written.data)
     # A worker that is used again may have been started in another folder.
-    return name, _plain(data), folder.absolute()
+    return written.name, plain_data(written.data), written.folder.absolute()
 
 
 def _grid(vary: Mapping[str, str | Iterable[Any]]) -> list[dict[str, Any]]:
@@ -176,7 +159,7 @@ def _grid(vary: Mapping[str, str | Iterable[Any]]) -> list[dict[str, Any]]:
             values = _values(given) if isinstance(given, str) else given
             if not isinstance(values, Iterable):
                 raise InputError(f"expected a list of values, not {brief(values)}")
-            axes.append(_plain(list(islice(values, MAX_CELLS + 1))))
+            axes.append(plain_data(list(islice(values, MAX_CELLS + 1))))
             if not axes[-1]:
                 raise InputError("no values are given")
     if math.prod(map(len, axes)) > MAX_CELLS:
@@ -305,7 +288,7 @@ class _Study:
     timeout: float
 
     def spec(self, values: dict[str, Any]) -> dict[str, Any]:
-        data: dict[str, Any] = _plain(self.data)
+        data: dict[str, Any] = plain_data(self.data)
         for key, value in values.items():
             for *way, last in self.addresses[key]:
                 section: Any = data
@@ -313,90 +296,30 @@ class _Study:
                     if isinstance(section, dict) and section.get(step) is None:
                         section[step] = {}
                     section = section[step]
-                section[last] = _plain(value)
+                section[last] = plain_data(value)
         return data
 
-    def cell(self, index: int, values: dict[str, Any]) -> tuple[int, Cell]:
+    def cell(self, values: dict[str, Any]) -> Cell:
         from nnbuild.audit import audit
 
         try:
             if self.network:
                 source = open_source(self.network).overridden(**self.spec(values))
             else:
-                source = _from_spec(self.spec(values), self.name, self.folder)
+                source = from_spec(self.spec(values), self.name, self.folder)
             report = audit(source.overridden(**self.settings), self.gap, Clock(self.timeout))
-            return index, Cell(values, report.verdict, report)
+            return Cell(values, report.verdict, report)
         except InputError as error:
             message = error.cause if error.place == self.name else str(error)
         except MemoryError:
             message = "not enough memory for a network of this size"
         except Exception as error:  # not even a fault of our own may cost the other cells
             message = f"internal error: {brief(repr(error), 200)}"
-        return index, Cell(values, "error", message=message)
+        return Cell(values, "error", message=message)
 
-    def compile_kernels(self) -> None:
-        """On tiny networks of the same kinds, so that the workers find the kernels on disk."""
-        from nnbuild.audit import audit
-
+    @property
+    def warm_up(self) -> list[str]:
+        """Tiny specs that need the same kernels as this one."""
+        tiny = {"approx": "{f: exp(x), tol: 0.1}", "cnn": "{ridge: {a: [[1, 2]], t: [0], c: [1]}}"}
         kinds = {str(slot[-1]).lower() for slot in _slots(self.data)}
-        specs = ["phi_k: {k: 3}", "prd: {q: 3, eps: 1}"]
-        specs += ["approx: {f: exp(x), tol: 0.1}"] * ("approx" in kinds)
-        specs += ["cnn: {ridge: {a: [[1, 2]], t: [0], c: [1]}}"] * ("cnn" in kinds)
-        for spec in specs:
-            audit(open_source(spec), None, Clock())
-
-
-def _run(
-    study: _Study,
-    left: dict[int, dict[str, Any]],
-    jobs: int | None,
-    record: Callable[[int, Cell], None],
-) -> None:
-    from joblib import Parallel, cpu_count, delayed, parallel_config
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-    workers = min(jobs or cpu_count(), len(left))
-    if workers == 1:
-        with _one_blas_thread():
-            for index, values in left.items():
-                record(*study.cell(index, values))
-        return
-    study.compile_kernels()
-    with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="joblib")  # of the tasks that Ctrl-C cancels
-        suspects = 0
-        while left:
-            # A worker that is killed takes the pool with it. Cells then run alone, to find whose it was.
-            batch = list(left.items())[: 1 if suspects else None]
-            suspects = max(suspects - 1, 0)
-            pool = Parallel(
-                workers, return_as="generator_unordered", batch_size=1, initializer=_ignore_ctrl_c
-            )
-            try:
-                with closing(pool(delayed(study.cell)(*each) for each in batch)) as results:
-                    for index, cell in results:
-                        record(index, cell)
-                        del left[index]
-            except TerminatedWorkerError:
-                if len(batch) > 1:
-                    suspects = 2 * workers
-                else:
-                    index, message = (
-                        batch[0][0],
-                        "its process was killed, perhaps for lack of memory",
-                    )
-                    record(index, Cell(left.pop(index), "error", message=message))
-
-
-def _one_blas_thread() -> AbstractContextManager[object]:
-    """As in a worker: the last bits of a fit depend on the number of threads."""
-    import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
-    from threadpoolctl import threadpool_limits
-
-    limit: AbstractContextManager[object] = threadpool_limits(1)
-    return limit
-
-
-def _ignore_ctrl_c() -> None:
-    """The terminal tells every process, and it is for the first to end the others."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return [f"{kind}: {keys}" for kind, keys in tiny.items() if kind in kinds]

@@ -44,7 +44,7 @@ def spread(box: Box, count: int) -> Floats:
     """Seeded points all over the box, some of them on its faces."""
     lo, hi = np.array(box).T
     share = np.random.default_rng(0).uniform(-0.01, 1.01, (count, len(lo))).clip(0, 1)
-    return np.asarray(lo * (1 - share) + hi * share)
+    return np.asarray(np.clip(lo * (1 - share) + hi * share, lo, hi))
 
 
 def blas_run(network: Network, points: Floats, *, singly: bool = False) -> Floats:
@@ -82,14 +82,13 @@ class Verifier:
 
     def sampled_rounding(self) -> float:
         """The same from a sample, in our order of summation and in that of BLAS, with a margin."""
-        network, (lo, hi) = self.network, np.array(self.request.box).T
-        points = spread(self.request.box, _SAMPLES).astype(network.dtype).astype(np.float64)
+        network, points = self.network, spread(self.request.box, _SAMPLES)
         leading, trailing = evaluate_twofold(network.program, points)
         values = blas_run(network, points)
         strays = np.maximum(
             *(np.abs(run - leading - trailing) for run in (values, network(points)))
         )
-        shares = strays / np.maximum(sample([self.tol], points.clip(lo, hi)), self.least)
+        shares = strays / np.maximum(sample([self.tol], points), self.least)
         return _SAMPLE_SAFETY * float(np.nan_to_num(shares, nan=np.inf).max())
 
     def doubt(self, reserve: float) -> Point | None:

@@ -22,6 +22,8 @@ def audit(source: Source, gap: float | None, clock: Clock) -> Report:
     with located(source.name):
         if gap is not None and not 0 < gap <= 1:
             raise InputError(f"the gap must be above 0 and at most 1, not {gap}")
+        source.model  # noqa: B018  (the time allowed is for proving, not for building)
+        clock.restart()
         if source.is_cnn:
             from nnbuild.audit.cnn import CnnAudit
 

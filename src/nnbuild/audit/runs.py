@@ -42,7 +42,7 @@ class Runs:
         for point in around:
             reach = np.geomspace(1e-17, 1e-2, _SAMPLES)[:, None] * (hi / 2 - lo / 2)
             groups += [np.array([point]), point + (2 * share - 1) * reach]
-        return np.clip(np.vstack(groups), lo, hi)
+        return np.asarray(np.clip(np.vstack(groups), lo, hi))
 
     def _stray(self, dtype: FloatType) -> Stray:
         program, points = self.network.program, self._points(self.box)

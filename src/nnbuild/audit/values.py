@@ -121,7 +121,7 @@ class Judge:
             findings.append(
                 self._in_a_run(residual, tol, self.box) if finding.verdict == "holds" else finding
             )
-        worst = max(findings, key=lambda finding: _SEVERITY.index(finding.verdict))
+        worst = max(findings, key=lambda each: (_SEVERITY.index(each.verdict), bool(each.note)))
         supremum = largest([self.supremum(residual, self.box) for residual in residuals])
         measured, witness = upper_float(supremum), worst.witness or supremum.witness
         bound = _at_corners(tol, self.box)

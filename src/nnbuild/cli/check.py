@@ -17,8 +17,6 @@ from nnbuild.errors import InputError
 if TYPE_CHECKING:
     from nnbuild.report import Refused, Report
 
-_STATUS = common.STATUS
-
 
 def check(
     sources: Annotated[

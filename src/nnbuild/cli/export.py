@@ -31,7 +31,7 @@ def export(
     ] = 60.0,
 ) -> None:
     """Write a network in another tool's format, if the file keeps its guarantee."""
-    from nnbuild.export import export_source
+    from nnbuild.exporting import export_source
 
     opened = common.opened(source, domain, target, tol, side, limit)
     if opened.is_cnn:

@@ -31,9 +31,13 @@ class Cnn(Node):
         return False
 
     def compiled(self, progress: Progress) -> CNN:
+        import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
+        from threadpoolctl import threadpool_limits
+
         from nnbuild.cnn.build import build
 
-        cnn, self._remarks[:] = build(self.request, progress)
+        with threadpool_limits(1):  # the last bits of a fit depend on the number of threads
+            cnn, self._remarks[:] = build(self.request, progress)
         return cnn
 
     def remarks(self) -> Iterator[tuple[str, str]]:

@@ -20,9 +20,13 @@ class Clock:
     ) -> None:
         if not seconds >= 0:
             raise InputError(f"the timeout must be 0 seconds or more, not {seconds}")
-        self._deadline = time.monotonic() + seconds
+        self._seconds = seconds
+        self.restart()
         self._cancel = cancel or Event()
         self.progress = progress
+
+    def restart(self) -> None:
+        self._deadline = time.monotonic() + self._seconds
 
     def is_up(self) -> bool:
         return self._cancel.is_set() or time.monotonic() > self._deadline

@@ -34,7 +34,7 @@ def slices(network: Network, box: Box) -> list[Box]:
 def rounding_bounds(
     network: Network, boxes: list[Box], dtype: str, known: Known | None = None
 ) -> Floats:
-    """Of shape (boxes, outputs); infinite where none is of use. A run first rounds its float64 inputs."""
+    """Of shape (boxes, outputs); infinite if of no use. A run first rounds its float64 inputs."""
     kind = np.finfo(dtype)
     lo, hi = np.array(boxes, dtype=np.float64).T
     error = np.zeros_like(lo)

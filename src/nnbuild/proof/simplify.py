@@ -15,6 +15,7 @@ from nnbuild.proof.samples import Samples
 from nnbuild.proof.squares import Rewriter
 from nnbuild.runtime.program import Program
 
+_TENT = 3
 Unit = tuple[list[tuple[Rational, int]], Rational]
 
 
@@ -55,10 +56,14 @@ def simplify(
     """The program's values in the rewriter's graph, or None once `give_up` says so."""
     graph, carriers = rewriter.graph, _Carriers(narrower)
     values = list(graph.inputs)
+    leaders = _leaders(program)
     for unit, (terms, bias) in enumerate(units):
         if give_up():
             return None
         value = graph.combine([(weight, values[source]) for weight, source in terms], bias)
+        if (leader := leaders[unit]) < unit and value.range[1] > 0 and bias < units[leader][1]:
+            # relu(z - t) = relu(relu(z) - t) for t > 0. Only so does a tent map start its chain.
+            value = values[program.inputs + leader].times(ONE, bias - units[leader][1])
         if unit >= program.hidden:
             values.append(rewriter.tidy(value))
         else:
@@ -66,6 +71,17 @@ def simplify(
                 _relu(value, rewriter, None if len(values) in program.mirrored else carriers)
             )
     return values
+
+
+def _leaders(program: Program) -> list[int]:
+    """For a hidden unit in a short run of equal rows, the first of the run; for others, itself."""
+    units = np.arange(len(program.bias))
+    first = np.maximum.accumulate(np.where(program.repeats, 0, units))
+    is_tent = (
+        (np.bincount(first)[first] == _TENT) & (units < program.hidden) & (not program.unrounded)
+    )
+    leaders: list[int] = np.where(is_tent, first, units).tolist()
+    return leaders
 
 
 def _relu(value: Value, rewriter: Rewriter, carriers: "_Carriers | None") -> Value:

@@ -6,13 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnbuild import calculus
+from nnbuild.approx.band import OutOfReachError
 from nnbuild.claims import Box
-from nnbuild.formula.expression import variable
 from nnbuild.network import Network
-from nnbuild.proof.aims import SPARE_WORK, Magnitude
-from nnbuild.proof.prover import Prover, largest
-from nnbuild.proof.rational import float_above
+from nnbuild.proof.prover import Prover
 from nnbuild.proof.signs import layer_ceilings
 from nnbuild.simplify.layers import prune
 from nnbuild.simplify.line import as_one_layer
@@ -39,13 +36,16 @@ def simplify(network: Network, box: Box) -> Simplified:
     )
     best = _pruned(network, box, scale)
     if network.inputs == 1 and lo[0] < hi[0]:
-        line = as_one_layer(best.network, lo[0], hi[0], best.network.params // 3)
-        if line and line.params < best.network.params:
-            distance = _distance(line, best.network, box, CLOSENESS * scale)
-            if distance <= CLOSENESS * scale:
-                distance = math.nextafter(distance + best.distance, math.inf)
+        with suppress(OutOfReachError), np.errstate(all="ignore"):
+            found = as_one_layer(best.network, lo[0], hi[0], best.network.params // 3)
+            if found and found[0].params < best.network.params and found[1] <= CLOSENESS * scale:
+                distance = (
+                    math.nextafter(found[1] + best.distance, math.inf)
+                    if best.distance
+                    else found[1]
+                )
                 return Simplified(
-                    line, distance, "one hidden layer, with a neuron for each linear region"
+                    found[0], distance, "one hidden layer, a neuron for each linear piece"
                 )
     return best
 
@@ -75,13 +75,3 @@ def _stored(exact: Network, box: Box, how: str) -> Simplified:
     return Simplified(
         Network(tuple(replace(layer, unrounded={}) for layer in exact.layers)), distance, how
     )
-
-
-def _distance(one: Network, other: Network, box: Box, wanted: float) -> float:
-    both = calculus.compose(calculus.stack(one, other), calculus.copies(2))
-    gaps = [variable(1 + i) - variable(1 + one.outputs + i) for i in range(one.outputs)]
-    aim = Magnitude(0.5, wanted / 8, insist=False, spare=10 * SPARE_WORK, pieces=0)
-    bound = largest(
-        [side for sides in Prover(both).extremes(gaps, box, aim) for side in sides]
-    ).bound
-    return np.inf if bound is None else float_above(bound)

@@ -1,51 +1,36 @@
-"""A network of one input, as one hidden layer with a neuron for each of its linear regions."""
+"""A network of one input, as one hidden layer with a neuron for each of its linear pieces."""
 
 import numpy as np
 
 from nnbuild.approx.circuit import Circuit
 from nnbuild.approx.gadgets import broken_lines
-from nnbuild.layer import Floats
 from nnbuild.network import Network
-from nnbuild.runtime.evaluate import evaluate_twofold
+from nnbuild.proof.rational import exact, float_above, nearest
+from nnbuild.proof.regions import broken_outputs
 
-_MAX_VALUES = 60_000_000
 
-
-def as_one_layer(network: Network, lo: float, hi: float, most: int) -> Network | None:
-    """None if it has many more regions than `most`. Floats find the knots, so this needs a proof."""
-    knots = _crossings(network, lo, hi, min(4 * most + 64, _MAX_VALUES // max(network.widths)))
-    if (
-        knots is None
-        or not np.isfinite(values := evaluate_twofold(network.program, knots[:, None])[0]).all()
-    ):
+def as_one_layer(network: Network, lo: float, hi: float, most: int) -> tuple[Network, float] | None:
+    """With its exact distance from the original. None if it needs far more than `most` neurons."""
+    start, end = exact(lo), exact(hi)
+    if (outputs := broken_outputs(network, start, end, 4 * most + 64)) is None:
         return None
-    kept = _bends(knots, values)
+    corners = [start, *sorted({knot for output in outputs for knot in output.gains}), end]
+    table = np.array([[nearest(y) for y in output.values(corners)] for output in outputs]).T
+    knots, first = np.unique([nearest(x) for x in corners], return_index=True)
+    if not np.isfinite(table).all():
+        return None
+    kept = _bends(knots, table[first])
     circuit = Circuit([(lo, hi)], "float64")
-    return circuit.network(
-        [[wire] for wire in broken_lines(circuit, circuit.inputs[0], knots[kept], values[kept].T)]
-    )
-
-
-def _crossings(network: Network, lo: float, hi: float, most: int) -> Floats | None:
-    """The ends, and each point where a neuron's sum changes sign."""
-    x, values = np.array([lo, hi]), np.array([[lo, hi]])
-    with np.errstate(all="ignore"):
-        for layer in network.layers[:-1]:
-            sums = layer.sparse() @ values + layer.bias[:, None]
-            neurons, cells = np.nonzero(np.sign(sums[:, :-1]) * np.sign(sums[:, 1:]) < 0)
-            left, right = sums[neurons, cells], sums[neurons, cells + 1]
-            cells, shares = np.unique([cells, np.nan_to_num(left / (left - right))], axis=1)
-            if len(x) + len(cells) > most:
-                return None
-            cells, table = cells.astype(np.intp), np.vstack([x, sums])
-            table = np.insert(
-                table,
-                cells + 1,
-                table[:, cells] + shares * (table[:, cells + 1] - table[:, cells]),
-                axis=1,
-            )
-            x, values = table[0], np.maximum(table[1:], 0)
-    return np.unique(x.clip(lo, hi))
+    wires = broken_lines(circuit, circuit.inputs[0], knots[kept], table[first][kept].T)
+    if not all(np.isfinite([wire.offset, *wire.terms.values()]).all() for wire in wires):
+        return None
+    line = circuit.network([[wire] for wire in wires])
+    if (stored := broken_outputs(line, start, end, len(knots))) is None:
+        return None
+    # Between the knots of both, the difference is linear.
+    both = sorted({*corners, *(knot for output in stored for knot in output.gains)})
+    pairs = (pair for a, b in zip(outputs, stored) for pair in zip(a.values(both), b.values(both)))
+    return line, float_above(max(abs(a - b) for a, b in pairs))
 
 
 def _bends(knots: Floats, values: Floats) -> list[int]:

@@ -14,7 +14,7 @@ from nnbuild.chapter import Tried
 from nnbuild.chapter.catalogue import SYMBOLS, Entry
 from nnbuild.chapter.evidence import Evidence, Instance, Verdict
 from nnbuild.views.figures import rounded
-from nnbuild.views.tables import _facts
+from nnbuild.views.tables import facts
 
 _STYLES = {
     "holds": "green",
@@ -55,7 +55,7 @@ def overview(results: Sequence[Tried]) -> RenderableType:
     key: list[tuple[str, str]] = [row for row in _MEANINGS.items() if row[0] in seen]
     key += [("*", each) for each in dict.fromkeys(t.evidence.caveat for t in results) if each]
     key.append(("more", "nnbuild claims ID shows every instance, and defines the symbols"))
-    return Group(table, _facts(key), Text(), _summary(results))
+    return Group(table, facts(key), Text(), _summary(results))
 
 
 def page(tried: Tried) -> RenderableType:
@@ -72,7 +72,7 @@ def page(tried: Tried) -> RenderableType:
     }
     parts: list[RenderableType] = [
         Text(entry.id, "bold"),
-        _facts([(name, text) for name, text in rows.items() if text]),
+        facts([(name, text) for name, text in rows.items() if text]),
     ]
     if evidence.table:
         parts.append(_statistics(evidence.table))

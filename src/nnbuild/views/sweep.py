@@ -17,7 +17,7 @@ from rich.text import Text
 from nnbuild.sweeps import SIZES, Cell, Sweep
 from nnbuild.views.figures import above, below, rounded
 from nnbuild.views.plots.pictures import counted, plain
-from nnbuild.views.tables import _STYLES, _facts
+from nnbuild.views.tables import VERDICT_STYLES, facts
 
 _WIDTH = 80
 _LATEX = str.maketrans(
@@ -83,12 +83,10 @@ def table(found: Sweep) -> RenderableType:
     for column in (errors, verdicts):
         grid.add_column(column[0], no_wrap=True)
     for cell, row in zip(cells, list(zip(*values, *sizes.values(), errors, verdicts))[1:]):
-        grid.add_row(*map(Text, row[:-1]), Text(row[-1], _STYLES.get(cell.verdict, "red")))
+        grid.add_row(*map(Text, row[:-1]), Text(row[-1], VERDICT_STYLES.get(cell.verdict, "red")))
     counts = ", ".join(f"{n} {verdict}" for verdict, n in Counter(c.verdict for c in cells).items())
     notes = (
-        [_facts([(mark, plain(remark, 400)) for remark, mark in remarks.items()])]
-        if remarks
-        else []
+        [facts([(mark, plain(remark, 400)) for remark, mark in remarks.items()])] if remarks else []
     )
     summary = Text(f"{counted(len(cells), 'cell')}: {counts}")
     return Group(Text(plain(found.source, 200), "bold"), grid, "", *notes, summary)

@@ -15,7 +15,7 @@ from nnbuild.report import ClaimResult, Enclosure, Figure, Report, Stray
 from nnbuild.views import cnn
 from nnbuild.views.figures import above, below, exactly, rounded, widths
 
-_STYLES = {
+VERDICT_STYLES = {
     "pass": "green",
     "holds": "green",
     "fail": "bold red",
@@ -26,7 +26,7 @@ _STYLES = {
 _MOST_ROWS = 12
 
 
-def _facts(rows: Sequence[tuple[str, str | Text]]) -> Table:
+def facts(rows: Sequence[tuple[str, str | Text]]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", min_width=9, no_wrap=True)
     table.add_column(overflow="fold")
@@ -41,8 +41,8 @@ def _size_rows(sized: Model | Report, layers: Sequence[int]) -> list[tuple[str, 
 
 
 def built(tree: Node | None, network: Model, remarks: Sequence[tuple[str, str]]) -> RenderableType:
-    facts = _facts([*_size_rows(network, network.widths), *remarks])
-    return Group(_tree(tree, [40]), facts) if tree else facts
+    listed = facts([*_size_rows(network, network.widths), *remarks])
+    return Group(_tree(tree, [40]), listed) if tree else listed
 
 
 def _tree(node: Node, lines_left: list[int]) -> Tree:
@@ -64,11 +64,11 @@ def report(found: Report) -> RenderableType:
     rows = [*_size_rows(found, found.layers), *_subject(found), *_findings(found)]
     rows += cnn.rows(found.cnn) if found.cnn else []
     rows += [(name, _stray(getattr(found.rounding, name))) for name in ("float64", "float32")]
-    parts: list[RenderableType] = [Text(found.source, "bold"), _facts(rows)]
+    parts: list[RenderableType] = [Text(found.source, "bold"), facts(rows)]
     if found.claims:
         parts.append(_claims(found.claims))
     if remarks := list(_remarks(found)):
-        parts.append(_facts(remarks))
+        parts.append(facts(remarks))
     return Group(*parts, _summary(found))
 
 
@@ -148,7 +148,7 @@ def _claims(claims: Sequence[ClaimResult]) -> Table:
             _figure(claim.measured),
             *others[: 1 + with_printed],
         ]
-        table.add_row(*map(Text, cells), Text(claim.verdict, _STYLES[claim.verdict]))
+        table.add_row(*map(Text, cells), Text(claim.verdict, VERDICT_STYLES[claim.verdict]))
     return table
 
 
@@ -204,4 +204,4 @@ def _summary(found: Report) -> Text:
         if verdicts
         else ""
     )
-    return Text.assemble((found.verdict.upper(), f"bold {_STYLES[found.verdict]}"), detail)
+    return Text.assemble((found.verdict.upper(), f"bold {VERDICT_STYLES[found.verdict]}"), detail)

@@ -19,7 +19,7 @@ from nnbuild.formats.files import replacing
 from nnbuild.views.plots.blocks import draw_diagram, text_length
 from nnbuild.views.plots.pictures import Axis, Chart, Heat, Panel, Picture, Role, Trace
 
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.linewidth": 0.6,
@@ -30,7 +30,7 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "savefig.bbox": None,
 }
-_UNDATED: dict[str, dict[str, Any]] = {
+UNDATED: dict[str, dict[str, Any]] = {
     "png": {},
     "svg": {"Date": None},
     "pdf": {"CreationDate": None},
@@ -68,7 +68,7 @@ _MEMBERS = ("black", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC
 
 
 def figure(picture: Picture) -> Figure:
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         page = Figure(dpi=300)
         if isinstance(picture, Chart):
             _draw_chart(page, picture)
@@ -79,13 +79,13 @@ def figure(picture: Picture) -> Figure:
 
 def save(picture: Picture, path: Path) -> None:
     kind = path.suffix.lower().removeprefix(".")
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing"
         )  # it shows as a box, which says as much
         page = figure(picture)
         with replacing(path) as file:
-            page.savefig(file, format=kind, dpi=300, metadata=_UNDATED[kind])
+            page.savefig(file, format=kind, dpi=300, metadata=UNDATED[kind])
 
 
 def _draw_chart(page: Figure, chart: Chart) -> None:

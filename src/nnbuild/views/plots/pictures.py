@@ -14,7 +14,7 @@ Role = Literal[
     "network", "target", "error", "member", "width", "knots", "witness", "proved", "theory", "tol"
 ]
 """A member is one of a family of curves, which take their looks in turn."""
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def plain(text: str, length: int) -> str:
@@ -52,14 +52,14 @@ class Axis:
     @property
     def label(self) -> str:
         """The name, and the power of ten that the ticks leave out."""
-        power = str(self._exponent).translate(_SUPERSCRIPTS)
+        power = str(self._exponent).translate(SUPERSCRIPTS)
         return f"{self.name} (×10{power})" if self._exponent else self.name
 
     def ticks(self, most: int) -> dict[float, str]:
         """Round values and their labels; fewer of them if the labels are long."""
         if self.log:
             powers = Axis(self.name, self.lo, self.hi, whole=True).ticks(most + 2)
-            return {x: "10" + f"{x:.0f}".translate(_SUPERSCRIPTS) for x in powers}
+            return {x: "10" + f"{x:.0f}".translate(SUPERSCRIPTS) for x in powers}
         lo, hi = Decimal(repr(self.lo)), Decimal(repr(self.hi))
         first = max((hi - lo).adjusted() - 1, 0 if self.whole else -400)
         for step in (Decimal(m).scaleb(e) for e in range(first, first + 4) for m in (1, 2, 5)):

@@ -17,8 +17,8 @@ from matplotlib.ticker import NullFormatter
 from nnbuild.errors import InputError
 from nnbuild.formats.files import replacing
 from nnbuild.sweeps import Sweep
-from nnbuild.views.plots.paper import _STYLE, _UNDATED
-from nnbuild.views.plots.pictures import _SUPERSCRIPTS, counted, plain
+from nnbuild.views.plots.paper import STYLE, UNDATED
+from nnbuild.views.plots.pictures import SUPERSCRIPTS, counted, plain
 from nnbuild.views.sweep import spelled
 
 # Okabe and Ito's colours. Seven of them and six markers give 42 pairs.
@@ -73,7 +73,7 @@ def write(
     curves: Curves, title: str, size: str, path: Path, inches: float = 3.4, dpi: int = 300
 ) -> None:
     kind = path.suffix.lower().removeprefix(".")
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         names = [name for name in curves if name] if len(curves) <= _MOST_CURVES else []
         across = max(1, min(3, int(inches * 17 / (max(map(len, names), default=0) + 6))))
@@ -86,7 +86,7 @@ def write(
         if names:
             page.legend(loc="outside lower center", ncols=across, frameon=False, columnspacing=1.2)
         with replacing(path) as file:
-            page.savefig(file, format=kind, dpi=dpi, metadata=_UNDATED[kind])
+            page.savefig(file, format=kind, dpi=dpi, metadata=UNDATED[kind])
 
 
 def _draw(axes: Axes, curves: Curves, size: str) -> None:
@@ -150,7 +150,7 @@ def _rule(ruler: Ruler, span: tuple[float, float], *, powers: bool) -> None:
         for digit in (1, 2, 5) if hi - lo < (2 if powers else 2.7) else (1,):
             if lo <= power + math.log10(digit) <= hi:
                 value = digit * 10.0**power
-                scientific = f"{digit}×10".removeprefix("1×") + str(power).translate(_SUPERSCRIPTS)
+                scientific = f"{digit}×10".removeprefix("1×") + str(power).translate(SUPERSCRIPTS)
                 ticks[value] = scientific if powers or value < 1 else f"{value:,.0f}"
     ruler.set_ticks(list(ticks), list(ticks.values()))
     ruler.set_minor_formatter(NullFormatter())

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from nnbuild.export.candidates import Candidate
-from nnbuild.export.job import Files, Job, encoded
+from nnbuild.exporting.candidates import Candidate
+from nnbuild.exporting.job import Files, Job, encoded
 from nnbuild.formats.nnet import NO_LIMIT, STAMP_LINE
 
 CANDIDATE = Candidate

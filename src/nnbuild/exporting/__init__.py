@@ -15,8 +15,8 @@ from nnbuild.proof.clock import Clock, Progress
 from nnbuild.source import Source, SourceLike, open_source
 
 if TYPE_CHECKING:
-    from nnbuild.export.guarantee import Lines, NewClock
-    from nnbuild.export.job import Files
+    from nnbuild.exporting.guarantee import Lines, NewClock
+    from nnbuild.exporting.job import Files
 
 
 class Format(NamedTuple):
@@ -108,7 +108,7 @@ def _require_possible(source: Source, path: Path, dtype: str | None) -> None:
             raise InputError("a cnn exports in float32 only, as onnxruntime has no float64 Conv")
         return
     if suffix == ".c":
-        from nnbuild.export.c99 import require_name
+        from nnbuild.exporting.c99 import require_name
 
         require_name(path)
     if suffix == ".csv" and (inputs := source.outline.inputs) != 1:
@@ -128,10 +128,10 @@ def _refusal(broken: Exception, remedies: Iterable[str]) -> InputError:
 def _network(
     source: Source, path: Path, dtype: FloatType, new_clock: "NewClock"
 ) -> tuple["Files", "Lines", list[str]]:
-    from nnbuild.export.candidates import BrokenError
-    from nnbuild.export.guarantee import Promise
-    from nnbuild.export.job import Job
-    from nnbuild.export.remedies import remedies
+    from nnbuild.exporting.candidates import BrokenError
+    from nnbuild.exporting.guarantee import Promise
+    from nnbuild.exporting.job import Job
+    from nnbuild.exporting.remedies import remedies
 
     writer = import_module(f"{__name__}.{FORMATS[path.suffix.lower()].module}")
     promise = Promise(source, new_clock)
@@ -149,9 +149,9 @@ def _network(
 def _cnn(
     source: Source, path: Path, dtype: FloatType, new_clock: "NewClock"
 ) -> tuple["Files", "Lines", list[str]]:
-    from nnbuild.export.candidates import BrokenError
-    from nnbuild.export.cnn import ConvExport
-    from nnbuild.export.remedies import looser_tol
+    from nnbuild.exporting.candidates import BrokenError
+    from nnbuild.exporting.cnn import ConvExport
+    from nnbuild.exporting.remedies import looser_tol
 
     exported = None
     try:

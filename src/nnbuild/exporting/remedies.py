@@ -5,8 +5,8 @@ from dataclasses import replace
 from fractions import Fraction
 
 from nnbuild.errors import InputError
-from nnbuild.export.candidates import BrokenError, Candidate, Ordered
-from nnbuild.export.guarantee import NewClock, Promise
+from nnbuild.exporting.candidates import BrokenError, Candidate, Ordered
+from nnbuild.exporting.guarantee import NewClock, Promise
 from nnbuild.formula.expression import Expr, number
 from nnbuild.network import FloatType
 from nnbuild.source import Source, open_source

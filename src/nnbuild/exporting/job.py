@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nnbuild.errors import brief
-from nnbuild.export.candidates import Candidate
-from nnbuild.export.guarantee import Evidence, Guarantee, NewClock
+from nnbuild.exporting.candidates import Candidate
+from nnbuild.exporting.guarantee import Evidence, Guarantee, NewClock
 from nnbuild.formats import stamp
 from nnbuild.network import Network
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from nnbuild.errors import InputError, brief
-from nnbuild.export.candidates import Ordered
-from nnbuild.export.job import Files, Job, encoded
+from nnbuild.exporting.candidates import Ordered
+from nnbuild.exporting.job import Files, Job, encoded
 
 CANDIDATE = Ordered
 _MAX_TERMS, _MAX_STACK = 5_000_000, 1 << 20

@@ -14,7 +14,7 @@ from nnbuild.audit.sizes import judge_limit
 from nnbuild.audit.values import Judge, upper_float
 from nnbuild.claims import Box
 from nnbuild.errors import InputError, brief
-from nnbuild.export.candidates import BrokenError, Candidate
+from nnbuild.exporting.candidates import BrokenError, Candidate
 from nnbuild.formula.expression import Expr, is_constant, number, short_text, text
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats

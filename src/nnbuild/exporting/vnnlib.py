@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from nnbuild.errors import InputError
-from nnbuild.export import onnx
-from nnbuild.export.candidates import Candidate
-from nnbuild.export.guarantee import SAFETY
-from nnbuild.export.job import Files, Job, comment, encoded
+from nnbuild.exporting import onnx
+from nnbuild.exporting.candidates import Candidate
+from nnbuild.exporting.guarantee import SAFETY
+from nnbuild.exporting.job import Files, Job, comment, encoded
 from nnbuild.formula.expression import variable
 from nnbuild.proof.aims import Extent
 from nnbuild.proof.formulas import Point

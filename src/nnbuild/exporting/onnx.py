@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from nnbuild.export.candidates import Candidate
-from nnbuild.export.job import Files, Job, encoded
+from nnbuild.exporting.candidates import Candidate
+from nnbuild.exporting.job import Files, Job, encoded
 from nnbuild.formats import stamp
 from nnbuild.layer import Floats
 

@@ -18,8 +18,8 @@ from nnbuild.cnn.layouts import count_params
 from nnbuild.cnn.model import ConvNet, Convolution
 from nnbuild.cnn.ridge import Ridge, Scaling
 from nnbuild.errors import InputError, brief
-from nnbuild.export.candidates import BrokenError, rounded
-from nnbuild.export.guarantee import (
+from nnbuild.exporting.candidates import BrokenError, rounded
+from nnbuild.exporting.guarantee import (
     SAFETY,
     SLACK,
     Guarantee,
@@ -28,7 +28,7 @@ from nnbuild.export.guarantee import (
     require_sound,
     with_slack,
 )
-from nnbuild.export.onnx import INPUT, OUTPUT, Graph
+from nnbuild.exporting.onnx import INPUT, OUTPUT, Graph
 from nnbuild.formats import stamp
 from nnbuild.formula.expression import Expr, call, is_constant, number, times, total, variable
 from nnbuild.layer import Floats

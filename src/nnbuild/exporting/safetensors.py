@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nnbuild.export.candidates import Candidate
-from nnbuild.export.job import Files, Job
+from nnbuild.exporting.candidates import Candidate
+from nnbuild.exporting.job import Files, Job
 from nnbuild.formats import stamp
 
 CANDIDATE = Candidate

@@ -1,0 +1,88 @@
+"""A spec as it was written, wherever it came from, before any node is made of it."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nnbuild import formats
+from nnbuild.constructions import NODES
+from nnbuild.errors import InputError, brief, located
+from nnbuild.formats.files import read_text
+from nnbuild.spec.document import MAX_CHARACTERS, place_of, read_document
+from nnbuild.spec.settings import SETTINGS, Given
+from nnbuild.spec.values import known_keys
+
+_INLINE = re.compile(r"\s*(\{|#|\w+\s*:(?![\\/]))|.*\n")
+
+
+class Written(NamedTuple):
+    name: str
+    data: Any
+    place: str = "spec"
+    """For messages that have no line to give."""
+    path: Path | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.path else Path()
+
+    @property
+    def is_network_file(self) -> bool:
+        return self.path is not None and self.path.suffix.lower() in formats.READERS
+
+
+def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
+    """Data, text, `-` for standard input, or a path. A network file is the spec that loads it."""
+    if isinstance(source, Mapping):
+        return Written("spec", plain_data(source))
+    if isinstance(source, str) and _INLINE.match(source) and not os.path.exists(source):  # noqa: PTH110
+        return Written(brief(source, 200), read_document(source, "spec", numbered="\n" in source))
+    name, path = ("stdin", None) if source == "-" else (str(source), Path(source))
+    if path and (written := Written(name, {"load": path.name}, name, path)).is_network_file:
+        return written
+    if path and os.path.isdir(path):  # noqa: PTH112
+        raise InputError(
+            "a folder with no spec in it, or one where a single source is needed", name
+        )
+    with located(name):
+        text = read_text(path or sys.stdin.buffer, name, MAX_CHARACTERS)
+        return Written(name, read_document(text, name, numbered=True), name, path)
+
+
+def plain_data(data: Any) -> Any:
+    """Python data as if it had been read from a file, with arrays as lists."""
+    try:
+        return json.loads(
+            json.dumps(data, default=lambda x: dict(x) if isinstance(x, Mapping) else x.tolist())
+        )
+    except (AttributeError, TypeError, ValueError, RecursionError):
+        raise InputError(
+            "a spec or setting may hold only numbers, text, lists and mappings"
+        ) from None
+
+
+def split_spec(data: Any) -> tuple[dict[str, str], Given]:
+    """The network keys of a spec, and its settings."""
+    if not isinstance(data, dict):
+        found = "nothing" if data is None else f"'{brief(data)}'"
+        raise InputError(
+            f"expected a spec, such as 'xpn: {{n: 6, q: 2.5, eps: 0.01}}', but found {found}"
+        )
+    keys = known_keys(data, [*NODES, *SETTINGS])
+    given = {
+        name: (data[key], place_of(data, key))
+        for name, key in keys.items()
+        if name in SETTINGS and data[key] is not None
+    }
+    networks = {name: key for name, key in keys.items() if name in NODES}
+    if len(networks) > 1:
+        first, second = list(networks.values())[:2]
+        raise InputError(
+            f"both '{first}' and '{second}' are given; join them with compose, stack or sum",
+            place_of(data, second),
+        )
+    return networks, given
