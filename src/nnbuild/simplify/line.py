@@ -4,6 +4,7 @@ import numpy as np
 
 from nnbuild.approx.circuit import Circuit
 from nnbuild.approx.gadgets import broken_lines
+from nnbuild.layer import Floats
 from nnbuild.network import Network
 from nnbuild.proof.rational import exact, float_above, nearest
 from nnbuild.proof.regions import broken_outputs
