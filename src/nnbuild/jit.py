@@ -39,7 +39,12 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk. It must not allocate."""
     # Numba notices changes to the kernel's own file only, and a stale callee could be unsound.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        _CompileNotice.how_often = "on every run; set NUMBA_CACHE_DIR to a writable folder"
+    return cast(Function, compiled)
 
 
 @cache
@@ -72,13 +77,13 @@ def in_parallel(task: Callable[[slice], object], count: int, work_each: float) -
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
+    said, how_often = False, "once"
 
     def on_start(self, compilation: Any) -> None:
         if not self.said and compilation.data["dispatcher"].__module__.startswith("nnbuild"):
             self.said = True
             logging.getLogger("nnbuild").warning(
-                "compiling kernels for this machine; this takes some seconds, once"
+                "compiling kernels for this machine; this takes some seconds, %s", self.how_often
             )
 
     def on_end(self, compilation: Any) -> None:
