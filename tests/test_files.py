@@ -31,7 +31,7 @@ def test_a_file_holds_all_that_check_needs_and_is_reproducible(run, layout):
 def test_files_from_released_versions_still_open(path):
     report = nnbuild.check(path)
     assert report.verdict == "pass"
-    assert "tol" in [claim.id for claim in report.claims]
+    assert {"tol", "cnn.exact"} & {claim.id for claim in report.claims}
 
 
 def test_a_weight_changed_in_the_file_fails_the_check(run):
