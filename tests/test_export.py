@@ -210,6 +210,16 @@ def test_no_file_replaces_the_input_and_none_is_written_unless_all_are():
     assert {str(p) for p in Path().iterdir()} == {"phi.onnx", "phi.onnx.bounds.json", "q-3.vnnlib"}
 
 
+def test_a_model_with_no_domain_does_not_inherit_the_bounds_of_an_earlier_one():
+    export(PHI, "net.onnx")
+    before = Path("net.onnx").read_bytes()
+    np.savez("plain.npz", W1=np.ones((1, 1)), b1=np.ones(1))
+    with pytest.raises(InputError, match=r"net\.onnx\.bounds\.json.*remove it"):
+        export("plain.npz", "net.onnx")
+    assert Path("net.onnx").read_bytes() == before
+    assert export("plain.npz", "other.onnx").files == (Path("other.onnx"),)
+
+
 @pytest.mark.parametrize(("source", "dtype"), [(XPN, "float32"), (CANCELLING, "float64")])
 def test_c_gives_the_bits_of_eval_even_with_fused_multiply_add(source, dtype):
     network = nnbuild.build(source)

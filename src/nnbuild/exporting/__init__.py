@@ -87,6 +87,7 @@ def export_source(
         dtype = dtype or ("float32" if source.is_cnn else source.model.dtype)
         prepare = _cnn if source.is_cnn else _network
         files, findings, undecided = prepare(source, path, dtype, new_clock)
+        _refuse_stale_bounds(path, files)
         _write(files, source.files)
     doubts = [f"the source's claim '{claim}' is undecided" for claim in undecided]
     return Exported(tuple(files), dtype, tuple(findings), (*source.warnings(), *doubts))
@@ -160,6 +161,14 @@ def _cnn(
     except BrokenError as broken:
         raise _refusal(broken, looser_tol(broken, exported.kept) if exported else ()) from None
     return {path: [exported.onnx(guarantee)]}, lines, exported.undecided
+
+
+def _refuse_stale_bounds(path: Path, files: "Files") -> None:
+    from nnbuild.exporting.job import bounds_path
+
+    if (bounds := bounds_path(path)) not in files and os.path.exists(bounds):  # noqa: PTH110
+        cause = "OMLT would take it for the new model's domain; remove it or choose another name"
+        raise InputError(cause, str(bounds))
 
 
 def _write(files: "Files", inputs: Sequence[Path]) -> None:

@@ -40,6 +40,11 @@ class Job:
         return [part for head, said in lines for part in comment(f"{head}: {said}")]
 
 
+def bounds_path(model: Path) -> Path:
+    """Where OMLT looks for the domain of an ONNX model."""
+    return Path(f"{model}.bounds.json")
+
+
 def comment(text: str) -> list[str]:
     """Short lines of printable ASCII, which no comment can end inside."""
     plain = "".join(each if " " <= each <= "~" and each != "\\" else "_" for each in text)

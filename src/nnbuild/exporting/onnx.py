@@ -2,7 +2,6 @@
 
 import json
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from nnbuild.exporting.candidates import Candidate
-from nnbuild.exporting.job import Files, Job, encoded
+from nnbuild.exporting.job import Files, Job, bounds_path, encoded
 from nnbuild.formats import stamp
 from nnbuild.layer import Floats
 
@@ -69,9 +68,8 @@ def model(job: Job) -> bytes:
 
 
 def files(job: Job) -> Files:
-    """With the domain where OMLT looks for it."""
     written: Files = {job.path: [model(job)]}
     if box := job.guarantee.box:
         sides = [{"key": i, "lower_bound": a, "upper_bound": b} for i, (a, b) in enumerate(box)]
-        written[Path(f"{job.path}.bounds.json")] = encoded([json.dumps(sides)])
+        written[bounds_path(job.path)] = encoded([json.dumps(sides)])
     return written
