@@ -270,3 +270,9 @@ def test_it_nests_and_its_file_is_checked_without_a_new_search(run, monkeypatch)
         "pass",
     )
     assert report["error"]["upper"] <= report["claims"][0]["bound"] < 2.1e-5
+
+
+def test_a_product_whose_factors_cancel_to_a_constant_builds():
+    network = build("max(x, sqrt(1 + (0.66*x - 0.52)^2))^2", [0, 1], 1e-5, max_depth=5)
+    error = errors(network, lambda x: np.maximum(x**2, 1 + (0.66 * x - 0.52) ** 2))
+    assert np.abs(error).max() <= 1e-5

@@ -188,7 +188,8 @@ def try_many_inputs(seed):
     """A network of one input, fed a weighted sum of several, has a range that is known exactly."""
     rng = np.random.default_rng(seed)
     ((weights, bias), *rest), _ = pick(rng, generators.sparse, generators.folds)(rng, 1)
-    weights = np.where(abs(weights) > 1e-300, weights, 0)  # so that halving them is exact
+    scalable = (abs(weights) > 1e-300) & (abs(weights) < 8e307)  # exactly, by 2 and by 1/2
+    weights = np.where(scalable, weights, 0)
     mix = rng.choice([-2, -1, -0.5, 0, 0.5, 1], size=pick(rng, 2, 3, 5, 40)).tolist()
     box = np.clip([generators.side(rng) for _ in mix], -2, 2).tolist()
     ends = [

@@ -104,7 +104,8 @@ def square(circuit: Circuit, z: Wire, fineness: Fineness, slope: float = 0.0) ->
     For g in [0, M], g (M - g) = (M/2) g' + g' (M/2 - g'), where g' = g - 2 relu(g - M/2) is g folded.
     A fold takes two neurons and five weights, and a sixth adds it to the running total.
     """
-    width = span(z)
+    if not (width := span(z)):
+        return [level(z.lo * (z.lo + slope))]
     bias = z.offset - z.lo + z.margin
     # On this grid, the bias less half the width is exact, and so the fold is exactly in the middle.
     bias = short_above(bias, 4 * float(np.finfo(circuit.dtype).eps) * (abs(bias) + width))
