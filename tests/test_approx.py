@@ -276,3 +276,8 @@ def test_a_product_whose_factors_cancel_to_a_constant_builds():
     network = build("max(x, sqrt(1 + (0.66*x - 0.52)^2))^2", [0, 1], 1e-5, max_depth=5)
     error = errors(network, lambda x: np.maximum(x**2, 1 + (0.66 * x - 0.52) ** 2))
     assert np.abs(error).max() <= 1e-5
+
+
+def test_a_constant_builds_in_float32_under_a_tolerance_that_varies():
+    network = build("1", [0, 1], "0.01*(1 + x^2)", dtype="float32")
+    assert np.abs(errors(network, np.ones_like)).max() <= 0.01

@@ -49,7 +49,7 @@ def rounding_bounds(
                 if known:
                     least, most = known(number - 1)
                     lo, hi = np.maximum(lo, least[:, None]), np.minimum(hi, most[:, None])
-                if error.max() > 1e3 * hi.max() > 0:
+                if number > 1 and error.max() > 1e3 * hi.max() > 0:  # it grows layer by layer
                     return hopeless
             elif np.maximum(-lo, hi).max() > kind.max:
                 return hopeless
