@@ -281,3 +281,10 @@ def test_a_product_whose_factors_cancel_to_a_constant_builds():
 def test_a_constant_builds_in_float32_under_a_tolerance_that_varies():
     network = build("1", [0, 1], "0.01*(1 + x^2)", dtype="float32")
     assert np.abs(errors(network, np.ones_like)).max() <= 0.01
+
+
+def test_a_parabola_builds_on_one_side_although_its_higher_coefficients_are_noise():
+    network = build("(0.54*x - 0.53)^2", [0.25, 1.5], "0.01*(1 + x^2)", side="above")
+    error = errors(network, lambda x: (0.54 * x - 0.53) ** 2)
+    assert error.min() >= -1e-15
+    assert (error <= 0.01 * (1 + points_in(network) ** 2)).all()

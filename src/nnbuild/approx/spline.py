@@ -120,6 +120,8 @@ class Spline:
             raise OutOfReachError("it is too wide")
         total, noise = [lines[-1]], 0.0
         for pair, fineness, line in zip(steps, finenesses, lines[-2::-1]):
+            if noise * pair.ratio > 1e6:  # each further product would square it
+                raise OutOfReachError("the error of one product swamps the next")
             inner = circuit.gather(total)
             if not circuit.shallow:
                 inner = circuit.settled(inner, 8)
