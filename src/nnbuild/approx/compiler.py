@@ -19,6 +19,7 @@ from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, is_constant, number, text
 from nnbuild.formula.floats import sample
 from nnbuild.network import Network
+from nnbuild.points import spread
 from nnbuild.proof.domain import settled_box
 from nnbuild.proof.prover import Prover
 
@@ -106,10 +107,7 @@ class _Attempt:
     @cached_property
     def floor(self) -> float:
         """How many times tol the rounding of the result alone can be."""
-        lo, hi = np.array(self.request.box).T
-        points = lo + (hi - lo) * np.random.default_rng(0).uniform(-0.1, 1.1, (512, len(lo))).clip(
-            0, 1
-        )
+        points = spread(self.request.box, 512, overshoot=0.1)
         values = np.abs(sample(self.request.targets, points)) / sample([self.tol], points)
         return float(np.finfo(self.request.dtype).eps * np.nan_to_num(values, posinf=1e300).max())
 

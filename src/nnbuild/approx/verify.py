@@ -12,6 +12,7 @@ from nnbuild.formula.expression import Expr, is_constant, variable
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
 from nnbuild.network import Network
+from nnbuild.points import spread
 from nnbuild.proof.aims import SPARE_WORK, NotPositive
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import describe_point
@@ -38,13 +39,6 @@ def least_value(tol: Expr, box: Box, names: Sequence[str]) -> float:
         where = f" at or near {describe_point(names, doubt[0])}" if doubt else ""
         raise InputError(f"tol must stay above 0, but it reaches 0{where}")
     return float_below(value.range[0])
-
-
-def spread(box: Box, count: int) -> Floats:
-    """Seeded points all over the box, some of them on its faces."""
-    lo, hi = np.array(box).T
-    share = np.random.default_rng(0).uniform(-0.01, 1.01, (count, len(lo))).clip(0, 1)
-    return np.asarray(np.clip(lo * (1 - share) + hi * share, lo, hi))
 
 
 def blas_run(network: Network, points: Floats, *, singly: bool = False) -> Floats:

@@ -16,6 +16,7 @@ from nnbuild.errors import brief
 from nnbuild.formula.expression import Expr, substitute, text
 from nnbuild.formula.floats import sample
 from nnbuild.network import Network
+from nnbuild.points import spread
 
 if TYPE_CHECKING:
     from nnbuild.approx.compiler import Compiled
@@ -76,8 +77,8 @@ class Approx(Node):
         if request.tol is None or not self._covers(inputs):
             return [Estimate(-math.inf, math.inf, math.inf)] * len(request.targets)
         lo, hi = np.array(request.box).T
-        spread = np.random.default_rng(0).uniform(-0.05, 1.05, (4096, len(lo)))
-        points = np.clip(lo + spread * (hi - lo), *np.array([x[:2] for x in inputs]).T).clip(lo, hi)
+        points = spread(request.box, 4096, overshoot=0.05)
+        points = np.clip(points, *np.array([x[:2] for x in inputs]).T).clip(lo, hi)
         values, error = sample(request.targets, points), sample([request.tol], points).max()
         for axis, x in enumerate(inputs):
             moved = (

@@ -7,7 +7,6 @@ from fractions import Fraction
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnbuild.approx.verify import spread
 from nnbuild.audit.cnn import CnnAudit, scores
 from nnbuild.audit.cnn.error import Residual
 from nnbuild.audit.cnn.exactness import above as float_above
@@ -32,6 +31,7 @@ from nnbuild.exporting.onnx import INPUT, OUTPUT, Graph
 from nnbuild.formats import stamp
 from nnbuild.formula.expression import Expr, call, is_constant, number, times, total, variable
 from nnbuild.layer import Floats
+from nnbuild.points import spread
 from nnbuild.proof.formulas import float_at
 from nnbuild.source import Source
 from nnbuild.views.figures import above

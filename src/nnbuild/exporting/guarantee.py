@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nnbuild.approx.verify import spread
 from nnbuild.audit import Audit
 from nnbuild.audit.runs import Runs
 from nnbuild.audit.sizes import judge_limit
@@ -19,6 +18,7 @@ from nnbuild.formula.expression import Expr, is_constant, number, short_text, te
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
 from nnbuild.network import FloatType, Network
+from nnbuild.points import spread
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import describe_point
 from nnbuild.proof.prover import Prover, largest

@@ -4,6 +4,7 @@ import numpy as np
 
 from nnbuild.formula.floats import apply_primitive
 from nnbuild.layer import Floats
+from nnbuild.points import spread
 from nnbuild.proof import ops
 from nnbuild.proof.graph import Graph, Value
 from nnbuild.proof.rational import nearest
@@ -19,9 +20,7 @@ class Samples:
     def __init__(self, graph: Graph, points: Floats | int) -> None:
         """At the given (points, inputs); or at so many seeded ones, some of them on the faces."""
         if isinstance(points, int):
-            lo, hi = np.array(graph.box).reshape(-1, 2).T
-            share = np.clip(np.random.default_rng(0).uniform(-0.02, 1.02, (points, len(lo))), 0, 1)
-            points = lo * (1 - share) + hi * share
+            points = spread(graph.box, points, overshoot=0.02)
         self.graph, self.points = graph, points
         self._columns: dict[int, Floats] = {}
 

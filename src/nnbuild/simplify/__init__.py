@@ -9,6 +9,7 @@ import numpy as np
 from nnbuild.approx.band import OutOfReachError
 from nnbuild.claims import Box
 from nnbuild.network import Network
+from nnbuild.points import spread
 from nnbuild.proof.prover import Prover
 from nnbuild.proof.signs import layer_ceilings
 from nnbuild.simplify.layers import prune
@@ -30,10 +31,8 @@ class Simplified:
 
 def simplify(network: Network, box: Box) -> Simplified:
     lo, hi = np.array(box).T
-    share = np.random.default_rng(0).uniform(-0.1, 1.1, (256, len(box))).clip(0, 1)
-    scale = float(
-        np.nan_to_num(np.abs(network(lo * (1 - share) + hi * share, dtype="float64"))).max()
-    )
+    points = spread(box, 256, overshoot=0.1)
+    scale = float(np.nan_to_num(np.abs(network(points, dtype="float64"))).max())
     best = _pruned(network, box, scale)
     if network.inputs == 1 and lo[0] < hi[0]:
         with suppress(OutOfReachError), np.errstate(all="ignore"):
