@@ -24,9 +24,9 @@ from benchmarks.cnn import cpu_time
 from benchmarks.table import Row, Timing, figure
 from benchmarks.timing import best, command
 from nnbuild import Network, calculus
+from nnbuild.digits import above
 from nnbuild.formula.floats import sample
 from nnbuild.formula.parse import parse
-from nnbuild.views.figures import above
 
 
 class Problem(NamedTuple):

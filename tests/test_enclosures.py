@@ -16,7 +16,8 @@ from test_soundness import SLIP, check, hold_error, still_open
 import nnbuild
 from nnbuild import InputError
 from nnbuild.calculus import affine
-from nnbuild.proof import balls, ops, taylor
+from nnbuild.proof.exact import balls, ops
+from nnbuild.proof.floats import taylor
 
 PRIMITIVES = {op: oracle.FUNCTIONS.get(name, lambda x: 1 / x) for name, op in ops.BY_NAME.items()}
 PRIMITIVES |= {ops.SQUARE: lambda x: x * x, ops.POWER: lambda x: x**1.25}

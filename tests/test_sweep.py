@@ -11,6 +11,7 @@ import pytest
 import nnbuild
 from nnbuild import sweeps
 from nnbuild.sweeps import sweep
+from nnbuild.sweeps.grid import grid
 
 PHI = "phi_k: {k: 3}"
 SUM = "sum: [&s {sqr: {q: 3, eps: 0.1}}, *s, {xpn: {n: 1, q: 3, eps: 0.1}}]"
@@ -43,7 +44,7 @@ def serial(run):
     ],
 )
 def test_values(text, values):
-    assert [point["k"] for point in sweeps._grid({"k": text})] == values
+    assert [point["k"] for point in grid({"k": text})] == values
 
 
 @pytest.mark.parametrize(

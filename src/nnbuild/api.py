@@ -1,11 +1,11 @@
 """The public functions. The commands are thin shells over these."""
 
-from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from nnbuild import formats
+from nnbuild.audit import check
 from nnbuild.cnn.model import CNN, Model
 from nnbuild.errors import InputError
 from nnbuild.exporting import export
@@ -47,27 +47,3 @@ def save(
     from nnbuild.formats import npz
 
     npz.write(network, Path(path), layout)
-
-
-def check(
-    source: SourceLike,
-    *,
-    domain: Any = None,
-    target: str | float | Sequence[str | float] | None = None,
-    tol: str | float | None = None,
-    side: Literal["above", "below", "either"] | None = None,
-    limits: Mapping[str, float] | None = None,
-    gap: float | None = None,
-    timeout: float = 60.0,
-) -> Report:
-    """Audit a network or a spec. The first five options override the spec's settings.
-
-    A claim that fails gives a report with that verdict; only bad input raises (`InputError`).
-    """
-    from nnbuild.audit import audit
-    from nnbuild.proof.clock import Clock
-
-    opened = open_source(source).overridden(
-        domain=domain, target=target, tol=tol, side=side, limits=limits
-    )
-    return audit(opened, gap, Clock(timeout))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from nnbuild.box import Box
 from nnbuild.formula.expression import Expr
 
-Box = tuple[tuple[float, float], ...]
 Measure = Literal["depth", "params", "layers", "wid1", "widH"]
 Relation = Literal["=", "<=", ">="]
 Size = int | tuple[int, ...]

@@ -3,8 +3,6 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from nnbuild.cnn.findings import CnnFindings
-
 Verdict = Literal["pass", "fail", "undecided"]
 ClaimVerdict = Literal["holds", "fails", "undecided", "erratum"]
 Figure = int | float | list[int] | None
@@ -51,6 +49,63 @@ class ClaimResult:
     pointwise: bool = False
     """Whether a bound varies with the input. Its largest value at a corner is then shown."""
     note: str | None = None
+
+
+@dataclass(frozen=True)
+class Exactness:
+    """A bound on `|CNN - ridge function|` over the CNN's whole box; None if none was found."""
+
+    distance: float | None
+    relative: float | None
+    proved: bool
+    """If not, it is an estimate made in float64."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The errors of the stored fits of growing size, measured anew, beside the paper's rate."""
+
+    measure: str
+    sizes: list[int]
+    errors: list[float]
+    rates: list[float]
+    coefficient: float
+    implied_constant: float | None
+    """The coefficient over `v`, if the spec gives that."""
+    slope: float | None
+    rate_slope: float | None
+    similarity: float | None
+    """These three need three sizes or more."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The root mean square distance from the truth, in the data's own units."""
+
+    windows: int
+    cnn: float | None
+    linear: float
+    persistence: float | None
+    """None if the horizon is 0."""
+
+
+@dataclass(frozen=True)
+class CnnFindings:
+    """What an audit finds of a CNN alone."""
+
+    layout: str
+    shifts: str
+    channels: int
+    length: int
+    units: int
+    filter_length: int
+    convolutions: int
+    taps: int
+    exactness: Exactness
+    curve: Curve | None
+    columns: list[str] | None
+    """With data: the input columns, and the scores on the `validation` and `test` rows."""
+    scores: dict[str, Scores] | None
 
 
 @dataclass(frozen=True, repr=False)

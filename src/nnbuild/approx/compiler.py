@@ -15,11 +15,11 @@ from nnbuild.approx.recipes import Style
 from nnbuild.approx.request import Request
 from nnbuild.approx.terms import Terms
 from nnbuild.approx.verify import Verifier, least_value
+from nnbuild.box import spread
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, is_constant, number, text
 from nnbuild.formula.floats import sample
 from nnbuild.network import Network
-from nnbuild.points import spread
 from nnbuild.proof.domain import settled_box
 from nnbuild.proof.prover import Prover
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.formula.expression import Expr
 from nnbuild.network import FloatType
 

@@ -7,19 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr
 from nnbuild.layer import Floats
-from nnbuild.proof import ops
 from nnbuild.proof.clock import Clock
-from nnbuild.proof.formulas import Formulas
-from nnbuild.proof.graph import Graph, Signal, Value, constant, shifted
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.formulas import Formulas
+from nnbuild.proof.exact.graph import Graph, Signal, Value, constant, shifted
+from nnbuild.proof.exact.parts import Curve
+from nnbuild.proof.exact.rational import nearest
+from nnbuild.proof.exact.samples import Samples
+from nnbuild.proof.exact.squares import Rewriter
 from nnbuild.proof.narrowing import Narrower
-from nnbuild.proof.parts import Curve
-from nnbuild.proof.rational import nearest
-from nnbuild.proof.samples import Samples
-from nnbuild.proof.squares import Rewriter
 
 MAX_NESTING = 40
 

@@ -7,21 +7,21 @@ import numpy as np
 
 from nnbuild.approx.band import OutOfReachError
 from nnbuild.approx.request import Request
+from nnbuild.box import Box, spread
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, is_constant, variable
 from nnbuild.formula.floats import sample
-from nnbuild.layer import Floats
 from nnbuild.network import Network
-from nnbuild.points import spread
 from nnbuild.proof.aims import SPARE_WORK, NotPositive
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import describe_point
-from nnbuild.proof.formulas import Formulas, Point, satisfies
-from nnbuild.proof.graph import Box, Graph
+from nnbuild.proof.exact.formulas import Formulas, Point, satisfies
+from nnbuild.proof.exact.graph import Graph
+from nnbuild.proof.exact.rational import float_below
+from nnbuild.proof.exact.squares import Rewriter
 from nnbuild.proof.narrowing import Narrower
 from nnbuild.proof.prover import Prover, largest
-from nnbuild.proof.rational import float_below
-from nnbuild.proof.squares import Rewriter
+from nnbuild.runtime.blas import blas_run
 from nnbuild.runtime.evaluate import evaluate_twofold
 
 _SAMPLES = 20_000
@@ -39,18 +39,6 @@ def least_value(tol: Expr, box: Box, names: Sequence[str]) -> float:
         where = f" at or near {describe_point(names, doubt[0])}" if doubt else ""
         raise InputError(f"tol must stay above 0, but it reaches 0{where}")
     return float_below(value.range[0])
-
-
-def blas_run(network: Network, points: Floats, *, singly: bool = False) -> Floats:
-    """The outputs as a runtime sums them. BLAS has other kernels for one point than for a batch."""
-    values = points.astype(network.dtype)
-    for number, layer in enumerate(network.layers):
-        is_dense = layer.inputs * layer.outputs < 1 << 22
-        weights = (layer.dense() if is_dense else layer.sparse()).astype(network.dtype).T
-        values = np.maximum(values, 0) if number else values
-        values = (values[:, None] @ weights)[:, 0] if singly and is_dense else values @ weights
-        values += layer.bias.astype(network.dtype)
-    return values
 
 
 class Verifier:
@@ -78,7 +66,7 @@ class Verifier:
         """The same from a sample, in our order of summation and in that of BLAS, with a margin."""
         network, points = self.network, spread(self.request.box, _SAMPLES)
         leading, trailing = evaluate_twofold(network.program, points)
-        values = blas_run(network, points)
+        values = blas_run(network.layers, points, network.dtype)
         strays = np.maximum(
             *(np.abs(run - leading - trailing) for run in (values, network(points)))
         )

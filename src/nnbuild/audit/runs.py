@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.formula.expression import Expr
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
 from nnbuild.network import FloatType
-from nnbuild.proof.formulas import Point, at_point
-from nnbuild.proof.graph import constant
+from nnbuild.proof.exact.formulas import Point, at_point
+from nnbuild.proof.exact.graph import constant
+from nnbuild.proof.exact.rational import exact, nearest
 from nnbuild.proof.prover import Prover
-from nnbuild.proof.rational import exact, nearest
 from nnbuild.report import Rounding, Stray
 from nnbuild.runtime.evaluate import evaluate, evaluate_twofold
 

@@ -7,12 +7,13 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from nnbuild.audit.runs import Runs, finite
-from nnbuild.claims import Box, Limit, Printed, ValueClaim
+from nnbuild.box import Box
+from nnbuild.claims import Limit, Printed, ValueClaim
 from nnbuild.formula.expression import Expr, call, is_constant, number
 from nnbuild.proof.aims import FEW_PIECES, SPARE_WORK, Magnitude, NotPositive
-from nnbuild.proof.formulas import Point, UndefinedError, at_point, float_at
+from nnbuild.proof.exact.formulas import Point, UndefinedError, at_point, float_at
+from nnbuild.proof.exact.rational import ZERO, Rational, float_above, float_below
 from nnbuild.proof.prover import Extreme, Prover, largest
-from nnbuild.proof.rational import ZERO, Rational, float_above, float_below
 from nnbuild.report import ClaimResult, ClaimVerdict
 
 _THEORY_SLACK = 1 + Fraction(1, 10**8)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
-from nnbuild.api import check
+from nnbuild.audit import check
 from nnbuild.chapter.evidence import Evidence, Instance, Outcome
 from nnbuild.claims import Claim, Limit, SizeClaim, ValueClaim
+from nnbuild.digits import above, below, exactly, rounded, widths
 from nnbuild.network import Network
-from nnbuild.proof.formulas import at_point
+from nnbuild.proof.exact.formulas import at_point
+from nnbuild.proof.exact.rational import float_above, float_below
 from nnbuild.proof.prover import Prover
-from nnbuild.proof.rational import float_above, float_below
 from nnbuild.report import ClaimResult, Figure, Report
 from nnbuild.source import Source, open_source
-from nnbuild.views.figures import above, below, exactly, rounded, widths
 
 _ACCURACIES = ((3, 0.1), (2.5, 0.01), (6, 0.5), (4, 2))
 _LOOSE = (8, 16, 32)

@@ -7,8 +7,8 @@ import numpy as np
 
 from nnbuild.chapter.evidence import Evidence, Instance, decided
 from nnbuild.constructions.squares import Sqr
+from nnbuild.digits import rounded
 from nnbuild.layer import Floats
-from nnbuild.views.figures import rounded
 
 _COUNT = 50
 _Q, _X = np.linspace(2.1, 4, _COUNT), np.linspace(-5, 5, _COUNT)

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from nnbuild import calculus
-from nnbuild.api import check
+from nnbuild.audit import check
 from nnbuild.chapter.audited import GRIDS, audit, domain_of, instances, member, spec
 from nnbuild.chapter.evidence import Evidence, Instance, Outcome, decided
 from nnbuild.constructions import printed
 from nnbuild.constructions.linear import Act, Id
 from nnbuild.constructions.squares import Phi
+from nnbuild.digits import above, below, exactly, rounded
 from nnbuild.formula.expression import text
 from nnbuild.network import Network
-from nnbuild.proof.formulas import float_at
+from nnbuild.proof.exact.formulas import float_at
 from nnbuild.report import Enclosure
 from nnbuild.source import SourceLike, open_source
-from nnbuild.views.figures import above, below, exactly, rounded
 
 _EPSILONS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 _POLYNOMIALS = {

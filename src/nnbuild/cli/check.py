@@ -119,8 +119,8 @@ def _at_once(
     task: Callable[..., "Report | Refused"], names: list[str], jobs: int
 ) -> Iterator["Report | Refused"]:
     """In the order given, each as soon as those before it are done."""
+    from nnbuild.audit.workers import KILLED, in_processes
     from nnbuild.report import Refused
-    from nnbuild.workers import KILLED, in_processes
 
     done: dict[int, Report | Refused] = {}
     turn = 0

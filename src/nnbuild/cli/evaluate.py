@@ -39,7 +39,7 @@ def evaluate(
     settings, task, rows, header = opened.settings, opened.task, None, None
     outputs = [f"output{i + 1}" for i in range(opened.outline.outputs)]
     if table and task:
-        from nnbuild.cnn.data import full_windows
+        from nnbuild.formats.recording import full_windows
 
         rows, points = full_windows(table, task, len(settings.names) // len(task.inputs))
         header = ["row", *task.outputs]

@@ -11,13 +11,13 @@ from nnbuild.cnn.model import CNN, ConvNet
 from nnbuild.cnn.recover import EXACT_WITHIN, recover, size_of
 from nnbuild.cnn.request import Progress, Request
 from nnbuild.cnn.ridge import Fit, Ridge, Scaling
-from nnbuild.cnn.windows import HeldOut
+from nnbuild.cnn.windows import HeldOut, Recording
 from nnbuild.errors import InputError
 
 Remarks = list[tuple[str, str]]
 
 
-def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
+def build(request: Request, recording: Recording | None, progress: Progress) -> tuple[CNN, Remarks]:
     held_out, remarks = None, Remarks()
     ridges: list[tuple[Ridge, ...]]
     if request.ridge:
@@ -26,8 +26,10 @@ def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
     else:
         from nnbuild.cnn import data, fit
 
-        if request.data:
-            scaling, (training, validation, test) = data.read_task(request.data, request.length)
+        if request.data and recording:
+            scaling, (training, validation, test) = data.split(
+                recording, request.data, request.length
+            )
             ladder = fit.fit_data(request, scaling, training, validation, progress)
             linear = _folded(data.ridge_regression(training, scaling), scaling)
             held_out = HeldOut(validation, test, linear)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.cnn.compiler import Shifts
 from nnbuild.cnn.layouts import Layout, Plan, count_params
 from nnbuild.cnn.ridge import Ridge

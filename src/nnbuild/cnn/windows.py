@@ -8,6 +8,17 @@ from nnbuild.cnn.ridge import Ridge
 from nnbuild.layer import Floats, Integers
 
 
+class Recording(NamedTuple):
+    values: Floats
+    runs: Integers
+    """For each row, the number of gaps before it."""
+
+    def full(self, start: int, stop: int, span: int) -> Integers:
+        """The first rows of all stretches of `span` rows, in this range, that cross no gap."""
+        first = np.arange(start, max(stop - span + 1, start))
+        return np.extract(self.runs[first] == self.runs[span - 1 :][first], first)
+
+
 class Windows(NamedTuple):
     rows: Integers
     """The index of each window's last row, counted from 0 below the header."""

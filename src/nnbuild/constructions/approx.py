@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nnbuild.approx.request import Request
-from nnbuild.claims import Box, Claim
+from nnbuild.box import Box, spread
+from nnbuild.claims import Claim
 from nnbuild.constructions.node import WEIGHT_ROUNDING, Estimate, Node
 from nnbuild.constructions.shape import Shape, layered
 from nnbuild.errors import brief
 from nnbuild.formula.expression import Expr, substitute, text
 from nnbuild.formula.floats import sample
 from nnbuild.network import Network
-from nnbuild.points import spread
 
 if TYPE_CHECKING:
     from nnbuild.approx.compiler import Compiled

@@ -35,9 +35,13 @@ class Cnn(Node):
         from threadpoolctl import threadpool_limits
 
         from nnbuild.cnn.build import build
+        from nnbuild.formats.recording import read_recording
 
+        recording = None
+        if task := self.request.data:
+            recording = read_recording(task.csv, [*task.inputs, *task.outputs], task.time)
         with threadpool_limits(1):  # the last bits of a fit depend on the number of threads
-            cnn, self._remarks[:] = build(self.request, progress)
+            cnn, self._remarks[:] = build(self.request, recording, progress)
         return cnn
 
     def remarks(self) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import TypeVar
 
 from nnbuild import calculus
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.constructions.keys import Real
 from nnbuild.constructions.node import Estimate, Node, weighted
 from nnbuild.constructions.shape import Shape, layered, side_by_side

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from nnbuild import calculus
-from nnbuild.claims import Box, Printed
+from nnbuild.box import Box
+from nnbuild.claims import Printed
 from nnbuild.constructions.keys import Count, Positive, RealOrReals, Table
 from nnbuild.constructions.node import Estimate, Node, PrintedSizes, weighted
 from nnbuild.constructions.shape import MAX_ENDS, Shape, layered, require_at_most

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.constructions.node import Estimate, Node
 from nnbuild.constructions.shape import Shape
 from nnbuild.formula.expression import Expr, substitute

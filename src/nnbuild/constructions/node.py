@@ -7,17 +7,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
-from nnbuild.claims import (
-    Box,
-    Claim,
-    Limit,
-    Measure,
-    Printed,
-    Relation,
-    Size,
-    SizeClaim,
-    ValueClaim,
-)
+from nnbuild.box import Box
+from nnbuild.claims import Claim, Limit, Measure, Printed, Relation, Size, SizeClaim, ValueClaim
 from nnbuild.constructions.shape import Shape
 from nnbuild.formula.expression import Expr, variable
 from nnbuild.network import Network

@@ -9,7 +9,8 @@ from itertools import accumulate
 from typing import ClassVar
 
 from nnbuild import calculus
-from nnbuild.claims import Box, Claim, Limit, Printed, SizeClaim, ValueClaim
+from nnbuild.box import Box
+from nnbuild.claims import Claim, Limit, Printed, SizeClaim, ValueClaim
 from nnbuild.constructions import printed
 from nnbuild.constructions.combinators import Compose, Scale, Stack, Sum
 from nnbuild.constructions.keys import Degree, Growth, Positive, Reals

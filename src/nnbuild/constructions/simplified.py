@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.constructions.node import Estimate, Node
 from nnbuild.constructions.shape import Shape, layered
 from nnbuild.errors import InputError

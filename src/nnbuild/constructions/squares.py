@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nnbuild import calculus
-from nnbuild.claims import Box, Claim, Limit, Printed, SizeClaim, ValueClaim
+from nnbuild.box import Box
+from nnbuild.claims import Claim, Limit, Printed, SizeClaim, ValueClaim
 from nnbuild.constructions.combinators import Compose, Scale, Sum
 from nnbuild.constructions.keys import Count, Growth, Positive
 from nnbuild.constructions.linear import Aff

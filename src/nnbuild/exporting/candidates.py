@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from nnbuild.approx.verify import blas_run
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.layer import Floats, Layer
 from nnbuild.network import FloatType, Network
+from nnbuild.runtime.blas import blas_run
 from nnbuild.runtime.evaluate import evaluate
 
 _BATCH_WORK, _BATCH_NUMBERS = 4_000_000_000, 10_000_000
@@ -64,8 +64,9 @@ class Candidate:
 
     def runs(self, points: Floats) -> Iterator[Floats]:
         """The outputs in each order of summation, at all of the points or at the first few."""
-        yield blas_run(self.network, points)
-        yield blas_run(self.network, points[: max(len(points) // 8, 32)], singly=True)
+        yield blas_run(self.network.layers, points, self.network.dtype)
+        few = points[: max(len(points) // 8, 32)]
+        yield blas_run(self.network.layers, few, self.network.dtype, singly=True)
         for seed in range(_SHUFFLES):
             yield self._shuffled_run(points, np.random.default_rng(seed))
 

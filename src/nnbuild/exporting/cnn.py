@@ -12,10 +12,12 @@ from nnbuild.audit.cnn.error import Residual
 from nnbuild.audit.cnn.exactness import above as float_above
 from nnbuild.audit.cnn.exactness import run_points
 from nnbuild.audit.cnn.output import Output
+from nnbuild.box import spread
 from nnbuild.cnn.compiler import compile_ridge
 from nnbuild.cnn.layouts import count_params
 from nnbuild.cnn.model import ConvNet, Convolution
 from nnbuild.cnn.ridge import Ridge, Scaling
+from nnbuild.digits import above
 from nnbuild.errors import InputError, brief
 from nnbuild.exporting.candidates import BrokenError, rounded
 from nnbuild.exporting.guarantee import (
@@ -31,10 +33,8 @@ from nnbuild.exporting.onnx import INPUT, OUTPUT, Graph
 from nnbuild.formats import stamp
 from nnbuild.formula.expression import Expr, call, is_constant, number, times, total, variable
 from nnbuild.layer import Floats
-from nnbuild.points import spread
-from nnbuild.proof.formulas import float_at
+from nnbuild.proof.exact.formulas import float_at
 from nnbuild.source import Source
-from nnbuild.views.figures import above
 
 _MAX_PARAMS = 100_000_000
 _UP = 1 + 2.0**-48  # makes up for the rounding of a few sums

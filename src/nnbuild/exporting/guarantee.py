@@ -7,26 +7,25 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nnbuild.audit import Audit
+from nnbuild.audit.network import Audit
 from nnbuild.audit.runs import Runs
 from nnbuild.audit.sizes import judge_limit
 from nnbuild.audit.values import Judge, upper_float
-from nnbuild.claims import Box
+from nnbuild.box import Box, spread
+from nnbuild.digits import above, below, exactly
+from nnbuild.digits import rounded as about
 from nnbuild.errors import InputError, brief
 from nnbuild.exporting.candidates import BrokenError, Candidate
 from nnbuild.formula.expression import Expr, is_constant, number, short_text, text
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
 from nnbuild.network import FloatType, Network
-from nnbuild.points import spread
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import describe_point
 from nnbuild.proof.prover import Prover, largest
 from nnbuild.report import ClaimResult
 from nnbuild.runtime.evaluate import evaluate_twofold
 from nnbuild.source import Source
-from nnbuild.views.figures import above, below, exactly
-from nnbuild.views.figures import rounded as about
 
 SAFETY = 2.0
 """A sample misses the worst run, so there must be room for this many times the worst seen."""

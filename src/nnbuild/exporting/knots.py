@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.errors import InputError
 from nnbuild.exporting.candidates import Candidate, rounded
 from nnbuild.exporting.job import Files, Job, encoded
 from nnbuild.layer import Floats
 from nnbuild.network import FloatType, Network
-from nnbuild.proof.rational import ZERO, exact, float_above, nearest
-from nnbuild.proof.regions import broken_outputs
+from nnbuild.proof.exact.rational import ZERO, exact, float_above, nearest
+from nnbuild.proof.exact.regions import broken_outputs
 
 MAX_KNOTS = 100_000
 

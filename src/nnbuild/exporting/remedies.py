@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 
+from nnbuild.digits import above
 from nnbuild.errors import InputError
 from nnbuild.exporting.candidates import BrokenError, Candidate, Ordered
 from nnbuild.exporting.guarantee import NewClock, Promise
 from nnbuild.formula.expression import Expr, number
 from nnbuild.network import FloatType
 from nnbuild.source import Source, open_source
-from nnbuild.views.figures import above
 
 _LARGER_Q = (2.5, 3, 4)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
+from nnbuild.digits import above, below
 from nnbuild.errors import InputError
 from nnbuild.exporting import onnx
 from nnbuild.exporting.candidates import Candidate
@@ -13,10 +14,9 @@ from nnbuild.exporting.guarantee import SAFETY
 from nnbuild.exporting.job import Files, Job, comment, encoded
 from nnbuild.formula.expression import variable
 from nnbuild.proof.aims import Extent
-from nnbuild.proof.formulas import Point
+from nnbuild.proof.exact.formulas import Point
+from nnbuild.proof.exact.rational import exact, float_above, float_below, nearest
 from nnbuild.proof.prover import Prover
-from nnbuild.proof.rational import exact, float_above, float_below, nearest
-from nnbuild.views.figures import above, below
 
 CANDIDATE = Candidate
 _MARGINS = (5e-2, 1e-3)

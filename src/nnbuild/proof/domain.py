@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from nnbuild.box import Box
 from nnbuild.errors import InputError, brief
 from nnbuild.formula.expression import Expr, short_text
-from nnbuild.proof.formulas import UndefinedError
-from nnbuild.proof.graph import Box
+from nnbuild.proof.exact.formulas import UndefinedError
 from nnbuild.proof.prover import Prover
 
 

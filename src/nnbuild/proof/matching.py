@@ -12,13 +12,21 @@ from functools import cached_property
 import numpy as np
 
 from nnbuild.layer import Floats
-from nnbuild.proof import ops
-from nnbuild.proof.formulas import Formulas
-from nnbuild.proof.graph import Signal, Value, constant, shifted
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.formulas import Formulas
+from nnbuild.proof.exact.graph import Signal, Value, constant, shifted
+from nnbuild.proof.exact.rational import (
+    ONE,
+    ZERO,
+    Rational,
+    abs_range,
+    exact,
+    nearest,
+    product_range,
+)
+from nnbuild.proof.exact.samples import Samples
+from nnbuild.proof.exact.squares import Rewriter
 from nnbuild.proof.narrowing import Narrower
-from nnbuild.proof.rational import ONE, ZERO, Rational, abs_range, exact, nearest, product_range
-from nnbuild.proof.samples import Samples
-from nnbuild.proof.squares import Rewriter
 
 _COUNT = 2048
 _ALIKE = 0.98

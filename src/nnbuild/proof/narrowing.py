@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnbuild.layer import Floats
-from nnbuild.proof import ops
 from nnbuild.proof.aims import SPARE_WORK, Aim, Extent, NotPositive
 from nnbuild.proof.clock import Clock
-from nnbuild.proof.formulas import Doubt
-from nnbuild.proof.graph import Graph, Signal, Value, shifted
-from nnbuild.proof.parts import Roots
-from nnbuild.proof.ranges import tighten
-from nnbuild.proof.rational import ONE, Range, abs_range, exact, float_above, product_range
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.formulas import Doubt
+from nnbuild.proof.exact.graph import Graph, Signal, Value, shifted
+from nnbuild.proof.exact.parts import Roots
+from nnbuild.proof.exact.ranges import tighten
+from nnbuild.proof.exact.rational import ONE, Range, abs_range, exact, float_above, product_range
+from nnbuild.proof.floats.tape import record
 from nnbuild.proof.search import Search
-from nnbuild.proof.tape import record
 
 _MAX_TERMS = 50_000
 _MAX_DEPTH = 60

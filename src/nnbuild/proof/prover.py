@@ -7,19 +7,20 @@ from functools import cached_property
 
 import numpy as np
 
+from nnbuild.box import Box
 from nnbuild.formula.expression import Expr
 from nnbuild.layer import Floats
 from nnbuild.network import Network
 from nnbuild.proof.aims import Aim
 from nnbuild.proof.clock import Clock
-from nnbuild.proof.enclose import Encloser
-from nnbuild.proof.formulas import Point, at_point
-from nnbuild.proof.graph import Box, Value, constant
-from nnbuild.proof.ranges import tighten
-from nnbuild.proof.rational import Range, Rational, exact, float_below
+from nnbuild.proof.exact.formulas import Point, at_point
+from nnbuild.proof.exact.graph import Value, constant
+from nnbuild.proof.exact.ranges import tighten
+from nnbuild.proof.exact.rational import Range, Rational, exact, float_below
+from nnbuild.proof.exact.units import Unit, exact_units, run_exactly
+from nnbuild.proof.floats.enclose import Encloser
 from nnbuild.proof.rounding import rounding_bounds, slices
 from nnbuild.proof.search import Search
-from nnbuild.proof.simplify import Unit, exact_units, run_exactly
 from nnbuild.proof.view import View
 
 

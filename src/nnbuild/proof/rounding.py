@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nnbuild.box import Box
 from nnbuild.layer import Floats, Layer
 from nnbuild.network import Network
-from nnbuild.proof.graph import Box
 
 _EPS = 2.0**-52
 _TINY = 2.0**-1000

@@ -10,8 +10,8 @@ import numpy as np
 from nnbuild.layer import Floats
 from nnbuild.proof.aims import SPARE_WORK, Aim
 from nnbuild.proof.clock import Clock
-from nnbuild.proof.enclose import Encloser
-from nnbuild.proof.tape import Tape
+from nnbuild.proof.floats.enclose import Encloser
+from nnbuild.proof.floats.tape import Tape
 
 _ROUND_WORK = 40_000_000
 _LEAST_ROUND_WORK = 150_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnbuild.box import Box
 from nnbuild.formula.expression import variable
 from nnbuild.layer import Floats
 from nnbuild.network import Network
 from nnbuild.proof.aims import SPARE_WORK, NotPositive
-from nnbuild.proof.graph import Box
 from nnbuild.proof.prover import Prover
 from nnbuild.proof.view import View
 

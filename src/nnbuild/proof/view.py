@@ -7,20 +7,22 @@ from functools import cached_property
 
 import numpy as np
 
+from nnbuild.box import Box
 from nnbuild.formula.expression import Expr
 from nnbuild.layer import Floats, Layer
-from nnbuild.proof import ops
 from nnbuild.proof.aims import Aim
 from nnbuild.proof.clock import Clock
-from nnbuild.proof.formulas import Formulas, UndefinedError
-from nnbuild.proof.graph import Box, Graph, Value
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.formulas import Formulas, UndefinedError
+from nnbuild.proof.exact.graph import Graph, Value
+from nnbuild.proof.exact.rational import ONE, Rational, exact_biases, exact_weights, nearest
+from nnbuild.proof.exact.squares import Rewriter
+from nnbuild.proof.exact.units import Unit
+from nnbuild.proof.floats.tape import Tape, record
 from nnbuild.proof.matching import MatchedFormulas
 from nnbuild.proof.narrowing import Narrower, known_ceilings
-from nnbuild.proof.rational import ONE, Rational, exact_biases, exact_weights, nearest
+from nnbuild.proof.networks import simplify
 from nnbuild.proof.search import Search
-from nnbuild.proof.simplify import Unit, simplify
-from nnbuild.proof.squares import Rewriter
-from nnbuild.proof.tape import Tape, record
 from nnbuild.runtime.program import Program
 
 _BEFORE_PARTS = 30_000_000

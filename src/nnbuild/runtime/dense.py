@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nnbuild.jit import inlined, kernel
-from nnbuild.lanes import loader, spread, store, zero_where_negative
+from nnbuild.jit.lanes import loader, spread, store, zero_where_negative
 from nnbuild.layer import Layer
 
 CHUNK_BYTES = 256

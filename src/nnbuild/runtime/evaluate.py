@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnbuild.jit import aligned, in_parallel, inner, kernel
-from nnbuild.lanes import fused, loader, spread, store, zero_where_negative
+from nnbuild.jit.lanes import fused, loader, spread, store, zero_where_negative
 from nnbuild.layer import Floats
 from nnbuild.runtime.program import Program
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnbuild.approx.band import OutOfReachError
-from nnbuild.claims import Box
+from nnbuild.box import Box, spread
 from nnbuild.network import Network
-from nnbuild.points import spread
 from nnbuild.proof.prover import Prover
 from nnbuild.proof.signs import layer_ceilings
 from nnbuild.simplify.layers import prune

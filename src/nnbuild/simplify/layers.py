@@ -5,11 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.layer import BIAS, Floats, Layer
 from nnbuild.network import Network
-from nnbuild.proof.graph import Terms, add_into
-from nnbuild.proof.rational import (
+from nnbuild.proof.exact.graph import Terms, add_into
+from nnbuild.proof.exact.rational import (
     ONE,
     ZERO,
     Rational,

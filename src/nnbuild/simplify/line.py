@@ -6,8 +6,8 @@ from nnbuild.approx.circuit import Circuit
 from nnbuild.approx.gadgets import broken_lines
 from nnbuild.layer import Floats
 from nnbuild.network import Network
-from nnbuild.proof.rational import exact, float_above, nearest
-from nnbuild.proof.regions import broken_outputs
+from nnbuild.proof.exact.rational import exact, float_above, nearest
+from nnbuild.proof.exact.regions import broken_outputs
 
 
 def as_one_layer(network: Network, lo: float, hi: float, most: int) -> tuple[Network, float] | None:

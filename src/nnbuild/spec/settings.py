@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.constructions.keys import Degree, Real
 from nnbuild.errors import InputError, brief, located
 from nnbuild.formula.expression import Expr, default_names, number, short_text, text

@@ -89,6 +89,6 @@ def _numbers(value: Any) -> Any:
 
 def constant(source: str) -> float:
     """The float64 nearest to a formula with no inputs."""
-    from nnbuild.proof.formulas import float_at
+    from nnbuild.proof.exact.formulas import float_at
 
     return float_at(parse(source))

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from nnbuild.cnn.findings import CnnFindings, Curve, Exactness
+from nnbuild.digits import above, rounded
 from nnbuild.errors import brief
-from nnbuild.views.figures import above, rounded
+from nnbuild.report import CnnFindings, Curve, Exactness
 
 
 def rows(found: CnnFindings) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from rich.text import Text
 from nnbuild.chapter import Tried
 from nnbuild.chapter.catalogue import SYMBOLS, Entry
 from nnbuild.chapter.evidence import Evidence, Instance, Verdict
-from nnbuild.views.figures import rounded
+from nnbuild.digits import rounded
 from nnbuild.views.tables import facts
 
 _STYLES = {

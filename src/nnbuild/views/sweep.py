@@ -14,8 +14,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
+from nnbuild.digits import above, below, rounded
 from nnbuild.sweeps import SIZES, Cell, Sweep
-from nnbuild.views.figures import above, below, rounded
 from nnbuild.views.plots.pictures import counted, plain
 from nnbuild.views.tables import VERDICT_STYLES, facts
 

@@ -10,10 +10,10 @@ from rich.tree import Tree
 
 from nnbuild.cnn.model import Model
 from nnbuild.constructions.node import Node
+from nnbuild.digits import above, below, exactly, rounded, widths
 from nnbuild.errors import brief
 from nnbuild.report import ClaimResult, Enclosure, Figure, Report, Stray
 from nnbuild.views import cnn
-from nnbuild.views.figures import above, below, exactly, rounded, widths
 
 VERDICT_STYLES = {
     "pass": "green",

@@ -12,18 +12,28 @@ from nnbuild.audit.cnn.output import Output
 from nnbuild.audit.runs import finite
 from nnbuild.audit.sizes import judge_limit
 from nnbuild.audit.values import upper_float
-from nnbuild.claims import Box
-from nnbuild.cnn.findings import CnnFindings, Exactness, Scores
+from nnbuild.box import Box
 from nnbuild.constructions.cnn import Cnn
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, is_constant
 from nnbuild.network import FloatType
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import settled_box
-from nnbuild.proof.formulas import at_point, float_at
+from nnbuild.proof.exact.formulas import at_point, float_at
+from nnbuild.proof.exact.rational import exact, float_below, nearest
 from nnbuild.proof.prover import Extreme, Prover, largest
-from nnbuild.proof.rational import exact, float_below, nearest
-from nnbuild.report import ClaimResult, ClaimVerdict, Enclosure, Report, Rounding, Stray, Verdict
+from nnbuild.report import (
+    ClaimResult,
+    ClaimVerdict,
+    CnnFindings,
+    Enclosure,
+    Exactness,
+    Report,
+    Rounding,
+    Scores,
+    Stray,
+    Verdict,
+)
 from nnbuild.source import Source
 
 _SEVERITY = ("holds", "undecided", "fails")

@@ -6,17 +6,17 @@ from fractions import Fraction
 import numpy as np
 
 from nnbuild.audit.cnn.output import Output
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.cnn.recover import EXACT_WITHIN
 from nnbuild.cnn.ridge import Scaling, rationals
 from nnbuild.formula.expression import Expr, variable
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
 from nnbuild.proof.aims import Magnitude, NotPositive
-from nnbuild.proof.formulas import at_point
-from nnbuild.proof.graph import constant
+from nnbuild.proof.exact.formulas import at_point
+from nnbuild.proof.exact.graph import constant
+from nnbuild.proof.exact.rational import ONE, ZERO, Rational, float_above, float_below
 from nnbuild.proof.prover import Extreme, Prover, largest
-from nnbuild.proof.rational import ONE, ZERO, Rational, float_above, float_below
 from nnbuild.report import ClaimVerdict
 
 ALWAYS_PROVED, PROVED_IF_ASKED = 4, 6

@@ -11,8 +11,8 @@ from nnbuild.cnn.recover import EXACT_WITHIN, bias_ratios
 from nnbuild.cnn.search import probes
 from nnbuild.layer import Floats
 from nnbuild.network import FloatType
+from nnbuild.proof.exact.rational import ONE, float_above, float_below
 from nnbuild.proof.prover import Extreme
-from nnbuild.proof.rational import ONE, float_above, float_below
 from nnbuild.report import ClaimResult, ClaimVerdict
 
 _ESTIMATE = "an estimate in float64, not a proof"

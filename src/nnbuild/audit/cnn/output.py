@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nnbuild.audit.runs import finite
-from nnbuild.claims import Box
+from nnbuild.box import Box
 from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.model import CNN
 from nnbuild.cnn.recover import Recovered, can_prove, enclose_run, recover, size_of
@@ -16,7 +16,7 @@ from nnbuild.cnn.search import Function, peaks, probes
 from nnbuild.layer import Floats, Layer
 from nnbuild.network import FloatType, Network
 from nnbuild.proof.clock import Clock
-from nnbuild.proof.rational import ONE, float_above, float_below
+from nnbuild.proof.exact.rational import ONE, float_above, float_below
 
 
 class Output:

@@ -6,7 +6,6 @@ import numpy as np
 
 from nnbuild.audit.runs import finite
 from nnbuild.cnn import indices
-from nnbuild.cnn.findings import Curve, Scores
 from nnbuild.cnn.model import CNN
 from nnbuild.cnn.request import Request
 from nnbuild.cnn.ridge import Ridge
@@ -14,6 +13,7 @@ from nnbuild.cnn.search import peaks, target_on
 from nnbuild.cnn.windows import Windows, score
 from nnbuild.formula.expression import Expr
 from nnbuild.layer import Floats
+from nnbuild.report import Curve, Scores
 
 
 def predict(cnn: CNN, ridges: Sequence[Ridge], x: Floats) -> Floats:

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from nnbuild.api import build
 from nnbuild.constructions.squares import Phi, PhiK, Sqr
 from nnbuild.errors import InputError, unknown
 from nnbuild.layer import Floats
@@ -73,7 +72,7 @@ def _sqr_depth() -> Chart:
 
 
 def _diagram(spec: str) -> Diagram:
-    return tree_diagram(open_source(build(spec)))
+    return tree_diagram(open_source(spec))
 
 
 FIGURES: dict[str, Callable[[], Picture]] = {

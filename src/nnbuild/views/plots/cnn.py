@@ -9,13 +9,13 @@ import numpy as np
 from nnbuild.audit.cnn import CnnAudit
 from nnbuild.audit.cnn.scores import predict
 from nnbuild.cnn.windows import score
+from nnbuild.digits import above, below, rounded
 from nnbuild.errors import InputError
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
 from nnbuild.proof.clock import Clock
 from nnbuild.report import Enclosure, Report
 from nnbuild.source import Source
-from nnbuild.views.figures import above, below, rounded
 from nnbuild.views.plots.pictures import (
     Axis,
     Block,

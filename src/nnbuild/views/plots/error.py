@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbuild.audit import Audit
+from nnbuild.audit.network import Audit
 from nnbuild.constructions.approx import Approx
+from nnbuild.digits import above, below, rounded
 from nnbuild.errors import InputError
 from nnbuild.formula import floats
 from nnbuild.formula.expression import Expr, is_constant, short_text
@@ -15,7 +16,6 @@ from nnbuild.proof.clock import Clock
 from nnbuild.proof.prover import Prover
 from nnbuild.report import ClaimVerdict, Enclosure
 from nnbuild.source import Source
-from nnbuild.views.figures import above, below, rounded
 from nnbuild.views.plots.pictures import (
     Axis,
     Chart,

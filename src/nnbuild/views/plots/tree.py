@@ -6,9 +6,9 @@ from typing import TypeVar
 from nnbuild.constructions.combinators import Compose, Scale, Stack, Sum
 from nnbuild.constructions.linear import Tun
 from nnbuild.constructions.node import Node
+from nnbuild.digits import rounded
 from nnbuild.network import count_params
 from nnbuild.source import Source
-from nnbuild.views.figures import rounded
 from nnbuild.views.plots.pictures import Block, Diagram, Parallel, Series, counted, plain
 from nnbuild.views.plots.widths import sizes, title
 

@@ -2,9 +2,9 @@
 
 from itertools import accumulate
 
-from nnbuild.proof import ops
-from nnbuild.proof.graph import Graph, Signal, Terms, Value, add_into, shifted
-from nnbuild.proof.rational import ZERO, Range, Rational, product_range
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.graph import Graph, Signal, Terms, Value, add_into, shifted
+from nnbuild.proof.exact.rational import ZERO, Range, Rational, product_range
 
 
 def tighten(graph: Graph, value: Value) -> Value:

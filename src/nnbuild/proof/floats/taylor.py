@@ -3,8 +3,8 @@
 from typing import Any
 
 from nnbuild.jit import inner
-from nnbuild.proof import ops
-from nnbuild.proof.intervals import (
+from nnbuild.proof.exact import ops
+from nnbuild.proof.floats.intervals import (
     ONE,
     Interval,
     add,

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import TypeVar
 
+from nnbuild.audit import check
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -25,8 +27,6 @@ def in_processes(
     """
     from joblib import Parallel, cpu_count, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-    from nnbuild.api import check
 
     workers = min(jobs or cpu_count(), len(items))
     if workers <= 1:

@@ -1,49 +1,19 @@
 """A network on a box, as an exact graph. It reads the weights, never how they were made."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable
 
 import numpy as np
-from gmpy2 import mpq
 
-from nnbuild.layer import BIAS, Floats
-from nnbuild.proof import ops
-from nnbuild.proof.graph import Value
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.graph import Value
+from nnbuild.proof.exact.rational import ONE, ZERO
+from nnbuild.proof.exact.samples import Samples
+from nnbuild.proof.exact.squares import Rewriter
+from nnbuild.proof.exact.units import Unit
 from nnbuild.proof.narrowing import Narrower
-from nnbuild.proof.rational import ONE, ZERO, Rational, exact
-from nnbuild.proof.samples import Samples
-from nnbuild.proof.squares import Rewriter
 from nnbuild.runtime.program import Program
 
 _TENT = 3
-Unit = tuple[list[tuple[Rational, int]], Rational]
-
-
-def exact_units(program: Program) -> Iterator[Unit]:
-    """Each unit's (weight, source) terms and its bias, as the exact numbers that they stand for."""
-    convert = cache(exact)
-    weights = list(map(convert, program.weights.tolist()))
-    sources, starts = program.sources.tolist(), program.starts.tolist()
-    for unit, bias in enumerate(map(convert, program.bias.tolist())):
-        for index, value in program.unrounded.get(unit, {}).items():
-            if index == BIAS:
-                bias = mpq(value)
-            else:
-                weights[index] = mpq(value)
-        row = slice(starts[unit], starts[unit + 1])
-        yield list(zip(weights[row], sources[row])), bias
-
-
-def run_exactly(units: list[Unit], outputs: int, point: Floats) -> list[Rational]:
-    """The network's outputs at one point, with no rounding at all."""
-    values = [exact(x) for x in point.tolist()]
-    hidden = len(units) - outputs
-    for unit, (terms, total) in enumerate(units):
-        for weight, source in terms:
-            if value := values[source]:
-                total += weight * value
-        values.append(ZERO if unit < hidden and total < 0 else total)
-    return values[-outputs:]
 
 
 def simplify(

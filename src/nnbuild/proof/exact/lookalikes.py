@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from nnbuild.proof import ops
-from nnbuild.proof.graph import Graph, Value, add_into, shifted
-from nnbuild.proof.rational import ONE, ZERO, Rational, abs_range, nearest
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.graph import Graph, Value, add_into, shifted
+from nnbuild.proof.exact.rational import ONE, ZERO, Rational, abs_range, nearest
 
 _NEGLIGIBLE = ONE / 2**44
 

@@ -8,7 +8,7 @@ import math
 import sys
 
 from nnbuild.jit import inner
-from nnbuild.proof import ops
+from nnbuild.proof.exact import ops
 
 Interval = tuple[float, float]
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nnbuild.jit import inlined
-from nnbuild.proof.intervals import EPS, HUGE, TINY
+from nnbuild.proof.floats.intervals import EPS, HUGE, TINY
 
 
 @inlined

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from flint import arb, ctx, fmpq
 from gmpy2 import mpq
 
-from nnbuild.proof import ops
-from nnbuild.proof.rational import EXPONENT_LIMIT, ONE, PRECISION, ZERO, Range, Rational
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.rational import EXPONENT_LIMIT, ONE, PRECISION, ZERO, Range, Rational
 
 _MONOTONE: dict[int, Callable[[arb], arb]] = {
     ops.SQRT: arb.sqrt,

@@ -38,7 +38,7 @@ def spliced(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk. It must not allocate."""
     # Numba notices changes to the kernel's own file only, and a stale callee could be unsound.
-    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += "_" + _digest(function.__module__.split(".")[1])
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
         compiled.enable_caching()
@@ -48,11 +48,12 @@ def kernel(function: Function) -> Function:
 
 
 @cache
-def _digest(folder: Path) -> str:
-    here = Path(__file__)
-    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+def _digest(package: str) -> str:
+    """Of the files in one of our packages that name this one, and of this one."""
+    here = Path(__file__).parent
+    sources = [path.read_bytes() for path in sorted((here.parent / package).rglob("*.py"))]
     compiled = [source for source in sources if b"nnbuild.jit" in source]
-    shared = [here.read_bytes(), here.with_name("lanes.py").read_bytes()]
+    shared = [path.read_bytes() for path in sorted(here.glob("*.py"))]
     return hashlib.sha256(b"".join(compiled + shared)).hexdigest()[:12]
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from nnbuild.box import spread
 from nnbuild.formula.floats import apply_primitive
 from nnbuild.layer import Floats
-from nnbuild.points import spread
-from nnbuild.proof import ops
-from nnbuild.proof.graph import Graph, Value
-from nnbuild.proof.rational import nearest
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.graph import Graph, Value
+from nnbuild.proof.exact.rational import nearest
 
 _NAMES = {op: name for name, op in ops.BY_NAME.items()} | {
     ops.ABS: "abs",

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbuild.proof import ops
-from nnbuild.proof.graph import Graph, Signal, Terms, Value, add_into
-from nnbuild.proof.rational import ZERO, Rational, exact, float_above, float_below, nearest
-from nnbuild.proof.samples import Samples
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.graph import Graph, Signal, Terms, Value, add_into
+from nnbuild.proof.exact.rational import ZERO, Rational, exact, float_above, float_below, nearest
+from nnbuild.proof.exact.samples import Samples
 
 
 class Curve(NamedTuple):
@@ -77,7 +77,7 @@ class Roots:
         old, ends = self.graph, (float_below(root.lo), float_above(root.hi))
         if not np.isfinite(ends).all():
             return None
-        graph = Graph([ends])
+        graph = Graph((ends,))
         copies: dict[int, Value] = {}
 
         def copy(original: Value) -> Value | None:

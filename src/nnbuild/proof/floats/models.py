@@ -8,10 +8,10 @@ the symbols that all models share. Each function adds its own rounding to the ra
 from typing import Any
 
 from nnbuild.jit import inlined, inner, spliced
-from nnbuild.lanes import absolute, lane_sum, loader, multiply_add, spread, store
-from nnbuild.proof import intervals, taylor
-from nnbuild.proof.basis import CHUNK
-from nnbuild.proof.intervals import EPS, TINY, Interval, down, up
+from nnbuild.jit.lanes import absolute, lane_sum, loader, multiply_add, spread, store
+from nnbuild.proof.floats import intervals, taylor
+from nnbuild.proof.floats.basis import CHUNK
+from nnbuild.proof.floats.intervals import EPS, TINY, Interval, down, up
 
 UNIT = EPS / 2
 load = loader(8 * CHUNK)

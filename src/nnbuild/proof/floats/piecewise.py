@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from nnbuild.jit import inner
-from nnbuild.proof import intervals, models
-from nnbuild.proof.intervals import INF, Interval, down, up
-from nnbuild.proof.rational import ZERO, Rational, exact, nearest
+from nnbuild.proof.exact.rational import ZERO, Rational, exact, nearest
+from nnbuild.proof.floats import intervals, models
+from nnbuild.proof.floats.intervals import INF, Interval, down, up
 
 START, ANCHOR, LEVEL, SLOPE = range(4)
 """From near START to near the next row's, the function is LEVEL + SLOPE * (s - ANCHOR). ANCHOR is

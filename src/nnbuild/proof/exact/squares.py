@@ -11,10 +11,10 @@ from heapq import heapify, heappop, heappush
 
 from gmpy2 import mpq
 
-from nnbuild.proof import ops
-from nnbuild.proof.graph import Graph, Signal, Value, add_into, constant, shifted
-from nnbuild.proof.ranges import tighten
-from nnbuild.proof.rational import HALF, ONE, ZERO, Rational, exponent
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.graph import Graph, Signal, Value, add_into, constant, shifted
+from nnbuild.proof.exact.ranges import tighten
+from nnbuild.proof.exact.rational import HALF, ONE, ZERO, Rational, exponent
 
 
 class Rewriter:

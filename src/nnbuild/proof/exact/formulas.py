@@ -9,12 +9,12 @@ from gmpy2 import mpq
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, fold
 from nnbuild.formula.functions import interpret
-from nnbuild.proof import ops
-from nnbuild.proof.balls import function_range
-from nnbuild.proof.graph import Graph, Value, constant
-from nnbuild.proof.lookalikes import Lookalikes
-from nnbuild.proof.ranges import tighten
-from nnbuild.proof.rational import (
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.balls import function_range
+from nnbuild.proof.exact.graph import Graph, Value, constant
+from nnbuild.proof.exact.lookalikes import Lookalikes
+from nnbuild.proof.exact.ranges import tighten
+from nnbuild.proof.exact.rational import (
     EXPONENT_LIMIT,
     HALF,
     ONE,
@@ -26,7 +26,7 @@ from nnbuild.proof.rational import (
     nearest,
     shortened,
 )
-from nnbuild.proof.squares import Rewriter
+from nnbuild.proof.exact.squares import Rewriter
 
 Point = tuple[float, ...]
 Doubt = tuple[Point, bool]
@@ -199,7 +199,7 @@ def at_point(
         if condition == "nonnegative" and lo < 0 <= hi:
             value.narrow(ZERO, hi)  # zero to within 70 digits; a proof on the box has the last word
 
-    graph = Graph([(x, x) for x in point])
+    graph = Graph(tuple((x, x) for x in point))
     return [value.range for value in Formulas(Rewriter(graph), outputs, settle).values(formulas)]
 
 

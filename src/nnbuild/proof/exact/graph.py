@@ -4,14 +4,15 @@ Equal parts are stored once, so whatever cancels in the mathematics cancels here
 coefficients, before anything is rounded. Every range holds on the whole box.
 """
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
-from nnbuild.proof import ops
-from nnbuild.proof.rational import (
+from nnbuild.box import Box
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.rational import (
     ONE,
     ZERO,
     Range,
@@ -23,7 +24,6 @@ from nnbuild.proof.rational import (
     shortened,
 )
 
-Box = Sequence[tuple[float, float]]
 Terms = dict[int, Rational]
 """A coefficient for each of some nodes, by index."""
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nnbuild.network import Network
-from nnbuild.proof.rational import ONE, ZERO, Rational
-from nnbuild.proof.simplify import exact_units
+from nnbuild.proof.exact.rational import ONE, ZERO, Rational
+from nnbuild.proof.exact.units import exact_units
 
 _MAX_WORK = 10_000_000
 

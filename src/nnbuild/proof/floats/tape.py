@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nnbuild.layer import Floats, Integers
-from nnbuild.proof import ops, piecewise
-from nnbuild.proof.graph import Graph, Signal, Terms, Value, add_into, constant, shifted
-from nnbuild.proof.rational import (
+from nnbuild.proof.exact import ops
+from nnbuild.proof.exact.graph import Graph, Signal, Terms, Value, add_into, constant, shifted
+from nnbuild.proof.exact.rational import (
     ONE,
     ZERO,
     Range,
@@ -20,6 +20,7 @@ from nnbuild.proof.rational import (
     float_below,
     nearest,
 )
+from nnbuild.proof.floats import piecewise
 from nnbuild.runtime.program import Program
 
 _KINKS_WORTH_A_TABLE = 48

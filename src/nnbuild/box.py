@@ -1,9 +1,12 @@
-"""Where to sample a box."""
+"""Boxes, and points in them."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nnbuild.layer import Floats
+
+Box = tuple[tuple[float, float], ...]
+"""The lowest and highest value of each input."""
 
 
 def spread(box: ArrayLike, count: int, overshoot: float = 0.01) -> Floats:

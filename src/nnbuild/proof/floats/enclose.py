@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnbuild.jit import aligned, in_parallel, inlined, kernel, spliced
-from nnbuild.lanes import absolute, lane, loader, multiply_add, spread, store
+from nnbuild.jit.lanes import absolute, lane, loader, multiply_add, spread, store
 from nnbuild.layer import Floats, Integers
-from nnbuild.proof import advice, intervals, models, ops, piecewise
-from nnbuild.proof.basis import CHUNK, Basis, basis
-from nnbuild.proof.intervals import Interval, down, up
-from nnbuild.proof.models import UNIT, inflate, load
-from nnbuild.proof.tape import Tape
+from nnbuild.proof.exact import ops
+from nnbuild.proof.floats import advice, intervals, models, piecewise
+from nnbuild.proof.floats.basis import CHUNK, Basis, basis
+from nnbuild.proof.floats.intervals import Interval, down, up
+from nnbuild.proof.floats.models import UNIT, inflate, load
+from nnbuild.proof.floats.tape import Tape
 from nnbuild.runtime.program import same_as_before
 
 RADIUS, SIZE, MIDDLE, HALF = range(4)
