@@ -12,8 +12,10 @@ from collections import Counter
 import test_enclosures
 import test_soundness
 import test_soundness_compiled
+import test_soundness_specs
 
-TRIALS = test_soundness.TRIALS | test_enclosures.TRIALS | test_soundness_compiled.TRIALS
+_MODULES = (test_soundness, test_enclosures, test_soundness_compiled, test_soundness_specs)
+TRIALS = {name: trial for module in _MODULES for name, trial in module.TRIALS.items()}
 SLOW = 10.0
 
 

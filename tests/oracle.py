@@ -11,6 +11,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 from mpmath import MPContext
+from scipy import special
 
 mp = MPContext()
 mp.prec = 1400  # enough to tell 1 + 5e-324 from 1
@@ -209,14 +210,21 @@ def value(formula, point):
     return walk(tree)
 
 
+_FLOATS = {name: getattr(np, name) for name in [*FUNCTIONS, "pi", "e"] if hasattr(np, name)} | {
+    "min": np.minimum,
+    "max": np.maximum,
+    "relu": lambda x: np.maximum(x, 0),
+    "erf": special.erf,
+    "sigmoid": special.expit,
+    "softplus": lambda x: np.logaddexp(0, x),
+    "gelu": lambda x: x * special.ndtr(x),
+    "silu": lambda x: x * special.expit(x),
+}
+
+
 def floats(formula, points):
-    """Roughly, at many points at once, to guide a search. It knows only some functions."""
-    names = {
-        name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs")
-    }
-    names |= {"atan": np.arctan, "min": np.minimum, "max": np.maximum}
-    names |= {"relu": lambda x: np.maximum(x, 0), **dict(zip(NAMES, points.T))}
-    return eval(_parsed(formula)[0], names)
+    """Roughly, at many points at once, to guide a search."""
+    return eval(_parsed(formula)[0], _FLOATS | dict(zip(NAMES, points.T)))
 
 
 @cache

@@ -92,6 +92,16 @@ def request(rng, inputs):
     return keys, box
 
 
+def hold_promise(rng, net, keys, box):
+    """The exact network and its run both stay in the band, at the worst points of a search."""
+    exact = oracle.Exact(layers_of(net))
+    for point in worst_points(rng, net, box, keys["f"]):
+        tol = oracle.value(keys["tol"], point)
+        least, most = -tol * (keys["side"] != "above"), tol * (keys["side"] != "below")
+        for output in (exact(point)[0], net([point])[0, 0]):
+            assert least <= real(output) - oracle.value(keys["f"], point) <= most, (keys, point)
+
+
 def try_compiled(inputs, seed):
     rng = np.random.default_rng(seed)
     keys, box = request(rng, inputs)
@@ -100,13 +110,7 @@ def try_compiled(inputs, seed):
     except nnbuild.InputError as error:
         return [f"{keys} is refused: {error}"]
     layers, target = layers_of(net), keys["f"]
-    exact = oracle.Exact(layers)
-    for found in worst_points(rng, net, box, target):
-        point = np.array(found, keys["dtype"]).tolist()
-        tol = oracle.value(keys["tol"], point)
-        least, most = -tol * (keys["side"] != "above"), tol * (keys["side"] != "below")
-        for output in (exact(point)[0], net([point])[0, 0]):
-            assert least <= real(output) - oracle.value(target, point) <= most, (keys, point)
+    hold_promise(rng, net, keys, box)
 
     match pick(rng, "weight", "target", "neither"):
         case "weight":

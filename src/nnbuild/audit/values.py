@@ -73,13 +73,12 @@ class Judge:
         if printed and finding.verdict == "holds":
             finding = self._against_printed(limit, printed, box)
         supremum = self.supremum(limit.quantity, box)
-        bounds = [number(limit.bound)] * (ceiling is not None) + (
-            [printed.bound] if printed else []
-        )
+        true = None if ceiling is None else number(limit.bound)
+        bounds = [bound for bound in (true, printed and printed.bound) if bound]
         return ClaimResult(
             id,
             upper_float(supremum),
-            None if ceiling is None else _at_corners(bounds[0], box),
+            _at_corners(true, box) if true else None,
             _at_corners(printed.bound, box) if printed else None,
             finding.verdict,
             list(finding.witness or supremum.witness),
