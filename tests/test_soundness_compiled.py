@@ -19,6 +19,8 @@ from oracle import real
 from test_soundness import SLIP, compile_kernels, hold_error, try_network
 
 import nnbuild
+from nnbuild.exporting.candidates import BrokenError
+from nnbuild.exporting.pieces import AnchoredTable, Table
 from nnbuild.proof import view
 from nnbuild.proof.prover import Prover
 from nnbuild.proof.search import Search
@@ -145,10 +147,22 @@ def run_in_order(layers, point, dtype, order):
     return values.tolist()
 
 
+def lines(rng, inputs):
+    """Layers of broken lines, facing either way, whose inputs' errors must pass through them."""
+    box = [pick(rng, [-1.0, 1.0], [1000.0, 1001.0]) for _ in range(inputs)]
+    layers, values = [], np.array([generators.inside(rng, box) for _ in range(9)])
+    for _ in range(rng.integers(1, 4)):
+        row, ways = rng.normal(size=values.shape[1]), rng.choice([-1.0, 1, 1], rng.integers(2, 6))
+        kinks = pick(rng, np.sort, np.sort, np.array)(rng.choice(values @ row, len(ways)))
+        layers.append((np.outer(ways, row), -ways * kinks))
+        values = np.maximum(values @ layers[-1][0].T + layers[-1][1], 0)
+    return [*layers, (rng.integers(-2, 3, (1, len(ways))) / 1.0, np.zeros(1))], box
+
+
 @np.errstate(all="ignore")
 def try_rounding(seed):
     rng = np.random.default_rng(seed)
-    if family := pick(rng, generators.dense, generators.sparse, generators.folds, None):
+    if family := pick(rng, generators.dense, generators.sparse, generators.folds, lines, None):
         layers, box = family(rng, pick(rng, 1, 2))
     else:
         layers, box = generators.wide(rng, 1) if seed % 2 else generators.chapter(rng)[1:3]
@@ -158,14 +172,32 @@ def try_rounding(seed):
         parts, bounds = Prover(net).rounding(tuple(map(tuple, box)), dtype)
         assert (bounds >= 0).all()
         for index in rng.integers(len(parts), size=6):
-            point = np.array(generators.inside(rng, parts[index]), dtype).tolist()
-            inside = all(lo <= x <= hi for x, (lo, hi) in zip(point, parts[index]))
-            if inside and np.isfinite(bounds[index]).all():
+            point = generators.inside(rng, parts[index])
+            if np.isfinite(bounds[index]).all():
                 runs = [run_in_order(layers, point, dtype, order) for order in orders]
                 truths = exact(point)
                 for run in (*runs, net([point], dtype=dtype)[0].tolist()):
                     for value, truth, bound in zip(run, truths, bounds[index].tolist()):
                         assert abs(Fraction(value) - truth) <= bound
+    return []
+
+
+@np.errstate(all="ignore")
+def try_table(seed):
+    """A table of pieces, and its runs, are as near to the network as is said of each cell."""
+    rng = np.random.default_rng(seed)
+    layers, box = pick(rng, generators.dense, generators.sparse, generators.folds, lines)(rng, 1)
+    kind, dtype = pick(rng, Table, AnchoredTable), pick(rng, "float32", "float64")
+    try:
+        table, exact = kind(network(layers), box, dtype), oracle.Exact(layers)
+    except BrokenError:
+        return []
+    for index in rng.integers(len(table.gaps.cells), size=20):
+        lo, hi = table.gaps.cells[index]
+        (x,) = np.array(pick(rng, [lo], generators.inside(rng, [(lo, hi)])), dtype).tolist()
+        if lo <= x < hi and np.isfinite(bound := table.gaps.in_a_run[index]):
+            run = next(table.runs(np.array([[x]])))[0].tolist()
+            assert max(abs(Fraction(a) - b) for a, b in zip(run, exact([x]))) <= bound
     return []
 
 
@@ -202,9 +234,10 @@ TRIALS = {f"compiled-{inputs}": partial(try_compiled, inputs) for inputs in (1, 
     "nested": try_nested,
     "wide": partial(try_network, generators.wide, 1),
     "rounding": try_rounding,
+    "table": try_table,
     "cnn": try_cnn,
 }
-COUNTS = {"nested": 40, "wide": 3, "rounding": 30, "cnn": 6}
+COUNTS = {"nested": 40, "wide": 3, "rounding": 60, "table": 40, "cnn": 6}
 
 
 @pytest.mark.parametrize(

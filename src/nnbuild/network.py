@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from nnbuild.errors import InputError, brief
 from nnbuild.layer import Floats, Layer
@@ -22,6 +22,15 @@ FloatType = Literal["float64", "float32"]
 MAX_DEPTH = 100_000
 MAX_NEURONS = 20_000_000
 MAX_NONZEROS = 100_000_000
+
+
+def float_type(dtype: DTypeLike) -> FloatType:
+    """The name of a type that networks run in, given as text or as NumPy's type."""
+    if dtype in ("float64", np.float64):
+        return "float64"
+    if dtype in ("float32", np.float32):
+        return "float32"
+    raise InputError(f"dtype must be float64 or float32, not '{brief(dtype)}'")
 
 
 def count_params(widths: Sequence[int]) -> int:
@@ -129,7 +138,7 @@ class Network:
         if (runner := self._runners.get(dtype := dtype or self.dtype)) is None:
             from nnbuild.runtime.runner import Runner
 
-            runner = Runner(self.require_finite().layers, lambda: self.program, dtype)
+            runner = Runner(self.require_finite().layers, lambda: self.program, float_type(dtype))
             self._runners[dtype] = runner
         return runner(batch)
 

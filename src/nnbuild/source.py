@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnbuild import formats
+from nnbuild.box import describe
 from nnbuild.cnn.model import CNN, Model
 from nnbuild.cnn.request import Progress, Task
 from nnbuild.constructions.cnn import ALONE, Cnn
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.node import Estimate, Node
 from nnbuild.constructions.shape import Shape
-from nnbuild.errors import InputError, brief, located
+from nnbuild.errors import InputError, located
 from nnbuild.formula.expression import default_names, text
 from nnbuild.layer import Floats
 from nnbuild.network import Network
@@ -84,10 +85,9 @@ class Source:
         if isinstance(self.model, CNN) and (count := outside(self.model.scaling.box)):
             yield f"{count} of {len(points)} points lie outside the CNN's box, and were clipped to it"
         elif self.settings.box and (count := outside(self.settings.box)):
-            ends = brief(", ".join(f"[{a:g}, {b:g}]" for a, b in self.settings.box), 80)
             yield (
                 f"{count} of {len(points)} points lie outside the domain, "
-                f"and the proof stops at {ends}"
+                f"and the proof stops at {describe(self.settings.box)}"
             )
 
     @property

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nnbuild.box import between
 from nnbuild.layer import Floats
 
 MAX_PIECES = 200_000
@@ -31,9 +32,7 @@ class Band:
         share = np.linspace(0, 1, 1025)
         share[1:-1] += np.random.default_rng(0).uniform(-2e-4, 2e-4, 1023)
         marks = [x for x in self.landmarks if self.lo < x < self.hi]
-        x = np.unique(
-            np.append(self.lo * (1 - share) + self.hi * share, marks).clip(self.lo, self.hi)
-        )
+        x = np.unique(np.append(between(self.lo, self.hi, share), marks))
         return self._refined(x, 0.25, most=16, limit=40_000)
 
     @cached_property

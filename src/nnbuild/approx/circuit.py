@@ -64,8 +64,10 @@ def add(*wires: Wire) -> Wire:
 
 def short_above(value: float, step: float) -> float:
     """The value rounded up to a multiple of the largest power of two within `step`."""
+    if not math.isfinite(value + step):
+        raise OutOfReachError("its weights overflow")
     unit = 2.0 ** (math.frexp(step)[1] - 1)
-    return math.ceil(value / unit) * unit if step else value
+    return math.ceil(value / unit) * unit if abs(value) < step * 2**60 else value
 
 
 class Circuit:

@@ -144,12 +144,16 @@ class Factors(NamedTuple):
 
 def balance(a_width: float, b_width: float) -> float:
     """A power of two, so that scaling rounds nothing and the two squares cancel exactly."""
-    return float(2.0 ** round(math.log2(a_width / b_width))) if a_width > 0 < b_width else 1.0
+    if not (0 < a_width < math.inf and 0 < b_width < math.inf):
+        return 1.0
+    return math.ldexp(1.0, min(max(round(math.log2(a_width) - math.log2(b_width)), -500), 500))
 
 
 def factors(circuit: Circuit, a: Wire, b: Wire) -> Factors:
     a, b = circuit.settled(a, 4), circuit.settled(b, 4)
-    layer, ratio = max(a.layer, b.layer), balance(a.hi - a.lo, b.hi - b.lo)
+    # Stretching a factor that hardly varies would stretch its rounding too.
+    widths = (max(z.hi - z.lo, 1e-3 * max(z.hi, -z.lo)) for z in (a, b))
+    layer, ratio = max(a.layer, b.layer), balance(*widths)
     a, b = circuit.gather([a], layer), circuit.gather([b], layer)
     return Factors(add(a, b.times(ratio)), add(a, b.times(-ratio)), ratio)
 

@@ -157,7 +157,7 @@ class Plan:
         each = self._budgets[part] / max(part.count, 1)
         if isinstance(part, Product):
             pairs = ((part.a, part.b), (part.b, part.a))
-            return [(x, each * x.count / (1.01 * max(other.hi, -other.lo))) for x, other in pairs]
+            return [(x, each * x.count / (1.01 * max(y.hi, -y.lo, 1e-300))) for x, y in pairs]
         return [(part.root, part.steadiness(each * part.root.count) if part.root.count else 0.0)]
 
     def _sum(self, total: Sum) -> list[Wire]:

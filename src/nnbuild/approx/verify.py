@@ -54,13 +54,11 @@ class Verifier:
 
     def proved_rounding(self) -> float:
         """The largest share of tol that a run in any order of summation can stray by."""
-        parts, bounds = self.prover.rounding(self.request.box, self.network.dtype)
-        leasts = np.full(len(parts), self.least)
-        if not is_constant(self.tol) and len(parts) > 1 and bounds.max() > 1e-6 * self.least:
-            leasts = np.maximum(
-                leasts, [least_value(self.tol, part, self.request.names) for part in parts]
-            )
-        return float((bounds.max(axis=1) / leasts).max()) * (1 + 1e-12)
+        box, dtype = self.request.box, self.network.dtype
+        share = float(self.prover.rounding(box, dtype)[1].max()) / self.least * (1 + 1e-12)
+        if share < 1e-6 or is_constant(self.tol):
+            return share
+        return min(share, self.prover.rounding_share(self.tol, box, dtype))
 
     def sampled_rounding(self) -> float:
         """The same from a sample, in our order of summation and in that of BLAS, with a margin."""

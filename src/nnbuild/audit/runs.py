@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnbuild.box import Box
+from nnbuild.box import Box, between
 from nnbuild.formula.expression import Expr
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
@@ -38,7 +38,7 @@ class Runs:
         share = np.vstack(
             [np.zeros_like(lo), np.ones_like(lo), self._random.random((_SAMPLES - 2, len(lo)))]
         )
-        groups = [lo * (1 - share) + hi * share]
+        groups = [between(lo, hi, share)]
         for point in around:
             reach = np.geomspace(1e-17, 1e-2, _SAMPLES)[:, None] * (hi / 2 - lo / 2)
             groups += [np.array([point]), point + (2 * share - 1) * reach]

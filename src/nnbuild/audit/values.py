@@ -114,13 +114,13 @@ class Judge:
             "holds", note="only the true bound is proved; the printed one is not decided"
         )
 
-    def tolerance(self, residuals: Sequence[Expr], tol: Expr) -> ClaimResult:
+    def tolerance(self, residuals: Sequence[Expr], tol: Expr, *, run: bool = True) -> ClaimResult:
         findings = []
         for residual in residuals:
             finding = self._within(residual, tol, self.box)
-            findings.append(
-                self._in_a_run(residual, tol, self.box) if finding.verdict == "holds" else finding
-            )
+            if run and finding.verdict == "holds":
+                finding = self._in_a_run(residual, tol, self.box)
+            findings.append(finding)
         worst = max(findings, key=lambda each: (_SEVERITY.index(each.verdict), bool(each.note)))
         supremum = largest([self.supremum(residual, self.box) for residual in residuals])
         measured, witness = upper_float(supremum), worst.witness or supremum.witness
@@ -137,11 +137,11 @@ class Judge:
             worst.note,
         )
 
-    def side(self, residuals: Sequence[Expr], side: str) -> ClaimResult:
+    def side(self, residuals: Sequence[Expr], side: str, *, run: bool = True) -> ClaimResult:
         """`measured` is a bound on how far the network gets onto the wrong side."""
         wrong = [-residual if side == "above" else residual for residual in residuals]
         finding, worst = self._not_positive(wrong, self.box)
-        if finding.verdict == "holds" and not self._leaves_room(wrong, number(0), self.box):
+        if run and finding.verdict == "holds" and not self._leaves_room(wrong, number(0), self.box):
             touches = worst.attained >= -self.floor
             finding = self._run_finding(call("max", *wrong), self.box, worst.witness, touches)
         measured = upper_float(worst)
@@ -209,13 +209,24 @@ class Judge:
         `box` lies in the domain, and `known` encloses the largest of them on it.
         """
         stray = self.runs.own.bound
-        if stray is None or not self.runs.own.proved:
+        if stray is None:
+            return False
+        if not is_constant(ceiling):
+            share = self.prover.rounding_share(ceiling, box, self.runs.network.dtype)
+            left = (1 - Fraction(min(share, 1))) * ceiling
+            if share < 1 and self._is_shown([quantity - left for quantity in quantities], box):
+                return True
+        if not self.runs.own.proved:
             return False
         if known and is_constant(ceiling):
             room = at_point([ceiling - Fraction(stray)], ())[0][0]
             if known.attained > room or (known.bound is not None and known.bound <= room):
                 return bool(known.attained <= room)
-        excesses = [quantity + Fraction(stray) - ceiling for quantity in quantities]
+        return self._is_shown(
+            [quantity + Fraction(stray) - ceiling for quantity in quantities], box
+        )
+
+    def _is_shown(self, excesses: Sequence[Expr], box: Box) -> bool:
         return self._not_positive(excesses, box, patience=SPARE_WORK)[0].verdict == "holds"
 
     def _run_finding(self, excess: Expr, box: Box, near: Point, attained: bool) -> Finding:

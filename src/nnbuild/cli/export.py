@@ -21,6 +21,10 @@ def export(
         Literal["float32", "float64"] | None,
         typer.Option(help="By default the network's own, and float32 for a cnn."),
     ] = None,
+    layout: Annotated[
+        Literal["neurons", "pieces"] | None,
+        typer.Option(help="For .c: a table of pieces is the default for approx of one input."),
+    ] = None,
     domain: common.Domain = None,
     target: common.Target = None,
     tol: common.Tol = None,
@@ -35,10 +39,12 @@ def export(
 
     opened = common.opened(source, domain, target, tol, side, limit)
     if opened.is_cnn:
-        exported = export_source(opened, output, dtype, timeout)  # its fit has a bar of its own
+        exported = export_source(
+            opened, output, dtype, layout, timeout
+        )  # its fit has a bar of its own
     else:
         with common.progress_bar(opened.name) as progress:
-            exported = export_source(opened, output, dtype, timeout, progress)
+            exported = export_source(opened, output, dtype, layout, timeout, progress)
     for warning in exported.warnings:
         common.warn(warning)
     print(exported)

@@ -19,7 +19,7 @@ from nnbuild.formula.floats import sample
 from nnbuild.network import Network
 
 if TYPE_CHECKING:
-    from nnbuild.approx.compiler import Compiled
+    from nnbuild.approx.attempt import Compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Approx(Node):
         if request.tol is None or not self._covers(inputs):
             return [Estimate(-math.inf, math.inf, math.inf)] * len(request.targets)
         lo, hi = np.array(request.box).T
-        points = spread(request.box, 4096, overshoot=0.05)
+        points = spread(request.box, 4096)
         points = np.clip(points, *np.array([x[:2] for x in inputs]).T).clip(lo, hi)
         values, error = sample(request.targets, points), sample([request.tol], points).max()
         for axis, x in enumerate(inputs):

@@ -8,9 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from numpy.typing import DTypeLike
+
 from nnbuild.errors import InputError, brief, located, unknown
 from nnbuild.formats.files import replacing
-from nnbuild.network import FloatType
+from nnbuild.network import FloatType, float_type
 from nnbuild.proof.clock import Clock, Progress
 from nnbuild.source import Source, SourceLike, open_source
 
@@ -18,10 +20,15 @@ if TYPE_CHECKING:
     from nnbuild.exporting.guarantee import Lines, NewClock
     from nnbuild.exporting.job import Files
 
+    _Prepared = tuple[Files, FloatType, Lines, list[str]]
+    """The files, their type, the findings and the warnings."""
+
+Layout = Literal["neurons", "pieces"]
+
 
 class Format(NamedTuple):
     module: str
-    """It has `CANDIDATE`, the class of what its files hold, and `files`, which writes them."""
+    """It has `CANDIDATES`, the classes of what its files may hold, and `files`, which writes them."""
     max_params: int | None = None
     """For a format that stores zeros too."""
 
@@ -55,7 +62,8 @@ def export(
     source: SourceLike,
     path: str | os.PathLike[str],
     *,
-    dtype: FloatType | None = None,
+    dtype: DTypeLike | None = None,
+    layout: Layout | None = None,
     domain: Any = None,
     target: str | float | Sequence[str | float] | None = None,
     tol: str | float | None = None,
@@ -64,18 +72,20 @@ def export(
 ) -> Exported:
     """Write a network or a spec in the format that the suffix of `path` names.
 
-    `dtype` is by default the network's own, and float32 for a CNN. If the file would lose the
-    guarantee, nothing is written and the `InputError` says what would work. `timeout` is for each
-    proof.
+    `dtype` is by default the network's own, and float32 for a CNN. `layout` is for a .c file. If the
+    file would lose the guarantee, nothing is written and the `InputError` says what would work.
+    `timeout` is for each proof.
     """
     opened = open_source(source).overridden(domain=domain, target=target, tol=tol, side=side)
-    return export_source(opened, Path(path), dtype, timeout)
+    named = None if dtype is None else float_type(dtype)
+    return export_source(opened, Path(path), named, layout, timeout)
 
 
 def export_source(
     source: Source,
     path: Path,
     dtype: FloatType | None,
+    layout: Layout | None,
     timeout: float,
     progress: Progress | None = None,
 ) -> Exported:
@@ -84,12 +94,13 @@ def export_source(
 
     with located(source.name):
         _require_possible(source, path, dtype)
-        dtype = dtype or ("float32" if source.is_cnn else source.model.dtype)
-        prepare = _cnn if source.is_cnn else _network
-        files, findings, undecided = prepare(source, path, dtype, new_clock)
+        files, dtype, findings, doubts = (
+            _cnn(source, path, new_clock)
+            if source.is_cnn
+            else _network(source, path, dtype, layout, new_clock)
+        )
         _refuse_stale_bounds(path, files)
         _write(files, source.files)
-    doubts = [f"the source's claim '{claim}' is undecided" for claim in undecided]
     return Exported(tuple(files), dtype, tuple(findings), (*source.warnings(), *doubts))
 
 
@@ -98,8 +109,6 @@ def _require_possible(source: Source, path: Path, dtype: str | None) -> None:
     if (suffix := path.suffix.lower()) not in FORMATS:
         cause = unknown("suffix", suffix, FORMATS)
         raise InputError("nnbuild build writes .npz" if suffix == ".npz" else cause, str(path))
-    if dtype not in (None, "float64", "float32"):
-        raise InputError(f"dtype must be float64 or float32, not '{brief(dtype)}'")
     if not os.path.isdir(path.parent):  # noqa: PTH112
         raise InputError("cannot be written: its folder does not exist", str(path))
     if source.is_cnn:
@@ -121,46 +130,42 @@ def _require_possible(source: Source, path: Path, dtype: str | None) -> None:
         )
 
 
-def _refusal(broken: Exception, remedies: Iterable[str]) -> InputError:
-    found = ", or ".join(remedies)
-    return InputError(f"not exported: {broken}" + f"; what works: {found}" * bool(found))
-
-
 def _network(
-    source: Source, path: Path, dtype: FloatType, new_clock: "NewClock"
-) -> tuple["Files", "Lines", list[str]]:
-    from nnbuild.exporting.candidates import BrokenError
-    from nnbuild.exporting.guarantee import Promise
+    source: Source, path: Path, dtype: FloatType | None, layout: Layout | None, clock: "NewClock"
+) -> "_Prepared":
+    from nnbuild.exporting.choice import Chooser, preferred
     from nnbuild.exporting.job import Job
-    from nnbuild.exporting.remedies import remedies
 
     writer = import_module(f"{__name__}.{FORMATS[path.suffix.lower()].module}")
-    promise = Promise(source, new_clock)
-    guarantee = promise.guarantee(dtype)
-    try:
-        candidate = writer.CANDIDATE(promise.network, guarantee.box, dtype)
-        evidence = promise.kept_by(candidate, guarantee)
-    except BrokenError as broken:
-        found = remedies(source, promise, writer.CANDIDATE, dtype, broken, new_clock)
-        raise _refusal(broken, found) from None
-    files = writer.files(Job(source.name, path, candidate, guarantee, evidence, new_clock))
-    return files, [("guarantee", guarantee.describe()), *evidence.lines], promise.undecided
+    kinds = preferred(writer.CANDIDATES, source)
+    if layout and not (kinds := [kind for kind in writer.CANDIDATES if kind.layout == layout]):
+        raise InputError(f"a {path.suffix} file has no layout '{brief(layout)}'")
+    promise, candidate, guarantee, evidence = Chooser(kinds, dtype, clock).choose(source)
+    files = writer.files(Job(source.name, path, candidate, guarantee, evidence, clock))
+    doubts = _undecided(promise.undecided)
+    if guarantee.tol and not evidence.runs_proved:
+        doubts.append(
+            f"the guarantee is only sampled, and not proved, for runs in {candidate.dtype}"
+        )
+    return files, candidate.dtype, [("guarantee", guarantee.describe()), *evidence.lines], doubts
 
 
-def _cnn(
-    source: Source, path: Path, dtype: FloatType, new_clock: "NewClock"
-) -> tuple["Files", "Lines", list[str]]:
+def _cnn(source: Source, path: Path, new_clock: "NewClock") -> "_Prepared":
     from nnbuild.exporting.candidates import BrokenError
+    from nnbuild.exporting.choice import looser_tol, refusal
     from nnbuild.exporting.cnn import ConvExport
-    from nnbuild.exporting.remedies import looser_tol
 
     exported = None
     try:
         exported = ConvExport(source, new_clock)
         guarantee, lines = exported.kept()
     except BrokenError as broken:
-        raise _refusal(broken, looser_tol(broken, exported.kept) if exported else ()) from None
-    return {path: [exported.onnx(guarantee)]}, lines, exported.undecided
+        raise refusal(broken, looser_tol(broken, exported.kept) if exported else ()) from None
+    return {path: [exported.onnx(guarantee)]}, "float32", lines, _undecided(exported.undecided)
+
+
+def _undecided(claims: Iterable[str]) -> list[str]:
+    return [f"the source's claim '{claim}' is undecided" for claim in claims]
 
 
 def _refuse_stale_bounds(path: Path, files: "Files") -> None:

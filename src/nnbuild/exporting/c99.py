@@ -1,16 +1,20 @@
-"""One C99 file: the network's distinct neurons as tables, and one loop over them."""
+"""One C99 file: a lookup in a table of linear pieces, or a loop over the distinct neurons."""
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from nnbuild.errors import InputError, brief
-from nnbuild.exporting.candidates import Ordered
+from nnbuild.exporting.candidates import Ordered, rounded
 from nnbuild.exporting.job import Files, Job, encoded
+from nnbuild.exporting.pieces import AnchoredTable
+from nnbuild.formula.floats import sample
+from nnbuild.layer import Floats
 
-CANDIDATE = Ordered
+CANDIDATES = (AnchoredTable, Ordered)
 _MAX_TERMS, _MAX_STACK = 5_000_000, 1 << 20
 
 # Keywords, and the library functions that compilers know even with no header.
@@ -28,9 +32,26 @@ _TAKEN = re.compile(
     re.VERBOSE,
 )
 
-_FUNCTION = """
-void {name}(const {T} *x, {T} *y);
+_HEAD = """
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
+#error "fast math changes the arithmetic that the guarantee is about"
+#endif
 
+void {name}(const {T} *x, {T} *y);"""
+
+_LOOKUP = """
+void {name}(const {T} *x, {T} *y)
+{{
+    const {T} input = x[0], *line;
+    unsigned long i = 0, left;
+    for (left = {count}; left > 1; left -= left / 2)
+        i += {name}_knot[i + left / 2] <= input ? left / 2 : 0;
+    line = {name}_line + {width} * i;
+    for (i = 0; i < {outputs}; i++)
+        y[i] = line[2 * i + 1] * (input - line[0]) + line[2 * i + 2];
+}}"""
+
+_LOOP = """
 void {name}(const {T} *x, {T} *y)
 {{
     {T} value[{slots}] = {{0}};
@@ -62,6 +83,59 @@ def require_name(path: Path) -> None:
 
 
 def files(job: Job) -> Files:
+    name, real = job.path.stem, "float" if job.candidate.dtype == "float32" else "double"
+    if isinstance(job.candidate, AnchoredTable):
+        body = _lookup(job, job.candidate, name, real)
+    else:
+        body = list(_loop(job, name, real))
+    return {job.path: encoded([*_heading(job), _HEAD.format(name=name, T=real), *body])}
+
+
+def _heading(job: Job) -> Iterator[str]:
+    # A line comment is ended by a line end alone, unless a trigraph spells a backslash.
+    yield from (f"// {line.replace('?', '_')}" for line in job.heading)
+    inputs, outputs = job.network.inputs, job.network.outputs
+    yield f"// Reads {inputs} input(s) from x and writes {outputs} output(s) to y. It is reentrant."
+
+
+def _lookup(job: Job, table: AnchoredTable, name: str, real: str) -> list[str]:
+    """Each row of lines is an anchor, then a slope and a level for each output."""
+    edges = rounded(table.knots[[0, -1]], table.dtype).astype(table.dtype)
+    first = np.where(edges[0] < table.knots[0], np.nextafter(edges[0], np.inf), edges[0])
+    beyond = np.where(edges[1] > table.knots[-1], edges[1], np.nextafter(edges[1], np.inf))
+    knots = np.concatenate([[0.0, first], table.knots[1:-1], [beyond]])
+    (left, right), (low, high) = _tangents(job, table), next(table.runs(edges[:, None]))
+    slopes, levels = np.vstack([left, table.slopes, right]), np.vstack([low, table.levels, high])
+    anchors = np.concatenate([edges[:1], table.anchors, edges[1:]])
+    lines = np.column_stack([anchors, np.stack([slopes, levels], axis=2).reshape(len(knots), -1)])
+    size = (knots.size + lines.size) * edges.itemsize
+    job.evidence.lines.append(("layout", f"{len(table.anchors):,} pieces in {size:,} bytes"))
+    job.evidence.lines.append(("outside", "the domain it goes straight on, and nothing is proved"))
+    width, outputs = lines.shape[1], job.network.outputs
+    return [
+        *_table(f"{real} {name}_knot", _spelled(knots, real), 4),
+        *_table(f"{real} {name}_line", _spelled(lines.ravel(), real), 3),
+        _LOOKUP.format(name=name, T=real, count=len(knots), width=width, outputs=outputs),
+    ]
+
+
+@np.errstate(all="ignore")
+def _tangents(job: Job, table: AnchoredTable) -> Floats:
+    """The target's slopes at the two ends of the domain; but 0 where the network stays level."""
+    ends = table.knots[[0, -1], None]
+    inward = np.diff(ends, axis=0) * [[1], [-1]]
+    target = partial(sample, job.guarantee.targets) if job.guarantee.targets else job.network
+    values, near = (target(ends + inward * step) for step in (0, 1e-6))
+    slopes = ((near - values) / (inward * 1e-6)).astype(table.dtype)
+    far, farther = (job.network(np.nan_to_num(ends - inward * step)) for step in (1, 2))
+    return np.where(np.isfinite(slopes) & (far != farther), slopes, 0.0)
+
+
+def _spelled(numbers: Floats, real: str) -> list[str]:
+    return [re.sub(r"\.?0*p", "p", x.hex()) + "f" * (real == "float") for x in numbers.tolist()]
+
+
+def _loop(job: Job, name: str, real: str) -> Iterator[str]:
     program = job.network.program
     stack = (int(program.slots.max()) + 1) * np.dtype(job.network.dtype).itemsize
     if len(program.weights) > _MAX_TERMS or stack > _MAX_STACK:
@@ -69,21 +143,9 @@ def files(job: Job) -> Files:
             f"too large for C: {len(program.weights):,} weights and {stack:,} bytes of stack, "
             f"where the limits are {_MAX_TERMS:,} and {_MAX_STACK:,}"
         )
-    return {job.path: encoded(_lines(job, stack))}
-
-
-def _lines(job: Job, stack: int) -> Iterator[str]:
-    name, program = job.path.stem, job.network.program
-    real, suffix = ("float", "f") if job.network.dtype == "float32" else ("double", "")
-    # A line comment is ended by a line end alone, unless a trigraph spells a backslash.
-    yield from (f"// {line.replace('?', '_')}" for line in job.heading)
-    yield f"// Reads {program.inputs} input(s) from x and writes {program.outputs} output(s) to y."
-    yield f"// It is reentrant, and keeps {stack:,} bytes on the stack.\n"
-    yield "#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)"
-    yield '#error "fast math reorders sums, and the guarantee rests on their order"\n#endif'
+    job.evidence.lines.append(("layout", f"{program.hidden:,} neurons, {stack:,} bytes of stack"))
     for table, reals in (("weight", program.weights), ("bias", program.bias)):
-        spelled = [re.sub(r"\.?0*p", "p", each.hex()) + suffix for each in reals.tolist()]
-        yield from _table(f"{real} {name}_{table}", spelled, 4)
+        yield from _table(f"{real} {name}_{table}", _spelled(reals, real), 4)
     for table, indices in (
         ("source", program.slots[program.sources]),
         ("end", program.starts[1:]),
@@ -91,7 +153,7 @@ def _lines(job: Job, stack: int) -> Iterator[str]:
     ):
         kind = "unsigned short" if indices.max(initial=0) < 1 << 16 else "unsigned long"
         yield from _table(f"{kind} {name}_{table}", [*map(str, indices.tolist())], 12)
-    yield _FUNCTION.format(
+    yield _LOOP.format(
         name=name,
         T=real,
         slots=program.slots.max() + 1,

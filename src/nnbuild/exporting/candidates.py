@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -45,12 +46,21 @@ def _in_type(network: Network, dtype: FloatType) -> Network:
     return Network(tuple(layers), dtype) if changed else network
 
 
+class Gaps(NamedTuple):
+    """Intervals that cover the domain, and on each, proved bounds on a distance from the network."""
+
+    cells: Floats
+    exactly: Floats
+    in_a_run: Floats
+
+
 class Candidate:
     """Dense layers, which each runtime sums in an order of its own."""
 
     orders = "in batches, point by point and in shuffled orders"
-    distance: float | None = None
-    """For a file that does not hold `network` itself, a proved bound on how far it is from it."""
+    layout = "neurons"
+    gaps: Gaps | None = None
+    """For a file that does not hold `network` itself."""
 
     def __init__(self, network: Network, box: Box | None, dtype: FloatType) -> None:
         self.network, self.dtype = _in_type(network, dtype), dtype

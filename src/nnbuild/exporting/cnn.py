@@ -20,16 +20,9 @@ from nnbuild.cnn.ridge import Ridge, Scaling
 from nnbuild.digits import above
 from nnbuild.errors import InputError, brief
 from nnbuild.exporting.candidates import BrokenError, rounded
-from nnbuild.exporting.guarantee import (
-    SAFETY,
-    SLACK,
-    Guarantee,
-    Lines,
-    NewClock,
-    require_sound,
-    with_slack,
-)
+from nnbuild.exporting.guarantee import SLACK, Guarantee, Lines, NewClock, require_sound, with_slack
 from nnbuild.exporting.onnx import INPUT, OUTPUT, Graph
+from nnbuild.exporting.sampled import SAFETY
 from nnbuild.formats import stamp
 from nnbuild.formula.expression import Expr, call, is_constant, number, times, total, variable
 from nnbuild.layer import Floats

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from nnbuild.errors import brief
 from nnbuild.exporting.candidates import Candidate
-from nnbuild.exporting.guarantee import Evidence, Guarantee, NewClock
+from nnbuild.exporting.guarantee import Guarantee, NewClock
+from nnbuild.exporting.promise import Evidence
 from nnbuild.formats import stamp
 from nnbuild.network import Network
 

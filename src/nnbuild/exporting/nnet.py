@@ -6,7 +6,7 @@ from nnbuild.exporting.candidates import Candidate
 from nnbuild.exporting.job import Files, Job, encoded
 from nnbuild.formats.nnet import NO_LIMIT, STAMP_LINE
 
-CANDIDATE = Candidate
+CANDIDATES = (Candidate,)
 _STAMP_WIDTH = 1000  # some readers hold a line in a buffer of fixed size
 
 

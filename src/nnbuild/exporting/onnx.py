@@ -13,7 +13,7 @@ from nnbuild.exporting.job import Files, Job, bounds_path, encoded
 from nnbuild.formats import stamp
 from nnbuild.layer import Floats
 
-CANDIDATE = Candidate
+CANDIDATES = (Candidate,)
 INPUT, OUTPUT = "x", "y"
 _OPSET, _IR_VERSION = 13, 7
 

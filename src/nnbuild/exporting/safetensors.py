@@ -12,7 +12,7 @@ from nnbuild.exporting.candidates import Candidate
 from nnbuild.exporting.job import Files, Job
 from nnbuild.formats import stamp
 
-CANDIDATE = Candidate
+CANDIDATES = (Candidate,)
 
 
 def files(job: Job) -> Files:

@@ -10,15 +10,15 @@ from nnbuild.digits import above, below
 from nnbuild.errors import InputError
 from nnbuild.exporting import onnx
 from nnbuild.exporting.candidates import Candidate
-from nnbuild.exporting.guarantee import SAFETY
 from nnbuild.exporting.job import Files, Job, comment, encoded
+from nnbuild.exporting.sampled import SAFETY
 from nnbuild.formula.expression import variable
 from nnbuild.proof.aims import Extent
 from nnbuild.proof.exact.formulas import Point
 from nnbuild.proof.exact.rational import exact, float_above, float_below, nearest
 from nnbuild.proof.prover import Prover
 
-CANDIDATE = Candidate
+CANDIDATES = (Candidate,)
 _MARGINS = (5e-2, 1e-3)
 """How far a threshold lies from the extreme, as a share of the output's range."""
 _MAX_OUTPUTS = 16

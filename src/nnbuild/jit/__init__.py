@@ -78,7 +78,7 @@ def in_parallel(task: Callable[[slice], object], count: int, work_each: float) -
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said, how_often = False, "once"
+    said, how_often = False, "once for each kind of work"
 
     def on_start(self, compilation: Any) -> None:
         if not self.said and compilation.data["dispatcher"].__module__.startswith("nnbuild"):

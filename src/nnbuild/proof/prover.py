@@ -77,6 +77,17 @@ class Prover:
             known = self._view(box, True).layer_ranges
         return parts, rounding_bounds(self.network, parts, dtype, known)
 
+    def largest_share(self, amounts: Floats, tol: Expr, box: Box, parts: Floats) -> float:
+        """A share of tol that is proved to be no less than the amount on each part of the box."""
+        least = np.maximum(-self.ceilings([tol], box, parts)[:, 0, 1], 0.0)
+        with np.errstate(all="ignore"):
+            return float(np.nextafter(amounts / least, np.inf)[amounts != 0].max(initial=0.0))
+
+    def rounding_share(self, tol: Expr, box: Box, dtype: str) -> float:
+        """A share of tol by which no run strays."""
+        parts, bounds = self.rounding(box, dtype)
+        return self.largest_share(bounds.max(axis=1), tol, box, np.swapaxes(parts, 1, 2))
+
     def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
         """Raises `UndefinedError` unless each formula is proved to have a value all over the box."""
         self.view(box).formulas.values(formulas)
@@ -88,14 +99,16 @@ class Prover:
             self._outputs[point] = [constant(output) for output in outputs]
         return at_point(quantities, point, self._outputs[point])
 
-    def sample(self, quantities: Sequence[Expr], box: Box, points: Floats) -> Floats:
-        """The quantities at points of the box, with the cancellation done before any rounding."""
+    def ceilings(self, quantities: Sequence[Expr], box: Box, parts: Floats) -> Floats:
+        """Upper bounds on each quantity and its negative, in parts of shape (count, 2, inputs)."""
         view = self.view(box)
         tape = view.tape(view.formulas.values(quantities), merge=False)
         guide = np.ones((len(quantities), 2))
-        ceilings = Encloser(tape, 1)(
-            points[:, None].repeat(2, axis=1), guide, guide[:, 0].copy()
-        ).ceilings
+        return Encloser(tape, 1)(np.ascontiguousarray(parts), guide, guide[:, 0].copy()).ceilings
+
+    def sample(self, quantities: Sequence[Expr], box: Box, points: Floats) -> Floats:
+        """The quantities at points of the box, with the cancellation done before any rounding."""
+        ceilings = self.ceilings(quantities, box, points[:, None].repeat(2, axis=1))
         with np.errstate(invalid="ignore"):
             return ceilings[:, :, 0] / 2 - ceilings[:, :, 1] / 2
 

@@ -1,21 +1,28 @@
 """A bound on how far a floating-point run strays from the exact network, in any summation order.
 
-Each product is rounded at most once, and so is each of the n sums. In any order, a partial sum lies
-between the total of the negative terms and that of the positive ones. See Higham, Accuracy and
-Stability of Numerical Algorithms, chapter 4. Fused operations only leave roundings out.
+A neuron's error has two parts. Its own: each product is rounded at most once, and so is each sum. In
+any order, a partial sum lies between the total of the negative terms and that of the positive ones
+(Higham, Accuracy and Stability of Numerical Algorithms, chapter 4). Fused operations only leave
+roundings out. And the part carried from the layer before: neurons with one row, up to its sign, form
+a broken line in one value, which passes that value's error on by no more than its steepest slope.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from nnbuild.box import Box
+from nnbuild.box import Box, between, octaves
+from nnbuild.jit import inlined, kernel
 from nnbuild.layer import Floats, Layer
 from nnbuild.network import Network
+from nnbuild.proof.floats.intervals import EPS, INF
+from nnbuild.proof.floats.models import inflate
 
-_EPS = 2.0**-52
-_TINY = 2.0**-1000
 _SLICES = 32
+_MOST_VALUES = 1 << 19
+_LO, _HI, _OWN, _CARRIED = range(4)
+"""What is known of a value: its exact range, and the two parts of a run's error."""
 
 Known = Callable[[int], tuple[Floats, Floats]]
 """Proved ranges of the outputs of one hidden layer, counted from 0."""
@@ -26,74 +33,134 @@ def slices(network: Network, box: Box) -> list[Box]:
     if (network.inputs, network.depth) != (1, 2):
         return [box]
     ((lo, hi),) = box
-    share = np.arange(_SLICES + 1) / _SLICES
-    cuts = np.maximum.accumulate(np.minimum(lo * (1 - share) + hi * share, hi)).tolist()
-    return [(side,) for side in zip(cuts, cuts[1:])]
+    cuts = np.union1d(
+        between(lo, hi, np.arange(_SLICES + 1) / _SLICES), octaves(lo, hi, 3)
+    ).tolist()
+    return [(side,) for side in zip(cuts, cuts[1:])] or [box]
 
 
 def rounding_bounds(
     network: Network, boxes: list[Box], dtype: str, known: Known | None = None
 ) -> Floats:
     """Of shape (boxes, outputs); infinite if of no use. A run first rounds its float64 inputs."""
+    if len(boxes) > 1 and len(boxes) * max(network.widths) > _MOST_VALUES:
+        return np.vstack([rounding_bounds(network, [box], dtype, known) for box in boxes])
     kind = np.finfo(dtype)
-    lo, hi = np.array(boxes, dtype=np.float64).T
-    error = np.zeros_like(lo)
+    limits = float(kind.eps) / 2, float(kind.smallest_normal), float(kind.max)
+    values = np.zeros((len(boxes), network.inputs, 4))
+    values[..., :_OWN] = boxes
+    sizes = np.abs(values).max(axis=2)
     if dtype != "float64":
-        error = np.maximum(np.maximum(-lo, hi) * (float(kind.eps) / 2), float(kind.smallest_normal))
+        values[..., _OWN] = np.maximum(sizes * limits[0], limits[1])
     hopeless = np.full((len(boxes), network.outputs), np.inf)
-    with np.errstate(all="ignore"):
-        for number, layer in enumerate(network.layers):
-            if number:
-                on = hi + error > 0
-                error, lo, hi = error * on, np.maximum(lo, 0.0), np.maximum(hi, 0.0)
-                if known:
-                    least, most = known(number - 1)
-                    lo, hi = np.maximum(lo, least[:, None]), np.minimum(hi, most[:, None])
-                if number > 1 and error.max() > 1e3 * hi.max() > 0:  # it grows layer by layer
-                    return hopeless
-            elif np.maximum(-lo, hi).max() > kind.max:
-                return hopeless
-            lo, hi, error, size = _step(layer, lo, hi, error, kind)
-            overflows = (
-                not (size + error).max() < kind.max / 2
-                or np.abs(layer.weights).max(initial=0) > kind.max
-            )
-            if overflows:
-                return hopeless
-    return np.transpose(error)
+    if sizes.max() > limits[2]:
+        return hopeless
+    lines = np.zeros((network.inputs, 2))
+    for number, layer in enumerate(network.layers):
+        before, values = (values, lines), np.empty((len(boxes), layer.outputs, 4))
+        lines = np.zeros((layer.outputs, 2))
+        hidden = number < network.depth - 1
+        if not _step(_arrays(layer, kind), before, values, lines, limits, not number, hidden):
+            return hopeless
+        if hidden and known:
+            least, most = known(number)
+            np.maximum(values[..., _LO], least, out=values[..., _LO])
+            np.minimum(values[..., _HI], most, out=values[..., _HI])
+        if hidden and number and values[..., _CARRIED].max() > 1e3 * values[..., _HI].max() > 0:
+            return hopeless  # it only grows from here
+    return np.nextafter(values[..., _OWN] + values[..., _CARRIED], np.inf)
 
 
+def _arrays(layer: Layer, kind: np.finfo[np.floating]) -> tuple[Any, ...]:
+    """The layer, with how often each product and each bias is rounded before any sum."""
+    numbers = np.concatenate([layer.weights, layer.bias])
+    with np.errstate(over="ignore"):
+        roundings = (numbers.astype(kind.dtype) != numbers) + float(bool(layer.unrounded))
+    roundings[: len(layer.weights)] += np.abs(np.frexp(layer.weights)[0]) != 0.5
+    starts, columns = layer.starts.astype(np.int64), layer.columns.astype(np.int64)
+    return starts, columns, numbers, roundings, not layer.unrounded
+
+
+@inlined
+def _place_on_lines(starts: Any, columns: Any, numbers: Any, lines: Any) -> None:
+    """Write each kink, and +-1 for the way that it faces; +-2 if it is on the last one's line."""
+    for row in range(len(lines)):
+        first, count = starts[row], starts[row + 1] - starts[row]
+        same = opposite = row > 0 and first - starts[row - 1] == count
+        for j in range(first, first + count * same):
+            same &= columns[j] == columns[j - count] and numbers[j] == numbers[j - count]
+            opposite &= columns[j] == columns[j - count] and numbers[j] == -numbers[j - count]
+        way = np.sign(lines[row - 1, 1]) * (1 if same else -1) if same or opposite else 1.0
+        kink = -way * numbers[len(columns) + row]
+        joins = (same or opposite) and kink >= lines[row - 1, 0]
+        lines[row, 0], lines[row, 1] = kink, way * (1 + joins)
+
+
+@inlined
+def _carried(first: int, end: int, columns: Any, weights: Any, values: Any, lines: Any) -> float:
+    """How far the errors of the layer before move one row's exact sum."""
+    total, j = 0.0, first
+    while j < end:
+        apart = own = shared = sizes = left = slope = least = most = 0.0
+        start, on_line = j, True
+        while on_line:
+            column, weight = columns[j], weights[j]
+            apart += abs(weight) * (values[column, _OWN] + values[column, _CARRIED])
+            own += abs(weight) * values[column, _OWN]
+            if values[column, _OWN] + values[column, _CARRIED] > 0:
+                shared, sizes = max(shared, values[column, _CARRIED]), sizes + abs(weight)
+                left, slope = left - weight * (lines[column, 1] < 0), slope + weight
+            j += 1
+            on_line = j < end and columns[j] == column + 1 and abs(lines[column + 1, 1]) == 2
+            if not on_line or lines[column + 1, 0] > lines[column, 0]:
+                least, most = min(least, slope), max(most, slope)
+        steepest = max(abs(left + least), abs(left + most)) + 2 * (j - start + 1) * EPS * sizes
+        total += min(apart, own + steepest * shared)
+    return inflate(total, 2 * (end - first))
+
+
+@kernel
 def _step(
-    layer: Layer, lo: Floats, hi: Floats, error: Floats, kind: np.finfo[np.floating]
-) -> tuple[Floats, ...]:
-    """The range of a layer's exact outputs, the error of its run, and the size of its sums."""
-    unit, flushed = float(kind.eps) / 2, float(kind.smallest_normal)
-    weights = (
-        layer.dense()
-        if layer.inputs * layer.outputs < 8 * len(layer.weights) + 4096
-        else layer.sparse()
-    )
-    sizes, bias = abs(weights), layer.bias[:, None]
-    plus, minus = (weights > 0) * weights, (weights < 0) * -weights
-    above, below = np.maximum(hi + error, 0.0), np.maximum(error - lo, 0.0)
-    reach = np.maximum(above, below)
-    count = (sizes > 0) @ (reach > 0).astype(np.float64)  # adding an exact zero is exact
-    ours = 1 + (count + 16) * _EPS  # makes up for the rounding of these lines themselves
-    size = (sizes @ reach + np.abs(bias)) * ours + _TINY
-    rising, falling = (
-        plus @ above + minus @ below + np.maximum(bias, 0),
-        plus @ below + minus @ above - np.minimum(bias, 0),
-    )
-
-    with_kind = np.concatenate([layer.weights, layer.bias])
-    roundings = (
-        1 + bool(layer.unrounded) + (not np.array_equal(with_kind.astype(kind.dtype), with_kind))
-    )
-    growth = np.where((count + 4) * unit < 0.5, 1 / (1 - (count + 4) * unit), np.inf)
-    own = unit * growth * (roundings * size + count * np.maximum(rising, falling))
-    underflow = (
-        2 * flushed * ((sizes > 0) @ reach + sizes @ np.ones((layer.inputs, 1)) + 2 * count + 2)
-    )
-    error = (sizes @ error + own + underflow) * ours
-    slack = (ours - 1) * size + _TINY
-    return plus @ lo - minus @ hi + bias - slack, plus @ hi - minus @ lo + bias + slack, error, size
+    layer: Any, before: Any, after: Any, lines: Any, limits: Any, is_first: bool, hidden: bool
+) -> bool:
+    """From one layer's values to the next one's, on each box. False if a run may overflow."""
+    (starts, columns, numbers, roundings, is_exact), (unit, flushed, largest) = layer, limits
+    if is_exact:
+        _place_on_lines(starts, columns, numbers, lines)
+    for box in range(len(after)):
+        values = before[0][box]
+        for row in range(len(lines)):
+            first, end, bias = starts[row], starts[row + 1], numbers[len(columns) + row]
+            lo = hi = bias
+            rising, falling = max(bias, 0.0), max(-bias, 0.0)
+            rounded, lost, terms = roundings[len(columns) + row] * abs(bias), 2.0, int(bias != 0)
+            for j in range(first, end):
+                value, weight = values[columns[j]], numbers[j]
+                error = value[_OWN] + value[_CARRIED]
+                above = max(value[_HI] + error, 0.0)
+                below = max(error - value[_LO], 0.0) * is_first  # a ReLU's run is never negative
+                a, b = weight * value[_LO], weight * value[_HI]
+                lo, hi = lo + min(a, b), hi + max(a, b)
+                rising += max(weight * above, -weight * below)
+                falling += max(weight * below, -weight * above)
+                rounded += roundings[j] * abs(weight) * max(above, below)
+                lost += max(above, below) + abs(weight) + 2
+                terms += max(above, below) > 0  # adding an exact zero is exact
+                if abs(weight) > largest:
+                    return False
+            count = end - first
+            growth = 1 / (1 - (count + 4) * unit) if (count + 4) * unit < 0.5 else INF
+            own = unit * growth * (rounded + max(terms - 1, 0) * max(rising, falling))
+            own = inflate(own + 2 * flushed * lost, 2 * count + 8)
+            carried = _carried(first, end, columns, numbers, values, before[1])
+            if not rising + falling + own + carried < largest / 2:
+                return False
+            slack = inflate((count + 4) * EPS * (rising + falling), 0)
+            lo, hi = lo - slack, hi + slack
+            if hidden:
+                if inflate(own + carried, 0) < -hi:
+                    own = carried = 0.0
+                lo, hi = max(lo, 0.0), max(hi, 0.0)
+            after[box, row, _LO], after[box, row, _HI] = lo, hi
+            after[box, row, _OWN], after[box, row, _CARRIED] = own, carried
+    return True

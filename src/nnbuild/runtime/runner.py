@@ -18,8 +18,6 @@ _FITS_IN_CACHE = 96
 
 class Runner:
     def __init__(self, layers: Sequence[Layer], program: Callable[[], Program], dtype: str) -> None:
-        if dtype not in ("float64", "float32"):
-            raise InputError(f"dtype must be float64 or float32, not {dtype!r}")
         self._layers, self._program, self._dtype = layers, program, np.dtype(dtype)
         widths = [layers[0].inputs, *(layer.outputs for layer in layers)]
         self._widths, self._outputs = np.array(widths), widths[-1]

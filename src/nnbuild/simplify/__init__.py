@@ -30,7 +30,7 @@ class Simplified:
 
 def simplify(network: Network, box: Box) -> Simplified:
     lo, hi = np.array(box).T
-    points = spread(box, 256, overshoot=0.1)
+    points = spread(box, 256)
     scale = float(np.nan_to_num(np.abs(network(points, dtype="float64"))).max())
     best = _pruned(network, box, scale)
     if network.inputs == 1 and lo[0] < hi[0]:

@@ -20,7 +20,7 @@ class Samples:
     def __init__(self, graph: Graph, points: Floats | int) -> None:
         """At the given (points, inputs); or at so many seeded ones, some of them on the faces."""
         if isinstance(points, int):
-            points = spread(graph.box, points, overshoot=0.02)
+            points = spread(graph.box, points)
         self.graph, self.points = graph, points
         self._columns: dict[int, Floats] = {}
 

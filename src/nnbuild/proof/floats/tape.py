@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnbuild.box import between
 from nnbuild.layer import Floats, Integers
 from nnbuild.proof.exact import ops
 from nnbuild.proof.exact.graph import Graph, Signal, Terms, Value, add_into, constant, shifted
@@ -72,7 +73,7 @@ class Tape:
             share = np.nan_to_num((own / 2 - start / 2) / (end / 2 - start / 2))
         share = np.where(self.against, 1 - share, share)
         same = (start == lo) & (end == hi) & ~self.against
-        inputs: Floats = np.clip(np.where(same, own, lo * (1 - share) + hi * share), lo, hi)
+        inputs: Floats = np.where(same, own.clip(lo, hi), between(lo, hi, share))
         return inputs
 
 

@@ -1,0 +1,224 @@
+"""Meeting one tolerance: try each style, leave room for rounding, and prove the cheapest."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nnbuild.approx.band import OutOfReachError
+from nnbuild.approx.plan import Allowance, Plan
+from nnbuild.approx.recipes import Style
+from nnbuild.approx.request import Request
+from nnbuild.approx.terms import Terms
+from nnbuild.approx.verify import Verifier, least_value
+from nnbuild.box import describe, spread
+from nnbuild.digits import above
+from nnbuild.formula.expression import Expr, text
+from nnbuild.formula.floats import sample
+from nnbuild.network import Network
+
+_ANY_DEPTH = 10_000
+_MOST_RESERVE = 0.9
+UNPROVED = "no network that was built for it could be proved"
+
+
+@dataclass(frozen=True)
+class Compiled:
+    network: Network
+    tol: Expr
+    remarks: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """A network with room left for its rounding, not yet proved."""
+
+    plan: Plan
+    verifier: Verifier
+    reserve: float
+    """The share of tol that a floating-point run may stray by."""
+    is_proved: bool
+    """Whether that share is proved, and not sampled."""
+
+
+class Attempt:
+    def __init__(self, request: Request, terms: Terms, tol: Expr) -> None:
+        self.request, self.terms, self.tol = request, terms, tol
+        self.least = least_value(tol, request.box, request.names)
+        self.reasons: list[str] = []
+        self.is_rounding_limited = False
+        self._rivals: list[tuple[Style, float]] = []
+
+    def compiled(self, *, retry: bool = True) -> Compiled | None:
+        for may_sample in self._rounds():
+            for draft in self._drafts(may_sample=may_sample):
+                if proved := self._proved(draft, retry=retry, may_sample=may_sample):
+                    return Compiled(proved.plan.network, self.tol, list(self._remarks(proved)))
+        return None
+
+    def is_plausible(self) -> bool:
+        return any(next(self._drafts(may_sample=each), None) for each in self._rounds())
+
+    def _rounds(self) -> tuple[bool, ...]:
+        """Whether each may sample rounding. In float32 such a network never beats a proved one."""
+        if self.floor > 1:
+            self.is_rounding_limited = True
+            return ()
+        return (False, True) if self.request.dtype == "float32" else (True,)
+
+    @cached_property
+    def floor(self) -> float:
+        """How many times tol the rounding of the result alone can be."""
+        points = spread(self.request.box, 512)
+        values = np.abs(sample(self.request.targets, points)) / sample([self.tol], points)
+        return float(np.finfo(self.request.dtype).eps * np.nan_to_num(values, posinf=1e300).max())
+
+    def _cost(self, draft: _Draft) -> int:
+        return int(getattr(draft.plan.network, self.request.minimize))
+
+    def _drafts(self, *, may_sample: bool) -> Iterator[_Draft]:
+        """From the cheapest up. A style that is sure to cost more is tried only if it is needed."""
+        waiting, ready = self._styles(), list[_Draft]()
+        while waiting or ready:
+            ceiling = min(map(self._cost, ready), default=math.inf)
+            for style in list(waiting):
+                draft = self._draft(replace(style, ceiling=ceiling), may_sample=may_sample)
+                if draft or ceiling == math.inf:
+                    waiting.remove(style)
+                if draft:
+                    ready.append(draft)
+                    ceiling = min(ceiling, self._cost(draft))
+                    self._rivals.append((style, self._cost(draft)))
+            if ready:
+                ready.sort(key=lambda draft: (self._cost(draft), draft.plan.network.depth))
+                yield ready.pop(0)
+
+    def _styles(self) -> list[Style]:
+        request = self.request
+        layers = (request.max_depth or _ANY_DEPTH) - 1
+        flat = Style(1, request.minimize, request.dtype, shallow=True, tails=request.tails)
+        deep = replace(flat, layers=layers, shallow=False, deep_only=len(request.box) == 1)
+        if layers == 1:
+            return [flat]
+        styles = [deep, replace(deep, shallow=True), flat] if request.max_depth else [deep, flat]
+        if request.max_neurons and request.minimize != "neurons":
+            styles.insert(1, replace(deep, minimize="neurons"))
+        return styles
+
+    def _plan(self, style: Style, reserve: float, landmarks: tuple[float, ...]) -> Plan:
+        side, limit = self.request.side, self.request.max_depth or _ANY_DEPTH
+        lower, upper = (
+            (0 if side == "above" else -1) + reserve,
+            (0 if side == "below" else 1) - reserve,
+        )
+        if lower >= upper - (1 - _MOST_RESERVE):
+            self.is_rounding_limited = True
+            raise OutOfReachError("rounding takes up the tolerance")
+        if self.request.max_neurons and (style.layers == 1 or style.minimize == "neurons"):
+            style = replace(
+                style,
+                ceiling=min(style.ceiling, 1.5 * self.request.max_neurons * style.per_piece() + 20),
+            )
+        while True:
+            plan = Plan(self.terms, style, Allowance(self.tol, self.least, lower, upper, landmarks))
+            if (depth := plan.network.depth) <= limit:
+                break
+            if style.layers == 1:
+                raise OutOfReachError(
+                    f"its functions are nested, so max_depth must be at least {depth}"
+                )
+            style = replace(
+                style,
+                layers=max(min(style.layers - 1, style.layers * (limit - 1) // (depth - 1)), 1),
+            )
+        if plan.network.neurons > (self.request.max_neurons or math.inf):
+            raise OutOfReachError(f"it needs {plan.network.neurons:,} neurons")
+        return plan
+
+    def _draft(
+        self,
+        style: Style,
+        *,
+        may_sample: bool,
+        reserve: float = 0.0,
+        landmarks: tuple[float, ...] = (),
+    ) -> _Draft | None:
+        try:
+            for _ in range(8):
+                plan = self._plan(style, reserve, landmarks)
+                if getattr(plan.network, self.request.minimize) > style.ceiling:
+                    self._rivals.append((style, getattr(plan.network, self.request.minimize)))
+                    return None
+                verifier = Verifier(plan.network, self.request, self.tol, self.least)
+                needed, is_proved = verifier.proved_rounding(), True
+                is_deep = plan.network.depth > 2
+                if (
+                    may_sample
+                    and is_deep
+                    and needed > (0.2 if self.request.dtype == "float64" else 0.0)
+                ):
+                    needed, is_proved = verifier.sampled_rounding(), False
+                if needed <= reserve + 0.5 * (1 - plan.used) * plan.allowance.half:
+                    return _Draft(plan, verifier, needed, is_proved)
+                reserve = needed * (1.1 if is_deep else 1.0 + 0.1 * min(needed + 0.05, 1))
+            self.is_rounding_limited = True
+        except OutOfReachError as error:
+            self.reasons.append(str(error))
+        return None
+
+    def _proved(self, draft: _Draft, *, retry: bool, may_sample: bool) -> _Draft | None:
+        """The draft, or one with a little more care, once the proof goes through."""
+        current: _Draft | None = draft
+        landmarks: tuple[float, ...] = ()
+        is_line = (draft.plan.network.depth, len(self.request.box)) == (2, 1)
+        extras = (0.0, 1e-4, 0.01, 0.05, 0.2) if is_line else (0.05, 0.3, 0.6, 0.85)
+        for extra in (*extras * retry, None):
+            if current is None:
+                break
+            if (doubt := current.verifier.doubt(current.reserve)) is None:
+                return current
+            if extra is not None:
+                landmarks += doubt if len(doubt) == 1 else ()
+                reserve = draft.reserve + extra * draft.plan.allowance.half
+                style = replace(draft.plan.style, ceiling=math.inf)
+                current = self._draft(
+                    style, may_sample=may_sample, reserve=reserve, landmarks=landmarks
+                )
+        self.reasons.append(UNPROVED)
+        return None
+
+    def _remarks(self, draft: _Draft) -> Iterator[tuple[str, str]]:
+        request = self.request
+        yield "chose", _choice(draft.plan)
+        yield "why", self._why(draft)
+        side = f", from {request.side}" if request.side else ""
+        tol = text([self.tol], request.names)[0]
+        yield "proved", f"within {tol}{side} on {describe(request.box)}, as stored"
+        how = "proved in any order of summation" if draft.is_proved else "sampled, NOT proved"
+        share = above(100 * max(draft.reserve, 1e-4), 2)
+        yield "rounding", f"a {request.dtype} run takes under {share}% of that: {how}"
+
+    def _why(self, draft: _Draft) -> str:
+        request, plan, cost = self.request, draft.plan, self._cost(draft)
+        is_flat = plan.style.layers == 1
+        others = [cost for style, cost in self._rivals if (style.layers == 1) != is_flat]
+        if request.max_depth == 2:
+            is_line = len(request.box) == 1 and plan.network.depth == 2
+            return "max_depth is 2" + ", and no broken line in the band has fewer pieces" * is_line
+        if others and min(others) != cost:
+            other = "a deep one" if is_flat else "one hidden layer a part"
+            return f"{cost:,} {request.minimize}; {other} would take {min(others):,}"
+        if plan.straight_cost > cost and plan.network.depth > 2:
+            flat = f"one hidden layer would take about {plan.straight_cost:,}"
+            return f"{cost:,} {request.minimize}; {flat}"
+        return f"the fewest {request.minimize} of the ways that reach this tolerance"
+
+
+def _choice(plan: Plan) -> str:
+    parts = [name + f" ({count} times)" * (count > 1) for name, count in plan.names.most_common(6)]
+    kind = {1: "no hidden layer", 2: "one hidden layer"}.get(plan.network.depth, "a deep network")
+    return f"{kind}: {'; '.join(parts) or 'the formula is linear'}" + "; ..." * (
+        len(plan.names) > 6
+    )
