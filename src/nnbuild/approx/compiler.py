@@ -8,7 +8,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from nnbuild import calculus
 from nnbuild.approx.attempt import UNPROVED, Attempt, Compiled
 from nnbuild.approx.request import Request
 from nnbuild.approx.terms import Terms
@@ -23,7 +22,7 @@ _FIRST_WORTH_TRYING = {"float64": 120, "float32": 12}
 
 
 def compile_formula(request: Request) -> Compiled:
-    nothing = Prover(calculus.affine(np.zeros((1, len(request.box)))))
+    nothing = Prover.of_formulas(len(request.box))
     box = settled_box(
         nothing,
         request.box,

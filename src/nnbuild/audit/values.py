@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nnbuild.audit.runs import Runs, finite
 from nnbuild.box import Box
 from nnbuild.claims import Limit, Printed, ValueClaim
-from nnbuild.formula.expression import Expr, call, is_constant, number
+from nnbuild.formula.expression import Expr, call, inputs_read, is_constant, number
 from nnbuild.proof.aims import FEW_PIECES, SPARE_WORK, Magnitude, NotPositive
 from nnbuild.proof.exact.formulas import Point, UndefinedError, at_point, float_at
 from nnbuild.proof.exact.rational import ZERO, Rational, float_above, float_below
@@ -67,6 +67,8 @@ class Judge:
         finding = Finding("holds", note="the theory gives no finite bound here")
         if (ceiling := with_slack(limit.bound, limit)) is not None:
             finding = self._within(limit.quantity, ceiling, box)
+            # No run meets a bound of 0, but one that is proved to stray little does all it can.
+            run &= not (limit.bound == 0 and self.runs.own.proved)
             if run and finding.verdict == "holds":
                 finding = self._in_a_run(limit.quantity, ceiling, box)
                 finding = Finding("holds") if finding.verdict == "holds" else finding
@@ -158,6 +160,8 @@ class Judge:
 
     def _within(self, quantity: Expr, ceiling: Expr, box: Box) -> Finding:
         if not is_constant(ceiling):
+            if self._is_far_below(quantity, ceiling, box):
+                return Finding("holds")
             return self._not_positive([quantity - ceiling, -quantity - ceiling], box)[0]
         lo, hi = at_point([ceiling], ())[0]
         for last_try in (False, True):
@@ -173,6 +177,16 @@ class Judge:
                     Magnitude(1.0, 0.0, (float_below(lo),), False, 0, FEW_PIECES),
                 )
         return Finding("undecided", supremum.witness)
+
+    def _is_far_below(self, quantity: Expr, ceiling: Expr, box: Box) -> bool:
+        """Whether what is known on the whole domain will do. Most printed bounds are that loose."""
+        known = self._suprema.get((quantity, self.box))
+        if known is None or known.bound is None or inputs_read([ceiling]) > len(box):
+            return False
+        (least,) = (
+            Prover.of_formulas(len(box), self.prover.clock).view(box).formulas.values([ceiling])
+        )
+        return bool(known.bound <= least.range[0])
 
     def _not_positive(
         self, quantities: Sequence[Expr], box: Box, patience: int | None = None

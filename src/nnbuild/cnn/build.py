@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnbuild import calculus
 from nnbuild.cnn.compiler import assemble, compile_ridge
 from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.model import CNN, ConvNet
@@ -56,7 +55,7 @@ def _where_defined(request: Request) -> Scaling:
     from nnbuild.proof.domain import settled_box
     from nnbuild.proof.prover import Prover
 
-    nothing = Prover(calculus.affine(np.zeros((1, request.inputs))))
+    nothing = Prover.of_formulas(request.inputs)
     return Scaling(settled_box(nothing, request.box or (), request.names, {"f": request.f}))
 
 

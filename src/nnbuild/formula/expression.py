@@ -117,8 +117,17 @@ def substitute(formulas: Sequence[Expr], inputs: Sequence[Expr]) -> list[Expr]:
     return fold(formulas, visit)
 
 
+def inputs_read(formulas: Sequence[Expr]) -> int:
+    """One more than the highest index of an input in them."""
+    counts: list[int] = fold(
+        formulas,
+        lambda part, args: int(part.value) + 1 if part.op == "input" else max(args, default=0),
+    )
+    return max(counts, default=0)
+
+
 def is_constant(formula: Expr) -> bool:
-    return fold([formula], lambda part, args: part.op != "input" and all(args))[0]
+    return not inputs_read([formula])
 
 
 def default_names(count: int) -> tuple[str, ...]:

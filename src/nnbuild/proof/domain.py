@@ -35,9 +35,10 @@ def _inward(
     lo, hi = side
     if lo == hi or Fraction(repr(at)) == at:
         return side
-    return math.nextafter(lo, hi) if at == given[0] else lo, math.nextafter(hi, lo) if at == given[
-        1
-    ] else hi
+    return (
+        math.nextafter(lo, hi) if at == given[0] else lo,
+        math.nextafter(hi, lo) if at == given[1] else hi,
+    )
 
 
 def refusal(role: str, error: UndefinedError, names: Sequence[str]) -> InputError:

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from nnbuild.box import Box
-from nnbuild.formula.expression import Expr
+from nnbuild.calculus import affine
+from nnbuild.formula.expression import Expr, inputs_read
 from nnbuild.layer import Floats
 from nnbuild.network import Network
 from nnbuild.proof.aims import Aim
@@ -22,6 +23,9 @@ from nnbuild.proof.floats.enclose import Encloser
 from nnbuild.proof.rounding import rounding_bounds, slices
 from nnbuild.proof.search import Search
 from nnbuild.proof.view import View
+
+_EXACT_STEP = 2000
+"""The work of one exact operation, in the units of a search."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,11 @@ class Prover:
         self.network, self.clock = network, clock or Clock()
         self._views: dict[object, View] = {}
         self._outputs: dict[Point, list[Value]] = {}
+
+    @classmethod
+    def of_formulas(cls, inputs: int, clock: Clock | None = None) -> "Prover":
+        """For formulas that read no network."""
+        return cls(affine(np.zeros((1, inputs))), clock)
 
     @cached_property
     def _units(self) -> list[Unit]:
@@ -116,6 +125,8 @@ class Prover:
         self, quantities: Sequence[Expr], box: Box, aim: Aim
     ) -> list[tuple[Extreme, Extreme]]:
         """For each quantity, enclose its supremum on the box, and that of its negative."""
+        if self.network.depth > 1 and inputs_read(quantities) <= len(box):
+            return Prover.of_formulas(len(box), self.clock).extremes(quantities, box, aim)
         view = self.view(box)
         values = [tighten(view.graph, value) for value in view.formulas.values(quantities)]
         found: dict[int, tuple[Extreme, Extreme]] = {}
@@ -132,16 +143,19 @@ class Prover:
         record = _Record(len(quantities))
         upper = np.full((len(quantities), 2), -np.inf)
         pending = [(np.full_like(upper, np.inf), tuple(box), self.is_structured)]
-        pieces = 0
+        pieces = spent = 0
         while pending:
             pending.sort(key=lambda piece: piece[0].max())
             ceilings, piece, simplified = pending.pop()
-            if pieces == 0 or (
-                pieces < aim.pieces and not self.clock.is_up() and record.wants(aim, ceilings)
-            ):
+            is_done = pieces >= aim.pieces or self.clock.is_up()
+            if spent > aim.spare:
+                highest = np.max([upper, ceilings, *(each[0] for each in pending)], axis=0)
+                is_done |= aim.is_decided(record.attained, highest)
+            if pieces == 0 or (not is_done and record.wants(aim, ceilings)):
                 view = self._view(piece, simplified, keep=piece == tuple(box))
                 search, stalled = view.search(quantities, aim, record.attained, ceilings)
                 ceilings, pieces = search.upper, pieces + 1
+                spent += (pieces > 1) * _EXACT_STEP * (view.graph.work + len(self._units))
                 record.confirm(self, quantities, search, aim)
                 if stalled and record.wants(aim, ceilings):
                     record.add(self, quantities, dict.fromkeys(zip(*piece), range(len(quantities))))
