@@ -49,6 +49,13 @@ def loader(size: int) -> Callable[..., Any]:
     return intrinsic(load)  # type: ignore[no-any-return]
 
 
+def _load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, arguments, like), align=4)
+
+    return like(array, types.intp, like), generate
+
+
 def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         pointer = _pointer(context, builder, array, arguments, lanes)
@@ -129,6 +136,7 @@ for _symbol, _instruction in {
 }.items():
     _define_operator(_symbol, _instruction)
 
+load_like = intrinsic(_load_like)  # load_like(array, index, like), unchecked
 store = intrinsic(_store)  # store(array, index, lanes), unchecked
 spread = intrinsic(_spread)  # spread(number, like): the number in every lane
 lane = intrinsic(_lane)  # lane(lanes, index)

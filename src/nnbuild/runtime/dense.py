@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from nnbuild.jit import inlined, kernel
-from nnbuild.jit.lanes import loader, spread, store, zero_where_negative
+from nnbuild.jit.lanes import load_like, loader, spread, store, zero_where_negative
 from nnbuild.layer import Layer
 
 CHUNK_BYTES = 256
-POINTS = 4
-_load = loader(CHUNK_BYTES)
+POINTS = 48
+_NARROW_BYTES = 64
+_load, _load_narrow = loader(CHUNK_BYTES), loader(_NARROW_BYTES)
 
 
 def padded_size(widths: Sequence[int], lanes: int) -> int:
@@ -42,45 +43,69 @@ def _finish(buffer: Any, at: int, total: Any, bias: Any, hidden: bool) -> None:
     store(buffer, at, zero_where_negative(value, value) if hidden else value)
 
 
+@inlined
+def _one(weights: Any, at: int, inputs: int, values: Any, out: Any, hidden: bool) -> None:
+    """One chunk of neurons, at one point."""
+    a = zero = spread(0.0, _load(weights, 0))
+    for i in range(np.uint64(inputs)):
+        a = a + _load(weights, at) * spread(values[i], zero)
+        at += CHUNK_BYTES // weights.itemsize
+    _finish(out, 0, a, _load(weights, at), hidden)
+
+
+@inlined
+def _four(
+    weights: Any, at: int, inputs: int, values: Any, out: Any, hidden: bool, stride: int, like: Any
+) -> None:
+    """The same at four points, which share each load of the weights."""
+    a = b = c = d = zero = spread(0.0, like)
+    step = np.uint64(stride)
+    for i in range(np.uint64(inputs)):
+        column = load_like(weights, at, like)
+        a = a + column * spread(values[i], zero)
+        b = b + column * spread(values[i + step], zero)
+        c = c + column * spread(values[i + step + step], zero)
+        d = d + column * spread(values[i + step + step + step], zero)
+        at += CHUNK_BYTES // weights.itemsize
+    bias = load_like(weights, at, like)
+    _finish(out, 0, a, bias, hidden)
+    _finish(out, stride, b, bias, hidden)
+    _finish(out, 2 * stride, c, bias, hidden)
+    _finish(out, 3 * stride, d, bias, hidden)
+
+
 @kernel
 def run(weights: Any, widths: Any, buffer: Any, points: Any, results: Any) -> bool:
     """False if an input or output is not finite. The buffer holds two layers of POINTS points."""
     lanes, stride = CHUNK_BYTES // weights.itemsize, len(buffer) // (2 * POINTS)
-    zero, first, finite = spread(0.0, _load(weights, 0)), 0, True
-    while first < len(points):
-        count = POINTS if len(points) - first >= POINTS else 1
-        for point in range(np.uint64(count)):
-            row, into = points[first + point], buffer[point * np.uint64(stride) :]
-            for i in range(np.uint64(len(row))):
-                into[i] = row[i]
-                finite &= abs(row[i]) < np.inf
+    finite = True
+    for first in range(0, len(points), POINTS):
+        count = min(POINTS, len(points) - first)
+        for point in range(count):
+            given, into = points[first + point], buffer[point * stride :]
+            for i in range(np.uint64(len(given))):
+                into[i] = given[i]
+                finite &= abs(given[i]) < np.inf
         at, source, target = 0, 0, POINTS * stride
         for layer in range(1, len(widths)):
-            hidden, values = layer < len(widths) - 1, buffer[source:]
+            hidden, inputs = layer < len(widths) - 1, widths[layer - 1]
             for neuron in range(target, target + widths[layer], lanes):
-                a = b = c = d = zero
-                if count == 1:
-                    for i in range(np.uint64(widths[layer - 1])):
-                        a = a + _load(weights, at) * spread(values[i], zero)
-                        at += lanes
-                else:
-                    step = np.uint64(stride)
-                    for i in range(np.uint64(widths[layer - 1])):
-                        column = _load(weights, at)
-                        a = a + column * spread(values[i], zero)
-                        b = b + column * spread(values[i + step], zero)
-                        c = c + column * spread(values[i + step + step], zero)
-                        d = d + column * spread(values[i + step + step + step], zero)
-                        at += lanes
-                    _finish(buffer, neuron + stride, b, _load(weights, at), hidden)
-                    _finish(buffer, neuron + 2 * stride, c, _load(weights, at), hidden)
-                    _finish(buffer, neuron + 3 * stride, d, _load(weights, at), hidden)
-                _finish(buffer, neuron, a, _load(weights, at), hidden)
-                at += lanes
+                # The chunk's weights stay in the cache for all the points.
+                for row in range(0, count // 4 * 4 * stride, 4 * stride):
+                    values, out = buffer[source + row :], buffer[neuron + row :]
+                    if (target + widths[layer] - neuron) * weights.itemsize > _NARROW_BYTES:
+                        _four(weights, at, inputs, values, out, hidden, stride, _load(weights, 0))
+                    else:  # as for most output layers
+                        like = _load_narrow(weights, 0)
+                        _four(weights, at, inputs, values, out, hidden, stride, like)
+                for row in range(count // 4 * 4 * stride, count * stride, stride):
+                    _one(
+                        weights, at, inputs, buffer[source + row :], buffer[neuron + row :], hidden
+                    )
+                at += lanes * (inputs + 1)
             source, target = target, source
         for point in range(count):
             for i in range(results.shape[1]):
                 results[first + point, i] = buffer[source + point * stride + i] + 0.0
                 finite &= abs(results[first + point, i]) < np.inf
-        first += count
     return finite

@@ -53,7 +53,7 @@ class CnnAudit:
         self.cnn, self.plan = cnn, structure.plan_of(cnn, request)
         self.own_box: Box = tuple(map(tuple, cnn.scaling.box.tolist()))
         # Whether a formula is defined on the box does not depend on the network.
-        blank = Prover(calculus.affine(np.zeros((1, cnn.inputs))), clock)
+        blank = Prover.of_formulas(cnn.inputs, clock)
         roles = {"the target": settings.targets, "tol": [tol] if tol else []}
         self.box = settled_box(blank, settings.box or self.own_box, settings.names, roles)
         intended = [request.ridge] if request.ridge else cnn.ridges[-1]
