@@ -1,7 +1,10 @@
 """What an audit found. The attributes are the keys of `check --json`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
+
+from nnbuild.digits import rounded
 
 Verdict = Literal["pass", "fail", "undecided"]
 ClaimVerdict = Literal["holds", "fails", "undecided", "erratum"]
@@ -49,6 +52,8 @@ class ClaimResult:
     pointwise: bool = False
     """Whether a bound varies with the input. Its largest value at a corner is then shown."""
     note: str | None = None
+    relation: Literal["=", "<=", ">="] = "<="
+    """How the chapter has `measured` stand to `printed`."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,16 @@ class Report:
             f"{claim.id} {claim.verdict}" for claim in self.claims if claim.verdict != "holds"
         ]
         return f"<Report {self.verdict}: {'; '.join([found, *open_claims])}>"
+
+    def __str__(self) -> str:
+        notes = [f"note: {claim.id}: {claim.note}" for claim in self.claims if claim.note]
+        return "\n".join([repr(self), *notes, *(f"warning: {note}" for note in self.notes)])
+
+
+def domain_of(report: Report, spell: Callable[[float], str] = rounded) -> str:
+    """Such as `[-1, 1]^2` or `[0, 1] x [0, 2]`."""
+    sides = [f"[{spell(lo)}, {spell(hi)}]" for lo, hi in report.domain]
+    return f"{sides[0]}^{len(sides)}" if len(set(sides)) == 1 < len(sides) else " x ".join(sides)
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,14 @@ def judge_size(network: Model, claim: SizeClaim) -> ClaimResult:
     elif printed is not None:
         excess = measured - printed if claim.relation == "<=" else printed - measured
         verdict = "holds" if excess <= 1e-8 * measured else "erratum"
-    note = "the printed figure is a lower bound" if claim.relation == ">=" else None
     return ClaimResult(
-        claim.id, _figure(measured), _figure(claim.true), _figure(printed), verdict, note=note
+        claim.id,
+        _figure(measured),
+        _figure(claim.true),
+        _figure(printed),
+        verdict,
+        note="the printed figure is a lower bound" if claim.relation == ">=" else None,
+        relation=claim.relation,
     )
 
 

@@ -13,7 +13,7 @@ from nnbuild.network import Network
 from nnbuild.proof.exact.formulas import at_point
 from nnbuild.proof.exact.rational import float_above, float_below
 from nnbuild.proof.prover import Prover
-from nnbuild.report import ClaimResult, Figure, Report
+from nnbuild.report import ClaimResult, Figure, Report, domain_of
 from nnbuild.source import Source, open_source
 
 _ACCURACIES = ((3, 0.1), (2.5, 0.01), (6, 0.5), (4, 2))
@@ -123,11 +123,6 @@ def instances(id: str) -> Iterator[Instance]:
             assert not isinstance(result.measured, list)
             finding = f"at most {above(result.measured)} on {domain_of(audited.report)}"
         yield Instance(audited.label, outcome, finding, text, witness)
-
-
-def domain_of(report: Report) -> str:
-    sides = [f"[{rounded(lo)}, {rounded(hi)}]" for lo, hi in report.domain]
-    return f"{sides[0]}^{len(sides)}" if len(set(sides)) == 1 < len(sides) else " x ".join(sides)
 
 
 def _size(figure: Figure) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnbuild import calculus
 from nnbuild.audit import check
-from nnbuild.chapter.audited import GRIDS, audit, domain_of, instances, member, spec
+from nnbuild.chapter.audited import GRIDS, audit, instances, member, spec
 from nnbuild.chapter.evidence import Evidence, Instance, Outcome, decided
 from nnbuild.constructions import printed
 from nnbuild.constructions.linear import Act, Id
@@ -17,7 +17,7 @@ from nnbuild.digits import above, below, exactly, rounded
 from nnbuild.formula.expression import text
 from nnbuild.network import Network
 from nnbuild.proof.exact.formulas import float_at
-from nnbuild.report import Enclosure
+from nnbuild.report import Enclosure, domain_of
 from nnbuild.source import SourceLike, open_source
 
 _EPSILONS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
@@ -59,7 +59,7 @@ def act_params(id: str) -> Evidence:
     claimed = {d: 2 * d * d + 2 * d for d in (1, 2, 3, 4)}
     return Evidence(
         [
-            decided(f"i_4, d = {d}", params == count, f"params {params}, printed {count}")
+            decided(f"d = {d}", params == count, f"i_4 has {params} params, and 2d^2 + 2d is {count}")
             for d, count in claimed.items()
         ],
         list(instances(id)),

@@ -24,6 +24,12 @@ VERDICT_STYLES = {
     "erratum": "magenta",
 }
 _MOST_ROWS = 12
+_GLOSSES = {
+    "wid1": "the width of the first hidden layer; widH is that of the last",
+    "vs_tun": "params, at least those of a tunnel as deep",
+    "monotone": "params, at least those of the power before",
+}
+"""For claims whose names do not explain themselves."""
 
 
 def facts(rows: Sequence[tuple[str, str | Text]]) -> Table:
@@ -143,6 +149,7 @@ def _claims(claims: Sequence[ClaimResult]) -> Table:
             "the same" if isinstance(each, list) and each == claim.measured else _figure(each)
             for each in (claim.bound, claim.printed)
         ]
+        others[1] = "≥ " * (claim.relation == ">=") + others[1]
         cells = [
             claim.id + " *" * claim.pointwise,
             _figure(claim.measured),
@@ -175,6 +182,11 @@ def _remarks(found: Report) -> Iterator[tuple[str, str]]:
             yield claim.verdict, said + (f" ({claim.note})" if claim.note else "")
         elif claim.note and (claim.witness or found.cnn):
             yield "note", f"{claim.id}: {claim.note}"
+    if any(claim.printed is not None for claim in found.claims):
+        yield "printed", "the bound as the chapter prints it; see nnbuild claims for its errata"
+    for claim in found.claims:
+        if (name := claim.id.partition(".")[2]) in _GLOSSES:
+            yield name, _GLOSSES[name]
     if any(claim.pointwise for claim in found.claims):
         yield "*", "varies with the input: tried everywhere, shown at its largest corner"
     if allowance := max((claim.allowance for claim in found.claims), default=0.0):
