@@ -151,7 +151,8 @@ class Report:
         return f"<Report {self.verdict}: {'; '.join([found, *open_claims])}>"
 
     def __str__(self) -> str:
-        notes = [f"note: {claim.id}: {claim.note}" for claim in self.claims if claim.note]
+        noted = (claim for claim in self.claims if claim.note and claim.relation != ">=")
+        notes = [f"note: {claim.id}: {claim.note}" for claim in noted]
         return "\n".join([repr(self), *notes, *(f"warning: {note}" for note in self.notes)])
 
 

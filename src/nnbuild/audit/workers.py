@@ -1,6 +1,7 @@
 """Independent audits in several processes."""
 
 import signal
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -13,6 +14,7 @@ Result = TypeVar("Result")
 
 KILLED = "its process was killed, perhaps for lack of memory"
 _WARM_UP = ("phi_k: {k: 3}", "prd: {q: 3, eps: 1}")
+_SECONDS_TO_START = 2.0
 
 
 def in_processes(
@@ -20,10 +22,12 @@ def in_processes(
     items: Sequence[Item],
     jobs: int | None,
     warm_up: Sequence[str] = (),
+    if_quick: Callable[[Item], Result | None] | None = None,
 ) -> Iterator[tuple[int, Result | None]]:
     """Each item's index and result as it ends; None for one that killed its process.
 
-    `jobs` is by default one a core. `warm_up` names tiny specs that need the same kernels.
+    `jobs` is by default one a core. `warm_up` names tiny specs that need the same kernels. With no
+    `jobs`, items first go to `if_quick` in this process, until it declines one or workers would pay.
     """
     from joblib import Parallel, cpu_count, delayed, parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
@@ -32,9 +36,13 @@ def in_processes(
     if workers <= 1:
         yield from enumerate(map(task, items))
         return
-    for spec in (*_WARM_UP, *warm_up):
-        check(spec)  # so that the workers find the kernels on disk, and do not each compile them
     left, suspects = dict(enumerate(items)), 0
+    if if_quick and not jobs:
+        for index, result in _while_quick(if_quick, items, workers):
+            del left[index]
+            yield index, result
+    for spec in (*_WARM_UP, *warm_up) if left else ():
+        check(spec)  # so that the workers find the kernels on disk, and do not each compile them
     with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="joblib")  # of the tasks that Ctrl-C cancels
         while left:
@@ -55,6 +63,19 @@ def in_processes(
                 else:
                     del left[batch[0][0]]
                     yield batch[0][0], None
+
+
+def _while_quick(
+    if_quick: Callable[[Item], Result | None], items: Sequence[Item], workers: int
+) -> Iterator[tuple[int, Result]]:
+    start = time.process_time()
+    for index, item in enumerate(items):
+        spent = time.process_time() - start
+        saving = spent / max(index, 1) * (len(items) - index) * (1 - 1 / workers)
+        # The first items also pay for imports, so their pace is not trusted at once.
+        if min(spent, saving) > _SECONDS_TO_START or (result := if_quick(item)) is None:
+            return
+        yield index, result
 
 
 def _numbered(task: Callable[[Item], Result], index: int, item: Item) -> tuple[int, Result]:

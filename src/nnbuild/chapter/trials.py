@@ -59,7 +59,9 @@ def act_params(id: str) -> Evidence:
     claimed = {d: 2 * d * d + 2 * d for d in (1, 2, 3, 4)}
     return Evidence(
         [
-            decided(f"d = {d}", params == count, f"i_4 has {params} params, and 2d^2 + 2d is {count}")
+            decided(
+                f"d = {d}", params == count, f"i_4 has {params} params, and 2d^2 + 2d is {count}"
+            )
             for d, count in claimed.items()
         ],
         list(instances(id)),

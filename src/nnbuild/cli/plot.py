@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,9 +14,12 @@ def plot(
         typer.Argument(metavar="[SOURCE]", help="A spec, as a file or inline, or a network file."),
     ] = None,
     output: Annotated[
-        Path | None,
+        list[Path] | None,
         typer.Option(
-            "--output", "-o", metavar="FILE.png|svg|pdf", help="By default, draw in the terminal."
+            "--output",
+            "-o",
+            metavar="FILE.png|svg|pdf",
+            help="Repeat it for several files. By default, draw in the terminal.",
         ),
     ] = None,
     kind: Annotated[
@@ -38,8 +42,10 @@ def plot(
     timeout: common.Timeout = 60.0,
 ) -> None:
     """Draw a network's error, its widths or its tree, or a figure of the chapter."""
-    if output and output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(output))
+    for path in output or ():
+        if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(path))
+        common.require_writable(path)
     if figure is not None:
         if kind != "error" or any(
             x is not None for x in (source, domain, target, tol, side, limit)
@@ -60,7 +66,9 @@ def plot(
     if output:
         from nnbuild.views.plots import paper
 
-        paper.save(picture, output)
+        for path in output:
+            paper.save(picture, path)
+            print("wrote", path, file=sys.stderr)
     else:
         from nnbuild.views.plots.terminal import Drawing
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from nnbuild.cli import common
-from nnbuild.errors import InputError, brief
+from nnbuild.errors import InputError, brief, located
 
 
 def sweep(
@@ -20,19 +20,47 @@ def sweep(
         ),
     ] = None,
     output: Annotated[
-        Path | None,
+        list[Path] | None,
         typer.Option(
             "--output",
             "-o",
             metavar="FILE.csv|tex|png|svg|pdf",
-            help="Also write a table or a plot.",
+            help="Also write a table or a plot. Repeat it for several files.",
+        ),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME,...",
+            help="The tables' columns: varied keys, depth, neurons, params, nonzeros, error, verdict, "
+            "and the theory's error_bound, error_printed, depth_printed and params_printed.",
+        ),
+    ] = None,
+    plot: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="Y[:X]",
+            help="A panel, such as error:eps or params:n; with no X, one for each key. Repeat it "
+            "for more. By default nonzeros:error.",
         ),
     ] = None,
     size: Annotated[
-        Literal["nonzeros", "params", "neurons", "depth"], typer.Option(help="The size to plot.")
-    ] = "nonzeros",
+        Literal["nonzeros", "params", "neurons", "depth"] | None,
+        typer.Option(help="Short for --plot SIZE:error."),
+    ] = None,
+    along: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY",
+            help="What a curve runs along where X is no key. By default the key with most values.",
+        ),
+    ] = None,
+    bounds: Annotated[bool, typer.Option(help="Show the theory's bounds.")] = True,
     jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="The processes to use. By default one a core.")
+        int | None,
+        typer.Option(
+            metavar="N", help="The processes to use. By default one a core, if that pays."
+        ),
     ] = None,
     domain: common.Domain = None,
     target: common.Target = None,
@@ -45,20 +73,23 @@ def sweep(
     ] = 60.0,
     as_json: common.Json = False,
 ) -> None:
-    """Audit a spec over a grid of its keys: size against proved error."""
-    if output:
-        if output.suffix.lower() not in (".csv", ".tex", ".png", ".svg", ".pdf"):
-            raise InputError(
-                "a sweep goes in a file that ends in .csv, .tex, .png, .svg or .pdf", str(output)
-            )
-        common.require_writable(output)
+    """Audit a spec over a grid of its keys: size and proved error, beside the theory's bounds."""
     axes = _pairs(vary, "--vary", "KEY=VALUES, such as n=1..8")
     limits = _pairs(limit, "--limit", "KEY=N, such as depth=150")
     from nnbuild import sweeps
-    from nnbuild.formats.files import replacing
     from nnbuild.views import sweep as views
+    from nnbuild.views.sweep import terminal
+    from nnbuild.views.sweep.layout import Layout
 
-    with views.cell_bar() if sys.stderr.isatty() else nullcontext() as progress:
+    paths = list(dict.fromkeys(output or ()))
+    for path in paths:
+        views.require_known(path)
+        common.require_writable(path)
+    plots = [*(plot or ()), *[f"{size}:error"] * bool(size)]
+    layout = Layout.of(list(axes), columns or (), plots, along, bounds)
+    if (plot or along) and all(path.suffix.lower() in (".csv", ".tex") for path in paths):
+        raise InputError("--plot and --along need a picture to go in, such as -o sweep.pdf")
+    with terminal.cell_bar() if sys.stderr.isatty() else nullcontext() as progress:
         found = sweeps.sweep(
             source,
             axes,
@@ -72,24 +103,26 @@ def sweep(
             jobs=jobs,
             progress=progress,
         )
+    verdicts = {cell.verdict for cell in found.cells}
+    warnings: list[str] = []
     try:
-        if output and (
-            spell := {".csv": views.as_csv, ".tex": views.as_latex}.get(output.suffix.lower())
-        ):
-            with replacing(output) as file:
-                file.write(spell(found).encode(errors="replace"))
-        elif output:
-            from nnbuild.views.plots.sweep import save
-
-            for warning in save(found, size, output):
-                common.warn(warning)
-    finally:  # a file that cannot be written must not cost the results
+        for path in paths:
+            try:
+                with located(str(path)):
+                    warnings += views.write(found, layout, path)
+                print("wrote", path, file=sys.stderr)
+            except InputError as error:  # one file must not cost the others
+                common.complain(error)
+                verdicts.add("error")
+        for warning in dict.fromkeys(warnings):
+            common.warn(warning)
+    finally:  # nor the results
         if as_json:
             for cell in found.cells:
                 print(json.dumps({"source": found.source, **cell.to_dict()}))
         else:
-            common.show(views.table(found))
-    raise common.exit_for({cell.verdict for cell in found.cells})
+            common.show(terminal.table(found, layout))
+    raise common.exit_for(verdicts)
 
 
 def _pairs(items: list[str] | None, option: str, form: str) -> dict[str, str]:

@@ -5,7 +5,7 @@ The package is not called `sweep`: once imported, it would hide the function of 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,12 +15,20 @@ from nnbuild.cnn.model import Model
 from nnbuild.errors import InputError, brief, located
 from nnbuild.proof.clock import Clock
 from nnbuild.report import Report, Verdict
-from nnbuild.source import SourceLike, from_spec, open_source
+from nnbuild.source import Source, SourceLike, from_spec, open_source
 from nnbuild.spec.written import plain_data, read_spec, split_spec
 from nnbuild.sweeps.addresses import Address, addresses_of, require_apart, slots_in
 from nnbuild.sweeps.grid import grid
+from nnbuild.sweeps.theory import BOUNDS, bounds_of
 
 SIZES = ("depth", "neurons", "params", "nonzeros")
+_QUICK_SECONDS = 2.0
+_QUICK_NEURONS = 30_000
+
+
+def column_of(key: str) -> str:
+    """A varied limit, such as depth, must not be mistaken for the size itself."""
+    return "limits." * (key in SIZES) + key
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Cell:
     report: Report | None = None
     message: str | None = None
     """Why there is no report."""
+    bounds: dict[str, float] = field(default_factory=dict)
+    """Those of `BOUNDS` that the theory gives."""
 
     def to_dict(self) -> dict[str, Any]:
         rest = {"verdict": self.verdict, "message": self.message}
@@ -54,13 +64,16 @@ class Sweep:
     keys: list[str]
     cells: list[Cell]
     """In the order of the grid: the last key changes fastest."""
+    label: str
+    """The root node, as in `Pwr`, or else the file."""
+    fixed: dict[str, Any]
+    """The root node's keys that are not varied."""
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat record a cell, as `pandas.DataFrame` takes them."""
         return [
             {
-                # A varied limit, such as depth, must not be mistaken for the size itself.
-                **{"limits." * (key in SIZES) + key: value for key, value in cell.values.items()},
+                **{column_of(key): value for key, value in cell.values.items()},
                 **{size: getattr(cell.report, size, None) for size in SIZES},
                 **{
                     f"error_{end}": getattr(cell.report and cell.report.error, end, None)
@@ -68,6 +81,7 @@ class Sweep:
                 },
                 "verdict": cell.verdict,
                 "remark": cell.remark,
+                **{name: cell.bounds.get(name) for name in BOUNDS},
             }
             for cell in self.cells
         ]
@@ -93,8 +107,8 @@ def sweep(
     """Build and audit a spec for each combination of values, as in `{"n": range(1, 9)}`.
 
     Values may also be text, such as `"1e-2..1e-6"`. The options up to `timeout` are those of `check`,
-    for each cell. `jobs` is the number of processes, by default one a core. `progress` is told how
-    many cells are done, and of how many.
+    for each cell. `jobs` is the number of processes: by default this one, and one a core once that
+    pays. `progress` is told how many cells are done, and of how many.
 
     A cell that cannot be built has the verdict `error`. After Ctrl-C the finished cells are returned,
     and the others are `undecided`. A fault that all cells share raises an `InputError`.
@@ -112,7 +126,7 @@ def sweep(
     done: dict[int, Cell] = {}
 
     with suppress(KeyboardInterrupt):
-        for index, cell in in_processes(study.cell, points, jobs, study.warm_up):
+        for index, cell in in_processes(study.cell, points, jobs, study.warm_up, study.if_quick):
             done[index] = cell or Cell(points[index], "error", message=KILLED)
             if progress:
                 progress(len(done), len(points))
@@ -122,7 +136,7 @@ def sweep(
     ]
     if all((cell.verdict, cell.message) == ("error", cells[0].message) for cell in cells):
         raise InputError(cells[0].remark, name)
-    return Sweep(name, list(vary), cells)
+    return Sweep(name, list(vary), cells, *study.root())
 
 
 def _read(source: SourceLike) -> tuple[str, dict[str, Any], Path]:
@@ -161,14 +175,44 @@ class _Study:
                 section[last] = plain_data(value)
         return data
 
-    def cell(self, values: dict[str, Any]) -> Cell:
+    def root(self) -> tuple[str, dict[str, Any]]:
+        """A sweep's `label` and `fixed`."""
+        varied = {slot[:2] for slots in self.addresses.values() for slot in slots}
+        for kind, key in split_spec(self.data)[0].items():
+            keys = self.data[key]
+            if kind == "load":
+                return "network" if (key,) in varied else Path(str(keys)).name, {}
+            return kind.capitalize(), {
+                name: value
+                for name, value in (keys.items() if isinstance(keys, dict) else ())
+                if (key, name) not in varied
+                and name not in ("f", "domain")
+                and not isinstance(value, dict)
+            }
+        return self.name, {}
+
+    def source(self, values: dict[str, Any]) -> Source:
+        if self.network:
+            source = open_source(self.network).overridden(**self.spec(values))
+        else:
+            source = from_spec(self.spec(values), self.name, self.folder)
+        return source.overridden(**self.settings)
+
+    def if_quick(self, values: dict[str, Any]) -> Cell | None:
+        """Nothing for a cell that would keep other cores idle, or might get this process killed."""
+        with suppress(Exception):  # `cell` reports it
+            source = self.source(values)
+            if source.is_cnn or sum(source.outline.widths) > _QUICK_NEURONS:
+                return None
+        clock = Clock(min(self.timeout, _QUICK_SECONDS))
+        cell = self.cell(values, clock)
+        return None if clock.is_up() else cell
+
+    def cell(self, values: dict[str, Any], clock: Clock | None = None) -> Cell:
         try:
-            if self.network:
-                source = open_source(self.network).overridden(**self.spec(values))
-            else:
-                source = from_spec(self.spec(values), self.name, self.folder)
-            report = audit(source.overridden(**self.settings), self.gap, Clock(self.timeout))
-            return Cell(values, report.verdict, report)
+            source = self.source(values)
+            report = audit(source, self.gap, clock or Clock(self.timeout))
+            return Cell(values, report.verdict, report, bounds=bounds_of(source, report))
         except InputError as error:
             message = error.cause if error.place == self.name else str(error)
         except MemoryError:

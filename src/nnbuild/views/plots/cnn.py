@@ -158,7 +158,7 @@ class _View:
         ]
         heats = [
             Heat(_axis("CNN, sampled", cnn, margin=0), cnn, signed=False),
-            Heat(_axis(_ERROR, error, -error, margin=0), error, signed=True),
+            Heat(_axis(_ERROR, error, np.zeros(1), margin=0), error, signed=True),
         ]
         return Column("", [Panel(x, y, marks, heat) for heat in heats])
 

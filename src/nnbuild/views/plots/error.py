@@ -189,8 +189,8 @@ class _Output:
         heats = [Heat(Axis.around("network, sampled", *_ends(values)), values, signed=False)]
         if self.error:
             errors = extremes(self.along(axes, self.residual), sides, at, climb=True)
-            size = _ends(np.abs(errors))[1]
-            heats.append(Heat(Axis.around(_ERROR, -size, size), errors, signed=True))
+            scale = Axis.around(_ERROR, *_ends(np.append(errors, 0.0)))
+            heats.append(Heat(scale, errors, signed=True))
             marks = [
                 Trace("target", self._target_label),
                 Trace("error", "each cell: its worst sample"),
@@ -204,7 +204,7 @@ class _Output:
     @property
     def _target_label(self) -> str:
         spelled = self.settings.target_text
-        return f"target {plain(spelled[self.index], 28)}" if spelled else "target"
+        return f"target {plain(spelled[self.index], 200)}" if spelled else "target"
 
     def _axis(self, axis: int) -> Axis:
         return Axis.around(plain(self.settings.names[axis], 20), *self.box[axis])

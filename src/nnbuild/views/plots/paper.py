@@ -2,7 +2,8 @@
 
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as Ruler
 from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -19,7 +21,7 @@ from nnbuild.formats.files import replacing
 from nnbuild.views.plots.blocks import draw_diagram, text_length
 from nnbuild.views.plots.pictures import Axis, Chart, Heat, Panel, Picture, Role, Trace
 
-STYLE: dict[Any, Any] = {
+_STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.linewidth": 0.6,
@@ -30,7 +32,7 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "savefig.bbox": None,
 }
-UNDATED: dict[str, dict[str, Any]] = {
+_UNDATED: dict[str, dict[str, Any]] = {
     "png": {},
     "svg": {"Date": None},
     "pdf": {"CreationDate": None},
@@ -67,8 +69,15 @@ _LOOKS: dict[Role, dict[str, Any]] = {
 _MEMBERS = ("black", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC79A7")
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # its box says as much
+        yield
+
+
 def figure(picture: Picture) -> Figure:
-    with matplotlib.rc_context(STYLE):
+    with styled():
         page = Figure(dpi=300)
         if isinstance(picture, Chart):
             _draw_chart(page, picture)
@@ -78,14 +87,13 @@ def figure(picture: Picture) -> Figure:
 
 
 def save(picture: Picture, path: Path) -> None:
+    write(figure(picture), path)
+
+
+def write(page: Figure, path: Path) -> None:
     kind = path.suffix.lower().removeprefix(".")
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # it shows as a box, which says as much
-        page = figure(picture)
-        with replacing(path) as file:
-            page.savefig(file, format=kind, dpi=300, metadata=UNDATED[kind])
+    with styled(), replacing(path) as file:
+        page.savefig(file, format=kind, dpi="figure", metadata=_UNDATED[kind])
 
 
 def _draw_chart(page: Figure, chart: Chart) -> None:
@@ -95,6 +103,11 @@ def _draw_chart(page: Figure, chart: Chart) -> None:
     # Slices of one output share a legend, unless a bound is off the scale of only some.
     if len({tuple(trace.label for trace in legend) for legend in legends}) == 1:
         legends = legends[:1]
+    room = int(14.5 * width / len(legends))
+    legends = [
+        [trace._replace(label=textwrap.fill(trace.label, room)) for trace in legend]
+        for legend in legends
+    ]
     across = min(_legend_columns(legend, width / len(legends)) for legend in legends)
     if first[0].heat:
         heights = [2.2 if len(columns) < 3 else 1.5] * len(first)
@@ -106,7 +119,8 @@ def _draw_chart(page: Figure, chart: Chart) -> None:
         *textwrap.wrap(chart.title, int(width * 14)),
         *textwrap.wrap(chart.subtitle, int(width * 15)),
     ]
-    foot = 0.148 * -(-max(map(len, legends)) // across) + 0.05 * any(legends)
+    breaks = max(sum(trace.label.count("\n") for trace in legend) for legend in legends)
+    foot = 0.148 * -(-max(map(len, legends)) // across) + 0.12 * breaks + 0.05 * any(legends)
     height = sum(heights) + 0.45 + 0.15 * len(lines) + foot
     page.set_size_inches(width, height)
     page.set_layout_engine(
@@ -127,7 +141,7 @@ def _draw_chart(page: Figure, chart: Chart) -> None:
 
 def _legend_columns(traces: Sequence[Trace], inches: float) -> int:
     """As many as fit, up to three."""
-    lengths = np.array([text_length(trace.label, 7) + 27 for trace in traces])
+    lengths = np.array([text_length(trace.label.replace("\n", " "), 7) + 27 for trace in traces])
     for count in (3, 2):
         parts = np.array_split(lengths, count)
         if count <= len(traces) and sum(part.max() for part in parts) <= 72 * inches:
@@ -183,8 +197,11 @@ def _looks(traces: Sequence[Trace]) -> list[dict[str, Any]]:
 
 
 def _draw_heat(axes: Axes, heat: Heat, x: Axis, y: Axis) -> ScalarMappable:
-    colours = matplotlib.colormaps["RdBu_r" if heat.signed else "viridis"].with_extremes(bad="grey")
     lo, hi, extent = heat.scale.lo, heat.scale.hi, (x.lo, x.hi, y.lo, y.hi)
+    colours = matplotlib.colormaps["RdBu_r" if heat.signed else "viridis"]
+    if heat.signed:  # zero stays white, wherever on the scale it is
+        colours = ListedColormap(colours(0.5 + np.linspace(lo, hi, 256) / heat.scale.reach / 2))
+    colours = colours.with_extremes(bad="grey")
     if heat.bands:
         levels = np.linspace(lo, hi, heat.bands + 1)
         return axes.contourf(heat.values, levels, cmap=colours, extent=extent)

@@ -45,8 +45,13 @@ class Axis:
         return cls(name, lo - room, hi + room)
 
     @property
+    def reach(self) -> float:
+        """How far it gets from zero."""
+        return max(abs(self.lo), abs(self.hi))
+
+    @property
     def _exponent(self) -> int:
-        exponent = math.floor(math.log10(max(abs(self.lo), abs(self.hi))))
+        exponent = math.floor(math.log10(self.reach))
         return 0 if self.whole or self.log or -2 <= exponent <= 3 else exponent
 
     @property

@@ -1,138 +1,224 @@
-"""Size against proved error, on logarithmic axes."""
+"""Families of curves through a few marked points, with their bounds."""
 
 import math
 import textwrap
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as Ruler
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
+from matplotlib.transforms import Bbox, ScaledTranslation
 
-from nnbuild.errors import InputError
-from nnbuild.formats.files import replacing
-from nnbuild.sweeps import Sweep
-from nnbuild.views.plots.paper import STYLE, UNDATED
-from nnbuild.views.plots.pictures import SUPERSCRIPTS, counted, plain
-from nnbuild.views.sweep import spelled
+from nnbuild.views.plots import paper
+from nnbuild.views.plots.blocks import text_length
+from nnbuild.views.plots.pictures import SUPERSCRIPTS, Axis
 
 # Okabe and Ito's colours. Seven of them and six markers give 42 pairs.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "black")
 _MARKERS = "os^DvP"
-_MOST_CURVES = 14
+_DASHES = {"true bound": (4, 2), "printed bound": (1, 1.5)}
+_SIDES = ((1, 0), (1, 1), (1, -1), (-1, 0), (-1, 1), (-1, -1), (0, 1), (0, -1))
+"""Where a point's label may go, in order of preference."""
+MOST_CURVES = 14
 _MOST_LABELS = 12
 
 
 class Point(NamedTuple):
-    error: float
-    size: int
+    x: float
+    y: float
     proved: bool = True
-    """If not, `error` is only a lower bound."""
+    """If not, its error is only a lower bound."""
     label: str = ""
 
 
 Curves = Mapping[str, Sequence[Point]]
 
 
-def save(found: Sweep, size: str, path: Path) -> list[str]:
-    """Draws a curve along the key with the most values, and returns warnings."""
-    counts = {key: len({spelled(c.values[key]) for c in found.cells}) for key in found.keys}
-    along = max(reversed(found.keys), key=counts.__getitem__)
-    curves: dict[str, list[Point]] = {}
-    for cell in found.cells:
-        if cell.report and (error := cell.report.error):
-            shown = {key: plain(spelled(value), 30) for key, value in cell.values.items()}
-            proved = error.upper is not None
-            point = Point(
-                error.upper or error.lower, getattr(cell.report, size), proved, shown[along]
-            )
-            if point.error and point.size:
-                name = ", ".join(
-                    f"{plain(key, 30)} = {shown[key]}" for key in shown if key != along
-                )
-                curves.setdefault(name, []).append(point)
-    if not curves:
-        raise InputError("nothing to draw: no cell has an error and a size above 0", str(path))
-    labelled = f"; points are marked with {plain(along, 30)}"
-    write(curves, plain(found.source, 100) + labelled, size, path)
-    absent = len(found.cells) - sum(map(len, curves.values()))
-    said = [f"the plot leaves out {counted(absent, 'cell')} with no error or size above 0"] * bool(
-        absent
-    )
-    if len(curves) > _MOST_CURVES:
-        said.append(f"the plot has no legend, as it has more than {_MOST_CURVES} curves")
-    return said
+class Scale(NamedTuple):
+    name: str
+    log: bool = True
+    powers: bool = False
+    """Whether even large ticks are written as powers of ten."""
+    names: Sequence[str] = ()
+    """What stands at 0, 1, 2 and so on, if the values are not numbers."""
 
 
-def write(
-    curves: Curves, title: str, size: str, path: Path, inches: float = 3.4, dpi: int = 300
-) -> None:
-    kind = path.suffix.lower().removeprefix(".")
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        names = [name for name in curves if name] if len(curves) <= _MOST_CURVES else []
-        across = max(1, min(3, int(inches * 17 / (max(map(len, names), default=0) + 6))))
-        page = Figure(
-            (inches, 1.5 + 0.36 * inches + 0.15 * -(-len(names) // across)), layout="constrained"
-        )
-        axes = page.subplots()
-        page.suptitle(textwrap.fill(title, int(inches * 15)), fontsize=8)
-        _draw(axes, curves, size)
-        if names:
-            page.legend(loc="outside lower center", ncols=across, frameon=False, columnspacing=1.2)
-        with replacing(path) as file:
-            page.savefig(file, format=kind, dpi=dpi, metadata=UNDATED[kind])
+class Graph(NamedTuple):
+    curves: Curves
+    x: Scale
+    y: Scale
+    bounds: Mapping[str, Curves] = {}
+    """Each takes the colour of the curve of its name. With no curves it is only in the legend."""
+    note: str = ""
 
 
-def _draw(axes: Axes, curves: Curves, size: str) -> None:
-    everything = [point for points in curves.values() for point in points]
+def write(curves: Curves, title: str, size: str, path: Path, inches: float, dpi: int) -> None:
+    """Size against proved error."""
+    graph = Graph(curves, Scale("proved bound on the sup error", powers=True), Scale(size))
+    paper.write(page_of([graph], title, inches, dpi), path)
+
+
+def page_of(graphs: Sequence[Graph], title: str, inches: float = 3.4, dpi: int = 300) -> Figure:
+    """Two graphs to a row, each so many inches wide."""
+    across, rows = min(len(graphs), 2), -(-len(graphs) // 2)
+    with paper.styled():
+        page = Figure(dpi=dpi)
+        page.set_layout_engine("constrained", wspace=0.06, hspace=0.05)
+        page.suptitle(title := textwrap.fill(title, int(across * inches * 15)), fontsize=8)
+        places = [page.add_subplot(rows, across, k + 1) for k in range(len(graphs))]
+        feet = [_draw(axes, graph, inches) for axes, graph in zip(places, graphs)]
+        foot = sum(max(feet[k : k + 2]) for k in range(0, len(feet), 2))
+        head = 0.3 + 0.15 * title.count("\n")
+        page.set_size_inches(across * inches, head + rows * (1.2 + 0.36 * inches) + foot)
+        page.align_ylabels()
+        # Labels keep clear of lines, so the layout must be final before they are placed.
+        page.draw_without_rendering()
+        page.set_layout_engine("none")
+        for axes, graph in zip(places, graphs):
+            _label(axes, graph.curves)
+        return page
+
+
+def _draw(axes: Axes, graph: Graph, inches: float) -> float:
+    """Returns the height of its legend."""
+    curves, handles = graph.curves, []
     for (name, points), colour, marker in zip(curves.items(), cycle(_COLOURS), cycle(_MARKERS)):
-        look: dict[str, Any] = {
-            "color": colour,
-            "marker": marker,
-            "markersize": 3.2,
-            "linewidth": 1.0,
-        }
-        axes.loglog(
-            *list(zip(*points))[:2], label=name, zorder=2 + 1 / (1 + len(axes.lines)), **look
-        )
+        look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 3.2}
+        handles += axes.plot(*list(zip(*points))[:2], label=name, linewidth=1.0, **look)
         for point in points:
             if not point.proved:
-                axes.plot(point.error, point.size, markerfacecolor="white", zorder=3, **look)
-    _rule(axes.xaxis, axes.set_xlim(*_span([point.error for point in everything])), powers=True)
-    _rule(axes.yaxis, axes.set_ylim(*_span([point.size for point in everything])), powers=False)
-    proved = [point.proved for point in everything]
-    what = "proved bound on the sup error" + " (hollow: only a lower bound)" * (not all(proved))
-    axes.set(xlabel=what if any(proved) else "lower bound on the sup error", ylabel=size)
+                axes.plot(point.x, point.y, markerfacecolor="white", zorder=3, **look)
+        for kind, bounds in graph.bounds.items():
+            if line := bounds.get(name):
+                lone = "_" if len(line) == 1 else ""
+                axes.plot(*list(zip(*line))[:2], color=colour, marker=lone, **_stroke(kind))
+    drawn = [p for each in (curves, *graph.bounds.values()) for line in each.values() for p in line]
+    axes.set(xscale="log" if graph.x.log else "linear", yscale="log")
+    axes.set_xlim(_rule(axes.xaxis, graph.x, [point.x for point in drawn]))
+    axes.set_ylim(_rule(axes.yaxis, graph.y, [point.y for point in drawn]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92", linewidth=0.5)
     axes.set_axisbelow(True)
-    _label(axes, curves)
+    named = [each for each, name in zip(handles, curves) if name and len(curves) <= MOST_CURVES]
+    strokes = [
+        Line2D([], [], color="0.3", label=kind, **_stroke(kind), visible=bool(bounds))
+        for kind, bounds in graph.bounds.items()
+    ]
+    strokes += [Line2D([], [], label=graph.note, visible=False)] * bool(graph.note)
+    ticks = max((tick.get_text().count("\n") for tick in axes.get_xticklabels()), default=0)
+    top = drop = 28.0 + 9 * (graph.x.name.count("\n") + ticks)
+    for entries in filter(None, (named, strokes)):
+        drop += _legend(axes, entries, drop, 72 * inches - 50)
+    return (drop - top) / 72
+
+
+def _stroke(kind: str) -> dict[str, Any]:
+    return {"linewidth": 0.8, "dashes": _DASHES.get(kind, (1, 0)), "zorder": 1.9}
+
+
+def _legend(axes: Axes, entries: list[Line2D], drop: float, room: float) -> float:
+    """So many points below the axes, to be read across. Returns its height in points."""
+
+    def columns(count: int) -> list[list[Line2D]]:
+        return [entries[first::count] for first in range(count)]
+
+    def width(count: int) -> float:
+        return sum(
+            max(text_length(str(each.get_label()), 7) for each in column) + 22
+            for column in columns(count)
+        )
+
+    for each in entries:
+        each.set_label(textwrap.fill(str(each.get_label()), int(room / 4)))
+    count = max(k for k in range(1, len(entries) + 1) if k == 1 or width(k) <= room)
+    rows = -(-len(entries) // count)
+    count = -(-len(entries) // rows)
+    if earlier := axes.get_legend():
+        axes.add_artist(earlier).set_clip_on(False)
+    axes.legend(
+        handles=[each for column in columns(count) for each in column],
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=axes.transAxes
+        + ScaledTranslation(0, -drop / 72, axes.figure.dpi_scale_trans),
+        ncols=count,
+        frameon=False,
+        borderpad=0,
+        borderaxespad=0,
+        columnspacing=0.9,
+        handlelength=1.7,
+        handletextpad=0.5,
+    )
+    return 11.0 * (rows + sum(str(each.get_label()).count("\n") for each in entries))
 
 
 def _label(axes: Axes, curves: Curves) -> None:
-    """As many points as can be marked without one mark on another."""
-    taken: list[tuple[float, float]] = []
+    """As many points as can be marked clear of every line, point and other mark."""
+    lines = [line.get_path().transformed(axes.transData) for line in axes.lines]
+    pixels = axes.figure.dpi / 72
+    taken = [
+        Bbox([vertex, vertex]).padded(2 * pixels)
+        for line in lines
+        for vertex, _ in line.iter_segments(simplify=False)
+    ]
     for points, colour in zip(curves.values(), cycle(_COLOURS)):
         for point in points[:: -(-len(points) // _MOST_LABELS)]:
-            x, y = axes.transLimits.transform(axes.transScale.transform(point[:2]))
-            if point.label and all(
-                abs(x - a) > 0.03 + 0.02 * len(point.label) or abs(y - b) > 0.06 for a, b in taken
-            ):
-                taken.append((x, y))
-                axes.annotate(
-                    point.label,
-                    point[:2],
-                    (2.5, 2.5),
-                    textcoords="offset points",
-                    fontsize=6,
-                    color=colour,
-                )
+            if not point.label:
+                continue
+            for offset, box in _places(axes, point, pixels):
+                if not box.count_overlaps(taken) and not any(
+                    line.intersects_bbox(box, filled=False) for line in lines
+                ):
+                    taken.append(box)
+                    axes.annotate(
+                        point.label,
+                        point[:2],
+                        offset,
+                        textcoords="offset points",
+                        ha="center",
+                        va="center_baseline",
+                        fontsize=6,
+                        color=colour,
+                    )
+                    break
+
+
+def _places(axes: Axes, point: Point, pixels: float) -> Iterator[tuple[tuple[float, float], Bbox]]:
+    """Within the axes: the offset of a label's centre in points, and its box in pixels."""
+    x, y = axes.transData.transform(point[:2]) / pixels
+    width, height = text_length(point.label, 6) + 1, 6
+    for right, up in _SIDES:
+        dx, dy = right * (width / 2 + (2.2 if up else 3.5)), up * (height / 2 + 2.2)
+        edges = x + dx - width / 2, y + dy - height / 2, width, height
+        box = Bbox.from_bounds(*(pixels * each for each in edges))
+        if axes.bbox.count_contains(box.corners()) == 4:
+            yield (dx, dy), box
+
+
+def _rule(ruler: Ruler, scale: Scale, values: Sequence[float]) -> tuple[float, float]:
+    """Returns its ends. Matplotlib's own labels are math text, which is off for users' text's sake."""
+    label = scale.name
+    if scale.log:
+        ends = _span(values)
+        ticks = _round_values(*map(math.log10, ends), powers=scale.powers)
+    elif scale.names:
+        ends, room = (-0.5, len(scale.names) - 0.5), max(44 // len(scale.names), 5)
+        ticks = {k: textwrap.fill(name, room) for k, name in enumerate(scale.names)}
+    else:
+        axis = Axis.around(scale.name, min(values), max(values), margin=0.07)
+        axis = Axis(axis.name, axis.lo, axis.hi, whole=all(x == int(x) for x in values))
+        ends, ticks, label = (axis.lo, axis.hi), axis.ticks(8), axis.label
+    ruler.set_label_text(label)
+    ruler.set_ticks(list(ticks), list(ticks.values()))
+    ruler.set_minor_formatter(NullFormatter())
+    ruler.set_tick_params(labelsize=7, length=2.5, width=0.6, pad=2)
+    ruler.set_tick_params(which="minor", length=0)
+    return ends
 
 
 def _span(values: Sequence[float]) -> tuple[float, float]:
@@ -142,17 +228,14 @@ def _span(values: Sequence[float]) -> tuple[float, float]:
     return 10 ** max(lo - margin, -307), 10 ** min(hi + margin, 307)
 
 
-def _rule(ruler: Ruler, span: tuple[float, float], *, powers: bool) -> None:
-    """Matplotlib's own labels are in its math text, which is off so that users' text is safe."""
-    lo, hi = map(math.log10, span)
-    ticks = {}
-    for power in range(math.floor(lo), math.ceil(hi) + 1, math.ceil((hi - lo) / 8) or 1):
+def _round_values(lo: float, hi: float, *, powers: bool) -> dict[float, str]:
+    """Between two logarithms."""
+    ticks, powers = {}, powers or lo < -1 or hi > 6.5
+    step = math.ceil((hi - lo) / 8) or 1
+    for power in range(math.floor(lo / step) * step, math.ceil(hi) + 1, step):
         for digit in (1, 2, 5) if hi - lo < (2 if powers else 2.7) else (1,):
             if lo <= power + math.log10(digit) <= hi:
                 value = digit * 10.0**power
                 scientific = f"{digit}×10".removeprefix("1×") + str(power).translate(SUPERSCRIPTS)
-                ticks[value] = scientific if powers or value < 1 else f"{value:,.0f}"
-    ruler.set_ticks(list(ticks), list(ticks.values()))
-    ruler.set_minor_formatter(NullFormatter())
-    ruler.set_tick_params(labelsize=7, length=2.5, width=0.6, pad=2)
-    ruler.set_tick_params(which="minor", length=0)
+                ticks[value] = scientific if powers else f"{value:,.7g}"
+    return ticks

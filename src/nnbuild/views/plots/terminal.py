@@ -132,7 +132,7 @@ def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
         origin = heat.scale.lo * heat.scale.log  # of logarithms, a cell must keep the largest
         values = origin + _shrunk(_shrunk(heat.values - origin, rows).T, width - margin - 2).T
         levels = (
-            np.abs(values) / heat.scale.hi
+            np.abs(values) / heat.scale.reach
             if heat.signed
             else _fractions(values, heat.scale.lo, heat.scale.hi)
         )
@@ -174,8 +174,8 @@ def _shrunk(values: Floats, count: int) -> Floats:
 
 
 def _key(heat: Heat) -> Text:
+    if heat.signed:
+        return Text(f"   size of {heat.scale.name}: 0 [{_SHADES}] {heat.scale.reach:.3g}")
     ends = (heat.scale.lo, heat.scale.hi)
     lo, hi = (f"{10**end if heat.scale.log else end:.3g}" for end in ends)
-    if heat.signed:
-        return Text(f"   size of {heat.scale.name}: 0 [{_SHADES}] {hi}")
     return Text(f"   {heat.scale.name}: {lo} [{_SHADES}] {hi}")

@@ -1,0 +1,105 @@
+"""Which columns and panels of a sweep are shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nnbuild.errors import InputError, brief, unknown
+from nnbuild.sweeps import column_of
+
+
+class Measure(NamedTuple):
+    quantity: str
+    kind: str
+
+    @property
+    def is_bound(self) -> bool:
+        return self.kind.endswith("bound")
+
+
+MEASURES = {
+    "depth": Measure("depth", "built"),
+    "depth_printed": Measure("depth", "printed bound"),
+    "neurons": Measure("neurons", "built"),
+    "params": Measure("params", "built"),
+    "params_printed": Measure("params", "printed bound"),
+    "nonzeros": Measure("nonzeros", "built"),
+    "error": Measure("sup error", "proved"),
+    "error_lower": Measure("sup error", "at least"),
+    "error_upper": Measure("sup error", "at most"),
+    "error_bound": Measure("sup error", "true bound"),
+    "error_printed": Measure("sup error", "printed bound"),
+}
+"""The columns of `Sweep.rows` that hold numbers, and `error`: the upper end, or else the lower."""
+
+
+def bounds_on(name: str) -> list[str]:
+    quantity = MEASURES[name].quantity
+    return [
+        other
+        for other, measure in MEASURES.items()
+        if measure.quantity == quantity and measure.is_bound and not MEASURES[name].is_bound
+    ]
+
+
+class Plot(NamedTuple):
+    y: str
+    bounds: list[str]
+    """Those that were asked for by name."""
+    x: str
+    """If empty, each key in turn."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: list[str]
+    """If empty, each kind of table has its own."""
+    plots: list[Plot]
+    along: str | None
+    bounds: bool
+    """Whether the theory's bounds are shown unasked."""
+
+    @classmethod
+    def of(
+        cls,
+        varied: Sequence[str],
+        columns: str | Sequence[str],
+        plots: str | Sequence[str],
+        along: str | None,
+        bounds: bool,
+    ) -> "Layout":
+        """It needs no results, so that a slip is refused before the work."""
+        keys = [column_of(key) for key in varied]
+        named = [
+            _known("column", name, [*keys, *MEASURES, "verdict", "remark"])
+            for each in _listed(columns)
+            for name in each.split(",")
+        ]
+        if named and not set(named) & set(keys):
+            named = keys + named
+        return cls(
+            list(dict.fromkeys(named)),
+            [_plot(each, keys) for each in _listed(plots) or ["nonzeros:error"]],
+            None if along is None else _known("varied key", column_of(along), keys),
+            bounds,
+        )
+
+
+def _listed(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
+
+
+def _known(kind: str, name: str, known: Sequence[str]) -> str:
+    if name.strip() not in known:
+        raise InputError(unknown(kind, name, known))
+    return name.strip()
+
+
+def _plot(text: str, keys: list[str]) -> Plot:
+    ys, _, x = text.partition(":")
+    y, *bounds = (_known("column to plot", name, list(MEASURES)) for name in ys.split(","))
+    if not set(bounds) <= set(bounds_on(y)):
+        raise InputError(
+            f"only the bounds on {y} can share its panel; make two plots of '{brief(text)}'"
+        )
+    return Plot(y, bounds, x and _known("axis", x, [*keys, *MEASURES]))
