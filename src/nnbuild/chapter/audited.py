@@ -39,6 +39,11 @@ def member(family: str, n: int, q: float, eps: float, domain: str | None = None)
     return spec(family, domain, n=n, q=q, eps=eps)
 
 
+def label(source: Source) -> str:
+    assert source.tree
+    return source.tree.label
+
+
 def _series_grid(family: str, degrees: range, domain: str) -> list[str]:
     return [
         *(member(family, 1, 3, eps, domain) for eps in _LOOSE),
@@ -73,11 +78,6 @@ class Audited:
     source: Source
     report: Report
     claims: dict[str, Claim]
-
-    @property
-    def label(self) -> str:
-        assert self.source.tree
-        return self.source.tree.label
 
     def result(self, id: str) -> ClaimResult | None:
         """Nothing where the chapter prints no figure for this network, as for some at n = 0."""
@@ -122,7 +122,7 @@ def instances(id: str) -> Iterator[Instance]:
                 outcome = "undecided"
             assert not isinstance(result.measured, list)
             finding = f"at most {above(result.measured)} on {domain_of(audited.report)}"
-        yield Instance(audited.label, outcome, finding, text, witness)
+        yield Instance(label(audited.source), outcome, finding, text, witness)
 
 
 def _size(figure: Figure) -> str:
@@ -154,7 +154,7 @@ def _vacuity(id: str, family: str) -> str | None:
     result = audited.result(id)
     assert result and not isinstance(result.measured, list)
     return (
-        f"{audited.label}: at x = 0 the printed bound is still {below(after)} or more; "
+        f"{label(audited.source)}: at x = 0 the printed bound is still {below(after)} or more; "
         f"what it bounds is at most {above(result.measured)} on {domain_of(audited.report)}"
     )
 

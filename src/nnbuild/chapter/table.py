@@ -33,9 +33,19 @@ def _bounds(epsilons: Floats) -> Floats:
     return np.asarray(epsilons[:, None] * np.maximum(1, np.abs(_X) ** _Q[:, None, None]))
 
 
+def _outputs(nodes: list[Sqr]) -> Floats:
+    """Sqrs of one depth differ only in scale, so one of each depth is built and run for them all."""
+    levels, alphas = np.array([(node.levels, node.alpha) for node in nodes]).T
+    outputs = np.empty((len(nodes), _COUNT))
+    for count, first in zip(*np.unique(levels, return_index=True)):
+        ratios = alphas[levels == count, None] / alphas[first]
+        values = nodes[first].build()((ratios * _X).ravel())
+        outputs[levels == count] = values.reshape(-1, _COUNT) / ratios**2
+    return outputs
+
+
 def summarise(epsilons: Floats) -> dict[str, dict[str, float]]:
-    """One network is built and run for each pair of q and eps."""
-    outputs = [Sqr(q, eps).build()(_X) for q, eps in product(_Q.tolist(), epsilons.tolist())]
+    outputs = _outputs([Sqr(q, eps) for q, eps in product(_Q.tolist(), epsilons.tolist())])
     bounds = _bounds(epsilons)
     errors = np.abs(np.reshape(outputs, bounds.shape) - _X**2)
     return {_ERROR: _summary(errors), _BOUND: _summary(bounds), _ROOM: _summary(bounds - errors)}
@@ -69,7 +79,7 @@ def sqr_table(_: str) -> Evidence:
             *entries({_MISPRINT: figures[_MISPRINT]}),
         ],
         entries({**figures, _MISPRINT: _CORRECTED}),
-        caveat=f"These are statistics of float64 runs of {_COUNT**2:,} built networks, at {_COUNT} "
-        "points each, and not proofs.",
+        caveat=f"These are statistics of float64 runs at {_COUNT} points, and not proofs. Of the "
+        f"{_COUNT**2:,} networks, one of each depth is built, and rescaled to give the others.",
         table=table,
     )

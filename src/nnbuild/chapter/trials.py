@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from nnbuild import calculus
 from nnbuild.audit import check
-from nnbuild.chapter.audited import GRIDS, audit, instances, member, spec
+from nnbuild.chapter.audited import GRIDS, instances, label, member, spec
 from nnbuild.chapter.evidence import Evidence, Instance, Outcome, decided
 from nnbuild.constructions import printed
 from nnbuild.constructions.linear import Act, Id
@@ -48,8 +49,9 @@ def _asked(subject: str, source: SourceLike, **settings: Any) -> Instance:
     return Instance(subject, "holds" if claim.verdict == "holds" else "undecided", finding)
 
 
-def _error(source: SourceLike, **settings: Any) -> Enclosure:
-    error = check(source, **settings).error
+@cache
+def _error(source: str, **settings: Any) -> Enclosure:
+    error = check(source, gap=1e-4, **settings).error  # at most four digits are shown
     assert error
     return error
 
@@ -167,9 +169,8 @@ def continuity(_: str) -> Evidence:
         source = open_source(text)
         norms = [float(abs(layer.sparse()).sum(axis=1).max()) for layer in source.network.layers]
         digits = sum(math.log10(max(norm, 1.0)) for norm in norms)
-        assert source.tree
         finding = f"Lipschitz everywhere, constant below 1e{digits + 1:.0f}"
-        return decided(source.tree.label, math.isfinite(digits), finding)
+        return decided(label(source), math.isfinite(digits), finding)
 
     return Evidence([lipschitz(grid[-1]) for grid in GRIDS.values()])
 
@@ -194,7 +195,7 @@ def sum_error(_: str) -> Evidence:
     def summed(*families: str) -> Instance:
         terms = [member(family, 2, 3, 0.1) for family in families]
         both = f"sum: [{', '.join(f'{{{term}}}' for term in terms)}]"
-        whole, *parts = (_error(each, domain=[-1, 1]) for each in (both, *terms))
+        whole, *parts = (_error(each, domain="[-1, 1]") for each in (both, *terms))
         least, most = (
             sum(part.lower for part in parts),
             sum(math.inf if part.upper is None else part.upper for part in parts),
@@ -228,6 +229,6 @@ def cosine_definition(_: str) -> Evidence:
 def sine_definition(_: str) -> Evidence:
     def as_sine(family: str) -> list[Instance]:
         texts = [member(family, n, 3, 0.1, "[1, 2]") for n in (1, 2)]
-        return [_asked(audit(each).label, each, target="sin(x)", tol=0.05) for each in texts]
+        return [_asked(label(open_source(each)), each, target="sin(x)", tol=0.05) for each in texts]
 
     return Evidence(as_sine("csn"), as_sine("sne"))
