@@ -161,3 +161,8 @@ def test_a_tree_derives_its_target_and_meets_its_bound(spec, target):
 )
 def test_doubtful_uses_are_flagged(spec, warning):
     assert any(warning in note for note in nnbuild.check(spec).notes)
+
+
+def test_check_marks_a_printed_lower_bound(run):
+    lines = run("check", "pwr: {n: 1, q: 3, eps: 1}").out.splitlines()
+    assert [line.split()[0] for line in lines if "≥" in line] == ["pwr.vs_tun", "pwr.monotone"]

@@ -74,7 +74,7 @@ def test_a_logarithmic_axis_is_marked_in_powers_of_ten():
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_is_drawn_on_paper_and_in_the_terminal(run, name):
-    assert run("plot", "--figure", name, "-o", "figure.pdf") == (0, "", "")
+    assert run("plot", "--figure", name, "-o", "figure.pdf") == (0, "", "wrote figure.pdf\n")
     assert Path("figure.pdf").read_bytes().startswith(b"%PDF")
     shown = run("plot", "--figure", name)
     assert shown.status == 0

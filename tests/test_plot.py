@@ -186,3 +186,16 @@ def test_a_terminal_without_unicode_still_shows_the_band_and_the_witness():
     stream.seek(0)
     text = stream.read()
     assert text.count("*" * 70) >= 8 and text.count("X") == 2 and "(x1e-16)" in text
+
+
+def test_a_one_sided_error_takes_the_whole_scale_and_a_long_target_is_whole():
+    target = "x*y + 1 + sin(x)/100 + cos(y)/100 + exp(x + y)/1000"
+    panel = error_panel("prd: {q: 3, eps: 1}", target=target)
+    assert panel.heat.scale.lo < -1 and panel.heat.scale.hi == 0
+    assert traces(panel)["target"].label == f"target {target}"
+
+
+def test_every_output_is_written(tmp_path, capsys):
+    paths = [tmp_path / "a.svg", tmp_path / "b.pdf"]
+    assert run(PHI, "--kind", "widths", "-o", paths[0], "-o", paths[1]) == 0
+    assert capsys.readouterr().err.splitlines() == [f"wrote {p}" for p in paths if p.exists()]

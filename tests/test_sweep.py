@@ -3,6 +3,7 @@ import io
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -135,6 +136,22 @@ def test_printed_bounds_are_still_bounds_and_fit_80_columns(serial):
         assert upper <= Fraction(shown) <= 1.01 * upper
 
 
+def test_small_cells_stay_here_until_one_is_slow(monkeypatch):
+    class Placed(sweeps._Study):
+        def cell(self, values, clock=None):
+            if clock and values["k"] == 3:
+                clock._cancel.set()
+            return replace(super().cell(values, clock), message=os.getpid())
+
+    monkeypatch.setattr(sweeps, "_Study", Placed)
+    monkeypatch.setattr(sweeps, "_QUICK_SECONDS", 60)
+    monkeypatch.setattr("nnbuild.audit.workers._SECONDS_TO_START", 60)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    cells = sweep(PHI, {"k": "1..4"}).cells
+    assert [cell.message == os.getpid() for cell in cells] == [True, True, False, False]
+    assert {cell.verdict for cell in cells} == {"pass"}
+
+
 def test_latex_escapes_what_users_wrote(serial):
     serial(PHI, "domain=[0, 1]", r"target=x^2,a\b_&%$~#{}", "k=4", options=["-o", "out.tex"])
     table = Path("out.tex").read_text()
@@ -155,8 +172,9 @@ def test_the_plot_has_a_curve_for_each_other_value(serial):
     picture = Path("out.svg").read_text()
     assert all(text in picture for text in ("q = 3", "q = 4", "nonzeros", "proved bound"))
     assert "leaves out 2 cells" in outcome.err
-    outcome = serial("id: {}", "d=1", options=["-o", "empty.png"])
-    assert "nothing to draw" in outcome.refusal()
+    outcome = serial("id: {}", "d=1", options=["-o", "empty.png", "-o", "kept.csv"])
+    assert "empty.png: nothing to draw" in outcome.err
+    assert (outcome.status, Path("kept.csv").exists()) == (2, True)
     assert "1 pass" in outcome.out
 
 
@@ -179,7 +197,12 @@ def test_the_plot_has_a_curve_for_each_other_value(serial):
         (["--vary", "tol=1", "--tol", "2"], "set the same key"),
         (["--vary", "k=1", "--jobs", "0"], "1 or more"),
         (["--vary", "k=1,2", "--jobs", "1", "--side", "left"], "side must be"),
-        (["--vary", "k=1", "-o", "out.xls"], "ends in .csv"),
+        (["--vary", "k=1", "-o", "out.xls", "-o", "out.csv"], "ends in .csv"),
+        (["--vary", "k=1", "--columns", "k,param"], "did you mean 'params'?"),
+        (["--vary", "k=1", "--plot", "error:n"], "unknown axis 'n'"),
+        (["--vary", "k=1", "--plot", "error,depth"], "make two plots"),
+        (["--vary", "k=1", "--plot", "error", "-o", "out.tex"], "need a picture"),
+        (["--vary", "k=1", "--along", "n"], "unknown varied key 'n'"),
         (["--vary", "k=1", "-o", "absent/out.csv"], "cannot be written"),
     ],
 )
