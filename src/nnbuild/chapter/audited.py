@@ -13,7 +13,7 @@ from nnbuild.network import Network
 from nnbuild.proof.exact.formulas import at_point
 from nnbuild.proof.exact.rational import float_above, float_below
 from nnbuild.proof.prover import Prover
-from nnbuild.report import ClaimResult, Figure, Report
+from nnbuild.report import ClaimResult, Figure, Report, domain_of
 from nnbuild.source import Source, open_source
 
 _ACCURACIES = ((3, 0.1), (2.5, 0.01), (6, 0.5), (4, 2))
@@ -37,6 +37,11 @@ def member(family: str, n: int, q: float, eps: float, domain: str | None = None)
     if family == "pnm":
         return spec(family, domain, coefficients=[1] * (n + 1), q=q, eps=eps)
     return spec(family, domain, n=n, q=q, eps=eps)
+
+
+def label(source: Source) -> str:
+    assert source.tree
+    return source.tree.label
 
 
 def _series_grid(family: str, degrees: range, domain: str) -> list[str]:
@@ -73,11 +78,6 @@ class Audited:
     source: Source
     report: Report
     claims: dict[str, Claim]
-
-    @property
-    def label(self) -> str:
-        assert self.source.tree
-        return self.source.tree.label
 
     def result(self, id: str) -> ClaimResult | None:
         """Nothing where the chapter prints no figure for this network, as for some at n = 0."""
@@ -122,12 +122,7 @@ def instances(id: str) -> Iterator[Instance]:
                 outcome = "undecided"
             assert not isinstance(result.measured, list)
             finding = f"at most {above(result.measured)} on {domain_of(audited.report)}"
-        yield Instance(audited.label, outcome, finding, text, witness)
-
-
-def domain_of(report: Report) -> str:
-    sides = [f"[{rounded(lo)}, {rounded(hi)}]" for lo, hi in report.domain]
-    return f"{sides[0]}^{len(sides)}" if len(set(sides)) == 1 < len(sides) else " x ".join(sides)
+        yield Instance(label(audited.source), outcome, finding, text, witness)
 
 
 def _size(figure: Figure) -> str:
@@ -159,7 +154,7 @@ def _vacuity(id: str, family: str) -> str | None:
     result = audited.result(id)
     assert result and not isinstance(result.measured, list)
     return (
-        f"{audited.label}: at x = 0 the printed bound is still {below(after)} or more; "
+        f"{label(audited.source)}: at x = 0 the printed bound is still {below(after)} or more; "
         f"what it bounds is at most {above(result.measured)} on {domain_of(audited.report)}"
     )
 
