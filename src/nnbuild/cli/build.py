@@ -10,8 +10,8 @@ from nnbuild.errors import InputError
 
 def build(
     source: common.SourceArgument,
-    output: Annotated[
-        Path | None,
+    outputs: Annotated[
+        list[Path] | None,
         typer.Option(
             "--output", "-o", metavar="FILE.npz", help="By default, the spec's name with .npz."
         ),
@@ -29,10 +29,11 @@ def build(
     """Build a network and write its weights."""
     from nnbuild.formats import npz
 
+    output = common.only(outputs, "--output")
     opened = common.opened(source, domain, target, tol, side, limit)
     path = output or Path((opened.path.stem if opened.path else "net") + ".npz")
     if path.suffix.lower() != ".npz":
-        raise InputError("the weights go in a file that ends in .npz", str(path))
+        raise InputError("build writes .npz; for other formats, use nnbuild export", str(path))
     if output is None and path.exists() and any(path.samefile(read) for read in opened.files):
         raise InputError("it would replace its own input; name the output with -o", str(path))
     if layout and opened.is_cnn:

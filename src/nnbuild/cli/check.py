@@ -38,9 +38,11 @@ def check(
     ] = None,
     timeout: common.Timeout = 60.0,
     as_json: common.Json = False,
-    junit: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.xml", help="Also write the claims as JUnit test cases."),
+    junits: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--junit", metavar="FILE.xml", help="Also write the claims as JUnit test cases."
+        ),
     ] = None,
     jobs: Annotated[
         int, typer.Option(metavar="N", min=1, help="How many sources to check at once.")
@@ -50,7 +52,7 @@ def check(
     from nnbuild.report import Refused
     from nnbuild.views import tables
 
-    if junit:
+    if junit := common.only(junits, "--junit"):
         common.require_writable(junit)
     names = list(chain.from_iterable(map(_specs_in, sources)))
     task = partial(_outcome, settings=(domain, target, tol, side, limit), gap=gap, timeout=timeout)

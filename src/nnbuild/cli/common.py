@@ -94,6 +94,13 @@ def exit_for(verdicts: Collection[str]) -> typer.Exit:
     return typer.Exit(next(status for verdict, status in STATUS.items() if verdict in verdicts))
 
 
+def only(paths: list[Path] | None, option: str) -> Path | None:
+    """The option parser would keep the last of several, and say nothing of the others."""
+    if paths and len(paths) > 1:
+        raise InputError("it is given more than once, but this command writes one file", option)
+    return paths[0] if paths else None
+
+
 def require_writable(output: Path) -> None:
     """Now, and not after an hour's work."""
     if os.path.isdir(output) or not os.access(output.parent, os.W_OK):  # noqa: PTH112

@@ -20,8 +20,8 @@ def evaluate(
     table: Annotated[
         Path | None, typer.Option("--input", metavar="FILE.csv|npy", help="Points, one a row.")
     ] = None,
-    output: Annotated[
-        Path | None,
+    files: Annotated[
+        list[Path] | None,
         typer.Option(
             "--output", "-o", metavar="FILE.csv|npy", help="By default, CSV on standard output."
         ),
@@ -35,6 +35,7 @@ def evaluate(
 
     if bool(at) == bool(table):
         raise InputError("give the points with either --at or --input")
+    output = common.only(files, "--output")
     opened = common.opened(source, domain)
     settings, task, rows, header = opened.settings, opened.task, None, None
     outputs = [f"output{i + 1}" for i in range(opened.outline.outputs)]

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,13 +9,13 @@ from nnbuild.cli import common
 
 def export(
     source: common.SourceArgument,
-    output: Annotated[
-        Path,
+    outputs: Annotated[
+        list[Path],
         typer.Option(
             "--output",
             "-o",
             metavar="FILE",
-            help="Its suffix is the format: .onnx, .nnet, .safetensors, .c, .csv or .vnnlib.",
+            help="Repeat it for more. The suffix is the format: .onnx, .nnet, .safetensors, .c, .csv or .vnnlib.",
         ),
     ],
     dtype: Annotated[
@@ -38,13 +39,10 @@ def export(
     from nnbuild.exporting import export_source
 
     opened = common.opened(source, domain, target, tol, side, limit)
-    if opened.is_cnn:
-        exported = export_source(
-            opened, output, dtype, layout, timeout
-        )  # its fit has a bar of its own
-    else:
-        with common.progress_bar(opened.name) as progress:
+    for output in outputs:
+        # A cnn's fit has a bar of its own.
+        with nullcontext() if opened.is_cnn else common.progress_bar(opened.name) as progress:
             exported = export_source(opened, output, dtype, layout, timeout, progress)
-    for warning in exported.warnings:
-        common.warn(warning)
-    print(exported)
+        for warning in exported.warnings:
+            common.warn(warning)
+        print(exported)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnbuild import calculus
 from nnbuild.audit.cnn import exactness, scores, structure
 from nnbuild.audit.cnn.error import PROVED_IF_ASKED, Residual, from_intended
 from nnbuild.audit.cnn.output import Output
