@@ -17,12 +17,14 @@ from nnbuild.approx.band import Band
 from nnbuild.approx.circuit import Circuit, Wire, level
 from nnbuild.approx.recipes import Style
 from nnbuild.approx.terms import Part, Product, Sum, Terms, Univariate
+from nnbuild.box import between
 from nnbuild.formula.expression import Expr, is_constant
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats
 from nnbuild.network import Network
 
 _SAFE_BY_PARTS = 0.96
+_PROBES = np.linspace(0, 1, 257) ** 1.1
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Plan:
             ceiling=1.5 * self.style.ceiling + 20,
             minimize=self.style.minimize,
         )
+        self._recipes: dict[object, recipes.Recipe] = {}
         self._budgets: dict[Part, float] = {}
         self._wires: dict[Part, list[Wire]] = {}
 
@@ -126,6 +129,15 @@ class Plan:
 
     def _choose(self, curve: Univariate, band: Band, *, plain: bool = True) -> recipes.Recipe:
         """`plain` says that the band's middle is the curve itself, but for a constant."""
+        # Sums over many inputs have many parts that are alike.
+        x = between(band.lo, band.hi, _PROBES)
+        key = (band.landmarks, *(samples.tobytes() for samples in (x, *band.at(x))))
+        if key not in self._recipes:
+            self._recipes[key] = self._cheapest(curve, band, plain=plain)
+        self.names[self._recipes[key].name] += 1
+        return self._recipes[key]
+
+    def _cheapest(self, curve: Univariate, band: Band, *, plain: bool) -> recipes.Recipe:
         known = []
         if curve.is_broken_line and plain:
             knots = np.unique(
@@ -139,9 +151,7 @@ class Plan:
         elif curve.is_parabola and plain and self.style.layers > 1:
             known.append(recipes.parabola(band, self.style))
         exact_only = known and not band.at(np.array([band.lo]))[1][0] > 0
-        recipe = known[0] if exact_only else recipes.cheapest(band, self.style, known)
-        self.names[recipe.name] += 1
-        return recipe
+        return known[0] if exact_only else recipes.cheapest(band, self.style, known)
 
     def _allow(self, total: Sum, budget: float) -> None:
         """Record how much error each part below this sum may have."""

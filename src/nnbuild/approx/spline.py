@@ -16,8 +16,10 @@ from nnbuild.approx import gadgets
 from nnbuild.approx.band import Band, OutOfReachError
 from nnbuild.approx.circuit import Circuit, Wire, add
 from nnbuild.approx.gadgets import Factors, Fineness
+from nnbuild.box import between
 from nnbuild.layer import Floats
 
+_TURNS = 48
 _U = np.cos(np.linspace(np.pi, 0, 65))
 
 
@@ -47,39 +49,30 @@ def _try_pieces(
 
 
 def _knots(band: Band, degree: int, share: float, most: int) -> Floats:
-    """Each piece as long as it can be with its error within that share of the band."""
+    """Few pieces, each with its error within that share of the band.
 
-    def fits(start: float, ends: Floats) -> np.ndarray:
-        _, errors, half = _try_pieces(band, degree, np.full(len(ends), start), ends)
-        return np.asarray((errors <= share * half).all(axis=1))
-
-    # Error falls with this power of the length, so a few even pieces foretell the count.
-    even = np.linspace(band.lo, band.hi, 65)
-    _, errors, half = _try_pieces(band, degree, even[:-1], even[1:])
-    counts = (errors / (share * half)).max(axis=1) ** (1 / (degree + 1))
-    if np.sort(counts[counts > 1])[:-4].sum() > 1.2 * most:
+    Error falls with the length to the power `degree + 1`, so each piece tells how many it should
+    have been. Knots are moved until all pieces ask for as many, as in de Boor's NEWNOT.
+    """
+    stops = np.unique([band.lo, *(x for x in band.landmarks if band.lo < x < band.hi), band.hi])
+    knots, best = np.union1d(between(band.lo, band.hi, np.linspace(0, 1, 33)), stops), None
+    for turn in range(_TURNS):
+        _, errors, half = _try_pieces(band, degree, knots[:-1], knots[1:])
+        needs = np.nan_to_num((errors / (share * half)).max(axis=1), nan=np.inf) ** (
+            1 / (degree + 1)
+        )
+        if needs.max() <= 1 and (best is None or len(knots) < len(best)):
+            best = knots
+        total = np.append(0, np.cumsum(needs.clip(1e-3, 16)))
+        marks = np.interp(stops, knots, total)
+        counts = np.ceil(np.diff(marks) * (1 + 0.002 * turn * (1 + turn / 8))).astype(int)
+        if (best is not None and len(best) - 1 <= counts.sum()) or counts.sum() > 2 * most + 16:
+            break
+        wanted = [np.linspace(a, b, n + 1)[1:-1] for a, b, n in zip(marks, marks[1:], counts)]
+        knots = np.union1d(np.interp(np.concatenate(wanted), total, knots), stops)
+    if best is None or len(best) > most:
         raise OutOfReachError("it needs too many pieces")
-
-    knots, length = [band.lo], band.hi - band.lo
-    stops = sorted({*(x for x in band.landmarks if band.lo < x < band.hi), band.hi})
-    while (start := knots[-1]) < band.hi:
-        stop = next(x for x in stops if x > start)
-        lengths = length * 2.0 ** np.arange(-3, 4.0)
-        while not (good := fits(start, np.minimum(start + lengths, stop)))[0]:
-            lengths /= 64
-            if start + lengths[0] == start:
-                raise OutOfReachError("float64 cannot hold pieces so short")
-        length = lengths[good.argmin() - 1]
-        for step in (1 / 6, 1 / 42):
-            lengths = length * 2.0 ** (step * np.arange(7))
-            length = lengths[fits(start, np.minimum(start + lengths, stop)).argmin() - 1]
-        # A sliver of a last piece would make u steep, so the last two share what is left.
-        halfway = np.array([(start + stop) / 2])
-        sliver = length < stop - start < 1.5 * length and fits(start, halfway)[0]
-        knots.append(float(halfway[0]) if sliver else min(start + length, stop))
-        if len(knots) > most:
-            raise OutOfReachError("it needs too many pieces")
-    return np.array(knots)
+    return best
 
 
 @dataclass(frozen=True)

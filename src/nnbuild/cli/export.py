@@ -15,7 +15,8 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="Repeat it for more. The suffix is the format: .onnx, .nnet, .safetensors, .c, .csv or .vnnlib.",
+            help="May be repeated. Its suffix is the format: "
+            ".onnx, .nnet, .safetensors, .c, .csv or .vnnlib.",
         ),
     ],
     dtype: Annotated[
