@@ -70,8 +70,10 @@ class Prover:
         count = len(program.weights)
         if (self.network.inputs, self.network.depth) == (1, 2):
             return count <= 24 or count > 400  # many kinks in one input become one table
-        return (
+        folds = np.count_nonzero(program.repeats & (np.diff(program.starts) > 1))
+        return bool(
             count <= max(24, 6 * len(program.bias))
+            or folds >= 8
             or len(np.unique(np.abs(program.weights))) <= count / 2
         )
 
