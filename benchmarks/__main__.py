@@ -14,6 +14,8 @@ GROUPS = {
     "verify": "Other people's networks",
     "reach": "Where proving stops being practical",
     "approx": "Formulas compiled to networks",
+    "commands": "Every command, at three sizes",
+    "c99": "A float32 GELU in C",
     "cnn": "Convolutional networks",
 }
 

@@ -158,9 +158,9 @@ def deep() -> Iterator[Row]:
             )
     mean, ceiling = geometric_mean(each.nonzeros for each in results), geometric_mean(ceilings)
     ours = Sized(geometric_mean(each.seconds for each in results), nonzeros=round(mean))
-    work = f"their geometric mean, in two thirds of {ceiling:,.0f} nonzeros"
+    work = f"their geometric mean, in half of {ceiling:,.0f} nonzeros"
     note = f"{figure(100 * (1 - mean / ceiling))}% fewer"
-    yield Row(work, ours.within(2 / 3 * ceiling), seconds=10, note=note)
+    yield Row(work, ours.within(ceiling / 2), seconds=10, note=note)
 
 
 def _short(tol: float) -> str:

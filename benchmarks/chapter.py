@@ -33,7 +33,7 @@ def rows(scratch: Path) -> Iterator[Row]:
     network = saved(XPN)
     dense = peers.onnxruntime(network, points[::49][:2048], (32, 128, 512, 2048), len(points))
     work = "evaluate Xpn(6, 2.5, 0.01) on 1e5 points"
-    yield Row(work, evaluate(network, points), {"onnxruntime": dense}, speedup=50)
+    yield Row(work, evaluate(network, points), {"onnxruntime": dense}, speedup=100)
     sampling = {"onnxruntime": dense and replace(dense, seconds=dense.seconds / 10, fault="")}
     ours = prove_error(path, 1e-6, known=XPN_ERROR)
     yield Row("prove its error at a gap of 1e-6", ours, sampling, speedup=2)

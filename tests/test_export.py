@@ -17,8 +17,9 @@ import pytest
 from scipy import special
 
 import nnbuild
-from nnbuild import InputError, Network
+from nnbuild import InputError, Network, nets
 from nnbuild.exporting import export
+from nnbuild.exporting.pieces import AnchoredTable
 from nnbuild.layer import Layer
 
 XPN = "{xpn: {n: 6, q: 2.5, eps: 0.01}, tol: 3e-3}"
@@ -250,6 +251,20 @@ def test_a_float32_table_in_c_is_as_near_as_is_proved(keys, tol):
         errors = compiled("net", "float32", *flags)(x) - gelu(x)
         assert proved / 2 < np.abs(errors).max() <= proved
         assert "below" not in keys or errors.max() <= 0
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("domain", [[0.1, 3.3], [1000.1, 1003], [1e-9, 1e9], [0.3, 0.3]])
+def test_c_finds_the_piece_on_either_side_of_every_knot(domain, dtype):
+    network = nets.approx("log(x)", domain, tol=1e-4, max_depth=2)
+    export(network, "net.c", dtype=dtype, tol=2e-4, layout="pieces")
+    table = AnchoredTable(network, [domain], dtype)
+    knots = table.knots.astype(dtype)
+    x = np.concatenate([np.nextafter(knots, -np.inf), knots, np.nextafter(knots, np.inf)])
+    x = x[(x >= table.knots[0]) & (x <= table.knots[-1]), None].astype(np.float64)
+    run = compiled("net", dtype, "-ffp-contract=off")
+    assert np.array_equal(run(x), next(table.runs(x)))
+    assert np.isnan(run(np.array([[np.nan]]))).all()
 
 
 def test_a_table_in_c_goes_on_along_the_target_unless_the_network_is_flat():

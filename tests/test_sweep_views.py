@@ -14,7 +14,7 @@ def pwr():
 
 
 def latex(found, folder, **options):
-    nnbuild.export(found, folder / "t.tex", **options)
+    nnbuild.save_sweep(found, folder / "t.tex", **options)
     return (folder / "t.tex").read_text()
 
 
@@ -71,7 +71,7 @@ def test_one_run_writes_every_file_with_the_chosen_columns(run):
 
 
 def test_a_panel_for_each_key_with_the_bounds_that_fit(pwr):
-    page = nnbuild.plot(pwr, "error")
+    page = nnbuild.plot_sweep(pwr, "error")
     assert page.get_suptitle() == "Pwr(q=3) on [−1, 1]"
     by_eps, by_n = page.axes
     assert (by_eps.get_xscale(), by_n.get_xscale()) == ("log", "linear")
@@ -79,12 +79,12 @@ def test_a_panel_for_each_key_with_the_bounds_that_fit(pwr):
         [row[name] for row in pwr.rows()[:4]] for name in ("error_upper", "error_bound")
     ]
     assert "off scale" in by_n.get_legend().get_texts()[-1].get_text()
-    assert nnbuild.plot(pwr, "error,error_printed:n").axes[0].get_ylim()[1] > 1e10
+    assert nnbuild.plot_sweep(pwr, "error,error_printed:n").axes[0].get_ylim()[1] > 1e10
 
 
 @pytest.mark.parametrize(("along", "curves"), [(None, 3), ("eps", 4)])
 def test_no_line_crosses_a_label(pwr, along, curves):
-    (axes,) = nnbuild.plot(pwr, "params:error", along=along).axes
+    (axes,) = nnbuild.plot_sweep(pwr, "params:error", along=along).axes
     assert len(axes.lines) == curves and len(axes.texts) >= 10
     for line in axes.lines:
         path = line.get_path().transformed(axes.transData)
@@ -94,5 +94,5 @@ def test_no_line_crosses_a_label(pwr, along, curves):
 
 def test_a_key_need_not_be_a_number():
     found = nnbuild.sweep("phi_k: {k: 2}", {"target": ["x^2", "x"]}, jobs=1)
-    (axes,) = nnbuild.plot(found, "error").axes
+    (axes,) = nnbuild.plot_sweep(found, "error").axes
     assert [tick.get_text() for tick in axes.get_xticklabels()] == ["x^2", "x"]

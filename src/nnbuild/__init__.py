@@ -14,7 +14,9 @@ if TYPE_CHECKING:
         export,
         load,
         plot,
+        plot_sweep,
         save,
+        save_sweep,
         sweep,
     )
 
@@ -28,7 +30,9 @@ __all__ = [
     "export",
     "load",
     "plot",
+    "plot_sweep",
     "save",
+    "save_sweep",
     "sweep",
 ]
 

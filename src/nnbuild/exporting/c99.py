@@ -12,7 +12,8 @@ from nnbuild.exporting.candidates import Ordered, rounded
 from nnbuild.exporting.job import Files, Job, encoded
 from nnbuild.exporting.pieces import AnchoredTable
 from nnbuild.formula.floats import sample
-from nnbuild.layer import Floats
+from nnbuild.layer import Floats, Integers
+from nnbuild.network import FloatType
 
 CANDIDATES = (AnchoredTable, Ordered)
 _MAX_TERMS, _MAX_STACK = 5_000_000, 1 << 20
@@ -42,9 +43,9 @@ void {name}(const {T} *x, {T} *y);"""
 _LOOKUP = """
 void {name}(const {T} *x, {T} *y)
 {{
-    const {T} input = x[0], *line;
-    unsigned long i = 0, left;
-    for (left = {count}; left > 1; left -= left / 2)
+    const {T} input = x[0], place = (input - {origin}) * {scale}, *line;
+    unsigned long i = {name}_first[place > 0 ? place < {last} ? (long)place : {last} : 0], left;
+    for (left = {span}; left > 1; left -= left / 2)
         i += {name}_knot[i + left / 2] <= input ? left / 2 : 0;
     line = {name}_line + {width} * i;
     for (i = 0; i < {outputs}; i++)
@@ -103,20 +104,39 @@ def _lookup(job: Job, table: AnchoredTable, name: str, real: str) -> list[str]:
     edges = rounded(table.knots[[0, -1]], table.dtype).astype(table.dtype)
     first = np.where(edges[0] < table.knots[0], np.nextafter(edges[0], np.inf), edges[0])
     beyond = np.where(edges[1] > table.knots[-1], edges[1], np.nextafter(edges[1], np.inf))
-    knots = np.concatenate([[0.0, first], table.knots[1:-1], [beyond]])
+    knots = np.concatenate([[0.0, first], table.knots[1:-1], [np.nan_to_num(beyond)]])
     (left, right), (low, high) = _tangents(job, table), next(table.runs(edges[:, None]))
     slopes, levels = np.vstack([left, table.slopes, right]), np.vstack([low, table.levels, high])
     anchors = np.concatenate([edges[:1], table.anchors, edges[1:]])
     lines = np.column_stack([anchors, np.stack([slopes, levels], axis=2).reshape(len(knots), -1)])
-    size = (knots.size + lines.size) * edges.itemsize
+    scale, firsts, span = _buckets(knots[1:], table.dtype)
+    size = (knots.size + lines.size) * edges.itemsize + firsts.size * (
+        2 if len(knots) < 1 << 16 else 8
+    )
     job.evidence.lines.append(("layout", f"{len(table.anchors):,} pieces in {size:,} bytes"))
     job.evidence.lines.append(("outside", "the domain it goes straight on, and nothing is proved"))
-    width, outputs = lines.shape[1], job.network.outputs
+    origin, factor = _spelled(np.array([knots[1], scale]), real)
+    sizes = {"width": lines.shape[1], "outputs": job.network.outputs, "last": len(firsts) - 1}
     return [
         *_table(f"{real} {name}_knot", _spelled(knots, real), 4),
         *_table(f"{real} {name}_line", _spelled(lines.ravel(), real), 3),
-        _LOOKUP.format(name=name, T=real, count=len(knots), width=width, outputs=outputs),
+        *_indices(f"{name}_first", firsts),
+        _LOOKUP.format(name=name, T=real, origin=origin, scale=factor, span=span, **sizes),
     ]
+
+
+@np.errstate(all="ignore")
+def _buckets(knots: Floats, dtype: FloatType) -> tuple[float, Integers, int]:
+    """Even buckets shorten the search: their scale, each one's first piece, and the most in any."""
+    count = min(2 * len(knots), 1 << 15)
+    scale = float(np.dtype(dtype).type(count / (knots[-1] - knots[0])))
+    if not (1e-30 < scale < 1e30):
+        return 0.0, np.zeros(1, int), len(knots) + 1
+    # Rounding moves an input by under a hundredth of a bucket, so each takes in a little more.
+    places, edges = (knots - knots[0]) * scale, np.arange(count + 1)
+    firsts, lasts = (np.searchsorted(places, edges + shift) for shift in (-0.05, 1.05))
+    span = int((lasts - firsts).max()) + 1
+    return scale, np.minimum(firsts, len(knots) + 1 - span), span
 
 
 @np.errstate(all="ignore")
@@ -151,8 +171,7 @@ def _loop(job: Job, name: str, real: str) -> Iterator[str]:
         ("end", program.starts[1:]),
         ("slot", program.slots),
     ):
-        kind = "unsigned short" if indices.max(initial=0) < 1 << 16 else "unsigned long"
-        yield from _table(f"{kind} {name}_{table}", [*map(str, indices.tolist())], 12)
+        yield from _indices(f"{name}_{table}", indices)
     yield _LOOP.format(
         name=name,
         T=real,
@@ -162,6 +181,11 @@ def _loop(job: Job, name: str, real: str) -> Iterator[str]:
         units=len(program.bias),
         first_output=program.inputs + program.hidden,
     )
+
+
+def _indices(name: str, indices: Integers) -> Iterator[str]:
+    kind = "unsigned short" if indices.max(initial=0) < 1 << 16 else "unsigned long"
+    return _table(f"{kind} {name}", [*map(str, indices.tolist())], 12)
 
 
 def _table(declared: str, entries: Sequence[str], in_a_line: int) -> Iterator[str]:

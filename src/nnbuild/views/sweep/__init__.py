@@ -18,16 +18,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot(
+def plot_sweep(
     found: Sweep, plots: str | Sequence[str] = (), *, along: str | None = None, bounds: bool = True
 ) -> "Figure":
-    """A sweep takes `plots`, such as `["error:eps", "params:n"]`, `along` and `bounds`."""
+    """A matplotlib figure with a panel for each of `plots`, such as `["error:eps", "params:n"]`."""
     from nnbuild.views.sweep.panels import figure
 
     return figure(found, Layout.of(found.keys, (), plots, along, bounds))[0]
 
 
-def save(
+def save_sweep(
     found: Sweep,
     path: str | os.PathLike[str],
     *,
@@ -36,7 +36,7 @@ def save(
     along: str | None = None,
     bounds: bool = True,
 ) -> None:
-    """A sweep goes in a .csv, .tex, .png, .svg or .pdf, with `columns` and the options of `plot`."""
+    """Write a table (.csv or .tex) of these `columns`, or a figure (.png, .svg or .pdf)."""
     write(found, Layout.of(found.keys, columns, plots, along, bounds), Path(path))
 
 
