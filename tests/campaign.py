@@ -4,6 +4,7 @@ Each case is named by its trial and its seed, so `TRIALS[name](seed)` runs it ag
 """
 
 import argparse
+import random
 import sys
 import time
 import traceback
@@ -17,6 +18,18 @@ import test_soundness_specs
 _MODULES = (test_soundness, test_enclosures, test_soundness_compiled, test_soundness_specs)
 TRIALS = {name: trial for module in _MODULES for name, trial in module.TRIALS.items()}
 SLOW = 10.0
+TURNS = {
+    200: "formula",
+    120: "sparse-1 folds-1 rounding",
+    80: "smooth tree",
+    50: "dense-1 table",
+    25: "sparse-2 folds-2 chapter many-inputs compiled-1",
+    15: "nested compiled-2 any-formula",
+    6: "lookalike deep cnn",
+    2: "compiled-3 dense-2 wide",
+    1: "compiled-6",
+}
+"""How often each trial comes round: the slower, the less often."""
 
 
 def run(name, seed):
@@ -32,9 +45,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int)
     parser.add_argument("seed", type=int, nargs="?", default=1000)
-    parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
+    parser.add_argument("--only", nargs="+", choices=TRIALS)
     arguments, counts = parser.parse_args(), Counter()
-    names = arguments.only
+    names = [name for turns, group in TURNS.items() for name in group.split() * turns]
+    assert {*names} == {*TRIALS}
+    random.Random(0).shuffle(names)
+    names = arguments.only or names
     try:
         for seed in range(arguments.seed, arguments.seed + arguments.count):
             name, start = names[seed % len(names)], time.monotonic()

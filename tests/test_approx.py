@@ -288,3 +288,27 @@ def test_a_parabola_builds_on_one_side_although_its_higher_coefficients_are_nois
     error = errors(network, lambda x: (0.54 * x - 0.53) ** 2)
     assert error.min() >= -1e-15
     assert (error <= 0.01 * (1 + points_in(network) ** 2)).all()
+
+
+@pytest.mark.parametrize(
+    ("f", "domain"),
+    [("cos(x)", [0, 1e-310]), ("x^2", [0, 1e-310]), ("x*y", [[0, 1], [0, 5e-324]])],
+)
+def test_a_domain_of_subnormal_width_is_built(f, domain):
+    network = nnbuild.build({"approx": {"f": f, "domain": domain, "tol": 1e-5}})
+    assert nnbuild.check(network).verdict == "pass"
+
+
+def test_a_factor_that_hardly_varies_is_not_stretched():
+    domain = [[-8, 8], [0.9, 0.9000000000000002]]
+    assert nnbuild.build({"approx": {"f": "x*y", "domain": domain, "tol": 1e-6}}).nonzeros < 200
+
+
+def test_a_formula_with_hundreds_of_waves_is_still_built_deep():
+    assert nnbuild.build("approx: {f: sin(1000*x), tol: 1e-3}").nonzeros < 6000
+
+
+@pytest.mark.parametrize("spec", ["f: exp(x), tol: 1e-12", "f: x*y, tol: 1e-3, dtype: float32"])
+def test_the_rounding_of_a_deep_network_is_proved(spec):
+    (claim,) = nnbuild.check(nnbuild.build(f"approx: {{{spec}}}")).claims
+    assert (claim.verdict, claim.note) == ("holds", None)

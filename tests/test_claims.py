@@ -194,3 +194,12 @@ def test_the_manual_lists_each_erratum_under_its_verdict():
     headings = {"false": "False", "typo": "Misprints", "vacuous": "Vacuous", "holds": "Holding"}
     for entry in chapter.select():
         assert f"`{entry.id}`" in sections[headings[entry.documented]]
+
+
+def test_an_exact_network_does_not_fail_by_the_rounding_of_a_long_sum():
+    assert nnbuild.check("etr: {n: 3000, h: 0.001}").verdict == "pass"
+
+
+def test_a_tree_with_no_finite_bound_is_audited():
+    outside = "{compose: [{approx: {f: tanh(x), tol: 0.1}}, {aff: {w: [[3]]}}]}"
+    assert "no finite bound" in nnbuild.check(outside).claims[-1].note

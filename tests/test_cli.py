@@ -112,3 +112,9 @@ def test_an_ascii_terminal_still_gets_its_result(tmp_path):
 def test_help_imports_nothing_heavy():
     code = "import sys, nnbuild.cli; print({'numpy', 'numba', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_no_output_is_silently_dropped(run):
+    assert "more than once" in run("build", "nrm: {d: 1}", "-o", "a.npz", "-o", "b.npz").refusal()
+    assert run("export", "nrm: {d: 1}", "-o", "a.c", "-o", "b.nnet").status == 0
+    assert sorted(path.name for path in Path().iterdir()) == ["a.c", "b.nnet"]

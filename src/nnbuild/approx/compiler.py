@@ -85,7 +85,8 @@ def _refusal(attempt: Attempt) -> str:
     start *= attempt.least if is_flat else 1.0
     if start < 1e280 and (step := _first_to_work(_ladder(start), builds)):
         cause += f"; tol: {text([tol(step)], request.names)[0]} builds"
-    if len(request.box) == 1 and request.dtype == "float32" and attempt.floor < 0.8:
+    is_curve = (len(request.box), request.dtype) == (1, "float32")
+    if is_curve and attempt.is_rounding_limited and attempt.floor < 0.8:
         cause += "; a table, from export to a .c file, rounds less than a network"
     return cause
 

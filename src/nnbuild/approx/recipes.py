@@ -169,6 +169,8 @@ def parabola(band: Band, style: Style) -> Recipe:
 
 
 def needed(ratio: float, style: Style) -> Fineness:
+    if not ratio < math.inf:
+        raise OutOfReachError("its weights overflow")
     # With fewer than two folds, a proof would not see the square.
     fineness = Fineness.needed(max(ratio, 16 if style.layers > 1 else 1), style.layers)
     if fineness.pieces > min(_MAX_SQUARE_PIECES, style.ceiling):

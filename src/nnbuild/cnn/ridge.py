@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nnbuild.box import between
 from nnbuild.layer import Floats
 
 Exact = NDArray[np.object_]
@@ -145,8 +146,7 @@ class Scaling:
         return inside
 
     def outward(self, points: Floats) -> Floats:
-        spread = self.lo * ((1 - points) / 2) + self.hi * ((1 + points) / 2)
-        return np.asarray(np.clip(spread, self.lo, self.hi))
+        return between(self.lo, self.hi, (1 + points) / 2)
 
     def normalise(self, ridge: Ridge) -> Ridge:
         """A function of x as a function of z, in rationals."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnbuild.audit.cnn import CnnAudit
 from nnbuild.audit.cnn.scores import predict
+from nnbuild.box import between
 from nnbuild.cnn.windows import score
 from nnbuild.digits import above, below, rounded
 from nnbuild.errors import InputError
@@ -29,7 +30,6 @@ from nnbuild.views.plots.pictures import (
     counted,
     plain,
 )
-from nnbuild.views.plots.sampling import spread
 from nnbuild.views.plots.widths import sizes, title
 
 _MOST_COLUMNS, _MOST_PANELS, _MOST_ROWS = 3, 6, 2000
@@ -119,7 +119,7 @@ class _View:
         return np.where(np.abs(both) < _LARGEST, both, np.nan)
 
     def _line(self, axis: int, count: int) -> Floats:
-        return spread(self.box[axis], np.linspace(0, 1, count))
+        return between(*self.box[axis], np.linspace(0, 1, count))
 
     def liveliest(self, axes: list[int]) -> list[int]:
         def change(axis: int) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnbuild.audit.network import Audit
+from nnbuild.box import between
 from nnbuild.constructions.approx import Approx
 from nnbuild.digits import above, below, rounded
 from nnbuild.errors import InputError
@@ -27,7 +28,7 @@ from nnbuild.views.plots.pictures import (
     counted,
     plain,
 )
-from nnbuild.views.plots.sampling import Function, envelope, extremes, spread
+from nnbuild.views.plots.sampling import Function, envelope, extremes
 from nnbuild.views.plots.widths import title
 
 _MOST_COLUMNS = 3
@@ -135,7 +136,7 @@ class _Output:
         tried = axes[:: -(-len(axes) // 64)]
 
         def change(axis: int) -> list[float]:
-            x = spread(self.box[axis], fractions)[:, None]
+            x = between(*self.box[axis], fractions)[:, None]
             functions = [self.residual, self.network] if self.error else [self.network]
             ends = (_ends(self.along([axis], f)(x)) for f in functions)
             return [float(f"{lo - hi:.2g}") for lo, hi in ends]
@@ -144,7 +145,7 @@ class _Output:
 
     def curves(self, axis: int) -> Column:
         side, at = self.box[axis], self.anchor[axis]
-        across, grid = self._axis(axis), spread(side, np.linspace(0, 1, 301))
+        across, grid = self._axis(axis), between(*side, np.linspace(0, 1, 301))
 
         def curve(role: Role, label: str, f: Function) -> Trace:
             return Trace(role, label, *envelope(self.along([axis], f), side, at))

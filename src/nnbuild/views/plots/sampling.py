@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from nnbuild.box import between
 from nnbuild.layer import Floats
 
 Function = Callable[[Floats], Floats]
@@ -19,10 +20,6 @@ Side = tuple[float, float]
 COLUMNS, CELLS = 600, 120
 _CLIMBS, _SCOUTS = 16, 64
 _STEPS = np.geomspace(2.0**-1, 2.0**-44, 44, dtype=np.float64)
-
-
-def spread(side: Side, fractions: Floats) -> Floats:
-    return np.clip(side[0] * (1 - fractions) + side[1] * fractions, *side)
 
 
 def envelope(f: Function, side: Side, through: float) -> tuple[Floats, Floats]:
@@ -54,7 +51,7 @@ class _Cells:
 
     def __init__(self, f: Function, sides: Sequence[Side], count: int, strata: int) -> None:
         self.f, self.random, rank = f, np.random.default_rng(0), len(sides)
-        self.edges = [spread(side, np.linspace(0, 1, count + 1)) for side in sides]
+        self.edges = [between(*side, np.linspace(0, 1, count + 1)) for side in sides]
         self.lo = _lattice([edges[:-1] for edges in self.edges])
         self.hi = _lattice([edges[1:] for edges in self.edges])
         self.size = self.hi - self.lo
