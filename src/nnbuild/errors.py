@@ -1,17 +1,27 @@
 """The one exception that users are meant to see."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+_SPEC_TEXT = re.compile(r"[{#]|(--- )?\w+ ?:( |[{<\[])")
+"""An inline spec is named by its own text."""
 
 
 class InputError(ValueError):
     """Input that nnbuild refuses. Its text is one line: the place, then the cause."""
 
     def __init__(self, cause: str, place: str | None = None) -> None:
-        super().__init__(f"{place}: {cause}" if place else cause)
+        super().__init__(f"{_short(place)}: {cause}" if place else cause)
         self.cause = cause
         self.place = place
+
+
+def _short(place: str) -> str:
+    if _SPEC_TEXT.match(place):
+        return brief(place, 32)
+    return place if len(place) <= 160 else f"{place[:40]}...{place[-100:]}"
 
 
 @contextmanager

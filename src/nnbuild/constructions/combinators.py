@@ -45,15 +45,18 @@ class Compose(Several):
         return replace(self, nets=tuple(reversed(nets)))
 
     def measure(self) -> Shape:
-        shape = self.nets[-1].shape
+        shape, passed = self.nets[-1].shape, list[int]()
         for inner, outer in zip(self.nets[::-1], self.nets[-2::-1]):
             if outer.shape.inputs != shape.outputs:
                 raise InputError(
                     f"{outer.label} takes {_count(outer.shape.inputs, 'input')}, but {inner.label}, "
                     f"which runs before it, has {_count(shape.outputs, 'output')}"
                 )
-            shape = shape.then(outer.shape)
-        return shape
+            # Only the last hidden width bears on the next step, and copying all would be quadratic.
+            passed += shape.widths[1:-2]
+            ends = shape.widths[:1] + shape.widths[1:][-2:]
+            shape = replace(shape, widths=ends).then(outer.shape)
+        return replace(shape, widths=(shape.inputs, *passed, *shape.widths[1:]))
 
     def build(self) -> Network:
         return calculus.compose(*(net.build() for net in self.nets))
@@ -82,11 +85,10 @@ class Stack(Several):
 
     @property
     def own_box(self) -> Box | None:
-        if not any(net.own_box for net in self.nets):
+        if not any(boxes := [net.own_box for net in self.nets]):
             return None
-        return tuple(
-            side for net in self.nets for side in net.own_box or [self.domain] * net.shape.inputs
-        )
+        filled = (box or [self.domain] * net.shape.inputs for net, box in zip(self.nets, boxes))
+        return tuple(side for box in filled for side in box)
 
     def measure(self) -> Shape:
         return side_by_side([net.shape for net in self.nets])
@@ -124,7 +126,7 @@ class Sum(Several):
 
     @property
     def own_box(self) -> Box | None:
-        sides = zip(*(net.own_box for net in self.nets if net.own_box))
+        sides = zip(*(box for net in self.nets if (box := net.own_box)))
         common = tuple((max(lo for lo, _ in side), min(hi for _, hi in side)) for side in sides)
         return common if common and all(lo <= hi for lo, hi in common) else None
 

@@ -88,8 +88,12 @@ class Etr(Affine):
     n: Count
     h: Positive
 
+    def measure(self) -> Shape:
+        inputs = self.n + 1
+        require_at_most(inputs, MAX_ENDS, "inputs")
+        return Shape((inputs, 1), inputs, inputs, inputs)
+
     def matrix(self) -> tuple[Floats, float]:
-        require_at_most(self.n + 1, MAX_ENDS, "inputs")
         return np.array([[self.h / 2, *[self.h] * (self.n - 1), self.h / 2]]), 0.0
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr]:

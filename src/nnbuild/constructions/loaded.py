@@ -9,6 +9,7 @@ import numpy as np
 from nnbuild.box import Box
 from nnbuild.constructions.node import Estimate, Node
 from nnbuild.constructions.shape import Shape
+from nnbuild.errors import brief
 from nnbuild.formula.expression import Expr, substitute
 from nnbuild.network import Network
 
@@ -46,4 +47,4 @@ class Load(Node):
 
     @property
     def label(self) -> str:
-        return f"Load({self.path})"
+        return f"Load({brief(self.path, 60)})"

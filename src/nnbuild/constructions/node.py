@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from nnbuild.box import Box
 from nnbuild.claims import Claim, Limit, Measure, Printed, Relation, Size, SizeClaim, ValueClaim
 from nnbuild.constructions.shape import Shape
+from nnbuild.errors import brief
 from nnbuild.formula.expression import Expr, variable
 from nnbuild.network import Network
 
@@ -189,7 +190,7 @@ def _short(value: object) -> str:
     if isinstance(value, tuple):
         inside = ", ".join(map(_short, value[:6]))
         return f"[{inside}]" if len(value) <= 6 and len(inside) <= 24 else "[...]"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else brief(value, 24)
 
 
 class Profile(NamedTuple):

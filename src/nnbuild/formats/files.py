@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,9 +11,13 @@ from typing import BinaryIO
 
 from nnbuild.errors import InputError
 
+_drafts: set[Path] = set()
+
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
+    if "\0" in name:
+        raise InputError("cannot be read: no file has such a name", name)
     try:
         yield
     except OSError as error:
@@ -38,7 +44,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         if target.exists() and not target.is_file():
             raise InputError("cannot be written: not a regular file", str(path))
-        try:
+        with _removed_at_the_end(draft):
             with draft.open("xb") as file:
                 yield file
                 file.flush()
@@ -46,7 +52,25 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror or error}", str(path)) from None
+
+
+@contextmanager
+def _removed_at_the_end(draft: Path) -> Iterator[None]:
+    """Also at a SIGTERM. It is caught only for now, as a handler must wait for compiled code."""
+    with ExitStack() as undo:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
+        _drafts.add(draft)
+        undo.callback(_drafts.remove, draft)
+        undo.callback(draft.unlink, missing_ok=True)
+        yield
+
+
+def _terminate(number: int, _: object) -> None:
+    for draft in tuple(_drafts):
+        draft.unlink(missing_ok=True)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)

@@ -15,6 +15,7 @@ from nnbuild.network import MAX_DEPTH, MAX_NEURONS, Network
 
 # Converters write the largest float32, to any number of digits, for an input with no limit.
 NO_LIMIT = 3.4e38
+MAX_BYTES = 1_000_000_000
 STAMP_LINE = f"// {stamp.KEY}: "
 """What begins each of the comment lines that together hold the stamp."""
 
@@ -23,6 +24,8 @@ class _Lines:
     """The lines that hold numbers, one at a time."""
 
     def __init__(self, path: Path) -> None:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"larger than {MAX_BYTES:,} bytes")
         lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
         self.path, self.number = path, 1
         self.stamp = "".join(

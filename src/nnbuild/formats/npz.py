@@ -1,20 +1,19 @@
 """The .npz file: docs/files.md describes both layouts, and docs/cnn.md a CNN's."""
 
 import json
-import math
+import lzma
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, Literal
 
 import numpy as np
 
 from nnbuild.cnn.model import CNN, Model
 from nnbuild.errors import InputError, brief, located
-from nnbuild.formats import cnn_npz
+from nnbuild.formats import cnn_npz, npy, stamp
 from nnbuild.formats.files import replacing
 from nnbuild.layer import Layer
 from nnbuild.network import MAX_DEPTH, MAX_NEURONS, Network
@@ -22,7 +21,7 @@ from nnbuild.network import MAX_DEPTH, MAX_NEURONS, Network
 FORMAT = 1
 SPARSE_ABOVE = 10_000_000
 MAX_DENSE_PARAMS = 250_000_000
-_MAX_BYTES = 9 * MAX_DENSE_PARAMS
+_MAX_NUMBERS = 280_000_000
 _LAYER_KEY = re.compile(r"([Wb])(0|[1-9][0-9]{0,8})", re.IGNORECASE)
 
 Layout = Literal["dense", "sparse"]
@@ -79,22 +78,15 @@ def _sparse_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
 def read(path: Path) -> Model:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-                raise InputError(f"holds more than {_MAX_BYTES / 1e9:g} GB of arrays")
             for member in archive.infolist():
-                archive.open(member).close()  # a damaged name would otherwise hide its array
+                # A damaged name would hide its array, and a damaged length of a comment the rest.
+                archive.open(member).close()
+                if b"PK\1\2" in member.comment:
+                    raise zipfile.BadZipFile
             return _read_network(_Arrays(archive))
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        RuntimeError,
-        SyntaxError,
-        TokenError,
-    ):
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError):
         raise InputError(
             "not a whole .npz file: it is cut off, damaged or of another kind"
         ) from None
@@ -107,22 +99,24 @@ class _Arrays:
             member.filename.removesuffix(".npy"): member for member in archive.infolist()
         }
         self.float_sizes: set[int] = set()
+        self.numbers = 0
 
     def get(self, name: str, kinds: str) -> np.ndarray:
         if (member := self.members.get(name)) is None:
             raise InputError(f"the array {name} is missing")
-        with self.archive.open(member) as file:
-            old = np.lib.format.read_magic(file) == (1, 0)
-            read_header = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
-            shape, _, dtype = read_header(file)
+
+        def approve(dtype: np.dtype, count: int) -> None:
             if dtype.kind not in kinds or (dtype.kind == "f" and dtype.itemsize > 8):
                 raise InputError(f"the array {name} cannot be of type {brief(dtype)}")
-            if math.prod(shape) * dtype.itemsize > member.file_size:
-                raise EOFError
-            file.seek(0)
-            array: np.ndarray = np.lib.format.read_array(file, allow_pickle=False)
+            if dtype.kind in "US":
+                stamp.require_short(member.file_size // dtype.alignment, name)
+            self.numbers += count
+            if self.numbers > _MAX_NUMBERS:
+                raise InputError(f"too large: it holds more than {_MAX_NUMBERS:,} numbers")
+
+        with self.archive.open(member) as file:
+            array = npy.read(file, member.file_size, approve)
+        dtype = array.dtype
         if dtype.kind == "f":
             self.float_sizes.add(dtype.itemsize)
         elif dtype.kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > 2**53:
@@ -143,12 +137,8 @@ def _read_network(arrays: _Arrays) -> Model:
 
 
 def _read_meta(arrays: _Arrays) -> dict[str, Any]:
-    try:
-        meta = json.loads(arrays.get("meta", "US").item())
-    except (ValueError, RecursionError):
-        meta = None
-    if not isinstance(meta, dict):
-        raise InputError("meta is not a JSON object")
+    text = arrays.get("meta", "US")
+    meta = stamp.json_object(text.item() if text.size == 1 else "", "meta")
     if meta.get("format", FORMAT) != FORMAT:
         raise InputError(
             f"its format is {brief(meta['format'])}, and this nnbuild reads {FORMAT}; upgrade nnbuild"
@@ -157,12 +147,14 @@ def _read_meta(arrays: _Arrays) -> dict[str, Any]:
 
 
 def _dense_layers(arrays: _Arrays) -> list[Layer]:
-    matches = filter(None, map(_LAYER_KEY.fullmatch, arrays.members))
+    matches = list(filter(None, map(_LAYER_KEY.fullmatch, arrays.members)))
     names = {(match[1].lower(), int(match[2])): match[0] for match in matches}
     if not names:
         raise InputError(
             f"expected the arrays W1, b1, W2, ..., not [{brief(', '.join(arrays.members))}]"
         )
+    if len(names) < len(matches):
+        raise InputError("the names of two arrays differ only in letter case")
     numbers = [number for _, number in names]
     if max(numbers) > MAX_DEPTH:
         raise InputError(f"more than {MAX_DEPTH:,} layers")

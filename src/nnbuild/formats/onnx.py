@@ -216,8 +216,11 @@ class _Trace:
                 raise InputError(f"attribute '{brief(attribute.name)}' has no type")
             is_tensor = isinstance(value, TensorProto)
             attributes[attribute.name] = self._array(value) if is_tensor else value
-        if name == "Split":
-            attributes["num_outputs"] = len(node.output)
+        if len({attribute.name for attribute in node.attribute}) < len(node.attribute):
+            raise InputError("an attribute is given twice")
+        count = len(node.output)
+        if name == "Split" and attributes.setdefault("num_outputs", count) != count:
+            raise InputError(f"it has {count} outputs, which is not its num_outputs")
         return attributes
 
     def _array(self, tensor: TensorProto) -> Array:

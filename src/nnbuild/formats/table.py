@@ -3,14 +3,17 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from nnbuild.errors import InputError, brief, located, unknown
+from nnbuild.formats import npy
 from nnbuild.formats.files import read_text, reading, replacing
 from nnbuild.layer import Floats, Integers
 from nnbuild.network import finite_batch
@@ -49,7 +52,7 @@ def read_columns(path: Path, names: Sequence[str], optional: Sequence[str] = ())
             values = finite_batch(_read_npy(path), len(names))
             return Columns(values, list(names), file, 1 + np.arange(len(values)))
         cells = _Cells(read_text(path, file, MAX_BYTES), file, names)
-        titles = [title.lower() for title in cells.titles]
+        titles = {title.lower() for title in cells.titles}
         if missing := [name for name in names if titles and name.lower() not in titles]:
             raise InputError(unknown("column", missing[0], cells.titles))
         distinct = list(dict.fromkeys(names))
@@ -95,13 +98,22 @@ def _quoted(title: str) -> str:
 
 
 def _read_npy(path: Path) -> Floats:
+    def approve(dtype: np.dtype, _: int) -> None:
+        if dtype.kind not in "biuf":
+            raise InputError(f"inputs must be real numbers, not of type {brief(dtype)}")
+
     try:
-        with reading(str(path)):
-            values: Floats = np.array(np.lib.format.open_memmap(path, mode="r"))
+        with reading(str(path)), path.open("rb") as file:
+            values = npy.read(file, path.stat().st_size, approve)
     except InputError:
         raise
     except (ValueError, EOFError):
         raise InputError("not a whole .npy file of numbers") from None
+    with np.errstate(all="ignore"):  # a long double may overflow, and is then refused
+        values = np.atleast_1d(values).astype(np.float64, copy=False)
+    if not (finite := np.isfinite(values)).all():
+        row = np.unravel_index(finite.argmin(), values.shape)[0]
+        raise InputError(f"row {row + 1} has NaN or infinity")
     return values
 
 
@@ -114,23 +126,12 @@ class _Cells:
             (line for line in ending if re.search("[0-9]", line) and not _COMMENT.match(line)), ""
         )
         separator = next((mark for mark in "\t;|," if mark in last), " " if len(names) > 1 else ",")
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        try:
-            rows = [
-                (reader.line_num, row)
-                for row in reader
-                if "".join(row).strip() and not _COMMENT.match(row[0])
-            ]
-        except csv.Error as error:
-            raise InputError(str(error), f"{name}:{reader.line_num}") from None
-        header, body = _split_header(rows, names)
+        header, body = _split_header(_rows(text, separator, name), names)
         if not body:
             raise InputError("has no rows of numbers")
-        width = max(len(_trimmed(row)) for row in (header or [], *(row for _, row in body)))
+        width = max(_width(row) for row in (header or [], *(row for _, row in body)))
         if header and width > len(header):
-            line = next(line for line, row in body if len(_trimmed(row)) > len(header))
+            line = next(line for line, row in body if _width(row) > len(header))
             raise InputError(
                 "more cells than the header has; is a decimal comma read as a separator?",
                 f"{name}:{line}",
@@ -150,10 +151,31 @@ class _Cells:
 _Rows = list[tuple[int, list[str]]]
 
 
-def _trimmed(row: list[str]) -> list[str]:
-    while row and not row[-1].strip():
-        row = row[:-1]
-    return row
+def _rows(text: str, separator: str, name: str) -> _Rows:
+    """Those that are neither empty nor comments, each with its line."""
+    # The added line is an empty row, unless an open quote takes it in with all the others.
+    lines = chain(io.StringIO(text, newline=""), ["\n"])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: _Rows = []
+    start = end = 0
+    try:
+        for row in reader:
+            start, end = end + 1, reader.line_num
+            if "".join(row).strip() and not _COMMENT.match(row[0]):
+                rows.append((end, row))
+    except csv.Error as error:
+        raise InputError(str(error), f"{name}:{reader.line_num}") from None
+    if start < end:
+        raise InputError("a quote is never closed", f"{name}:{start}")
+    return rows
+
+
+def _width(row: list[str]) -> int:
+    """Without the empty cells at its end."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
 
 
 def _split_header(rows: _Rows, names: Sequence[str]) -> tuple[list[str] | None, _Rows]:
@@ -176,14 +198,13 @@ def _choose(header: list[str] | None, width: int, names: Sequence[str]) -> list[
     titles = [cell.strip() for cell in header or ()]
     if not set(names) <= set(titles):
         titles, names = [title.lower() for title in titles], [name.lower() for name in names]
-    if repeated := [name for name in names if titles.count(name) > 1]:
-        raise InputError(f"two columns are named '{repeated[0]}'")
+    counts, places = Counter(titles), {title: index for index, title in enumerate(titles)}
+    if repeated := [name for name in names if counts[name] > 1]:
+        raise InputError(f"two columns are named '{brief(repeated[0])}'")
     if set(names) <= set(titles):
-        return [titles.index(name) for name in names]
+        return [places[name] for name in names]
     used = [index for index in range(width) if not titles or titles[index]]
-    if len(used) == len(names) and all(
-        names.index(titles[i]) == at for at, i in enumerate(used) if titles and titles[i] in names
-    ):
+    if len(used) == len(names) and all(places.get(name, i) == i for name, i in zip(names, used)):
         return used
     found = f"has the columns {brief(', '.join(titles))}" if titles else f"has {width} columns"
     raise InputError(
@@ -218,6 +239,6 @@ def _column(body: _Rows, index: int, title: str, name: str, separator: str) -> F
 
 def _number(cell: str) -> float:
     try:
-        return float(cell.replace("−", "-"))
+        return np.nan if "_" in cell else float(cell.replace("−", "-"))  # Python reads 1_0 as 10
     except ValueError:
         return np.nan

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
 from typing import NoReturn
 
@@ -12,9 +13,10 @@ from nnbuild.formula.functions import OPERATIONS
 MAX_NESTING = 150
 MAX_PARTS = 1_000_000
 _MAX_DIGITS = 2000
+_MAX_RUN = 32
 
 NAME = re.compile(r"[^\W\d]\w*")
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([-+]?[0-9]+))?")
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
 _TYPESET = str.maketrans({"−": "-", "×": "*", "·": "*"})
 _CALLABLE = {name: op.arity for name, op in OPERATIONS.items() if name.isalnum() and name != "neg"}
@@ -23,24 +25,33 @@ _ALIASES = {"π": "pi", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 
 def parse(source: str, names: Sequence[str] = ()) -> Expr:
     """Read a formula of inputs with these names. `x1 ... xd` and `x, y, z, w` also name them."""
-    if len(source) > MAX_TEXT:
-        raise InputError(f"the formula is longer than {MAX_TEXT:,} characters")
-    parser = _Parser(source, names)
-    formula = parser.sum()
-    if parser.token:
-        parser.expected("an operator, such as *")
-    return formula
+    return Parser(names).read(source)
 
 
-class _Parser:
-    def __init__(self, source: str, names: Sequence[str]) -> None:
-        self.source, self.names = source, names
+class Parser:
+    """Reads formulas of the same inputs. The limit on their parts is for all of them together."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names, self.indices, self.parts = names, _input_indices(names), 0
+
+    def read(self, source: str) -> Expr:
+        if len(source) > MAX_TEXT:
+            raise InputError(f"the formula is longer than {MAX_TEXT:,} characters")
         matches = list(_TOKEN.finditer(source.translate(_TYPESET)))
+        self.source, self.summing = source, False
         self.tokens = [match[0] for match in matches] + [""]
         self.columns = [match.start() + 1 for match in matches]
-        self.at = self.depth = self.parts = 0
-        self.summing = False
-        self.inputs = _input_names(names, self.tokens)
+        self.at = self.depth = 0
+        self.inputs = {
+            token: variable(self.indices[token]) for token in self.tokens if token in self.indices
+        }
+        try:
+            formula = self.sum()
+        except RecursionError:
+            self.fail("nested too deep for its place in the spec")
+        if self.token:
+            self.expected("an operator, such as *")
+        return formula
 
     @property
     def token(self) -> str:
@@ -69,10 +80,10 @@ class _Parser:
         return total(terms)
 
     def product(self) -> Expr:
-        result = self.signed()
+        factors = [("*", self.signed())]
         while op := self.take("*", "/"):
-            result = call(op, result, self.signed())
-        return result
+            factors.append((op, self.signed()))
+        return _multiplied(factors)
 
     def signed(self) -> Expr:
         self.depth += 1
@@ -96,11 +107,11 @@ class _Parser:
             inside = self.sum()
             self.need(")")
             return inside
-        if literal := _NUMBER.fullmatch(token):
-            if len(token) > _MAX_DIGITS or abs(int(literal[1] or 0)) > _MAX_DIGITS:
+        if _NUMBER.fullmatch(token):
+            if not _is_moderate(token):
                 self.fail("the number is too long, too large or too small")
             self.at += 1
-            return number(Fraction(token))
+            return number(Fraction(Decimal(token)))
         if not NAME.fullmatch(token):
             self.expected("a number, a name or '('")
         if token in self.inputs and self.tokens[self.at + 1] != "(":
@@ -143,14 +154,37 @@ class _Parser:
         return total(terms)
 
 
-def _input_names(names: Sequence[str], tokens: Sequence[str]) -> dict[str, Expr]:
-    """The inputs that the tokens name. A stock name that users gave to another input wins."""
+def _multiplied(factors: Sequence[tuple[str, Expr]]) -> Expr:
+    """From the left. A long run goes by halves: a chain takes quadratic room to write out."""
+    if len(factors) > _MAX_RUN:
+        half = len(factors) // 2
+        return _multiplied(factors[:half]) * _multiplied(factors[half:])
+    (op, result), *rest = factors
+    if op == "/":
+        result = call(op, 1, result)
+    for op, factor in rest:
+        result = call(op, result, factor)
+    return result
+
+
+def _is_moderate(literal: str) -> bool:
+    """By its value, so that it stays so however it is written out."""
+    digits, _, exponent = literal.lower().partition("e")
+    return (
+        len(digits.replace(".", "").strip("0")) <= _MAX_DIGITS
+        and len(exponent.lstrip("+-0")) < 9
+        and len(digits) <= 2 * _MAX_DIGITS
+        and abs(Decimal(literal).adjusted()) <= _MAX_DIGITS
+    )
+
+
+def _input_indices(names: Sequence[str]) -> dict[str, int]:
+    """A stock name that users gave to another input wins."""
     index = {f"x{i + 1}": i for i in range(len(names))}
     # With `domain: {y: ..., t: ...}`, reading x as the first input would hide a slip.
     if not set(names) & set("xyzw") or all(a == b for a, b in zip(names, "xyzw")):
         index |= {name: i for i, name in enumerate("xyzw"[: len(names)])}
-    index |= {name: i for i, name in enumerate(names)}
-    return {token: variable(index[token]) for token in set(tokens) if token in index}
+    return index | {name: i for i, name in enumerate(names)}
 
 
 def count_inputs(source: str) -> int:

@@ -9,15 +9,17 @@ from typing import Any
 import yaml
 
 from nnbuild.errors import InputError, brief
+from nnbuild.formats.stamp import MAX_NESTING
 
 MAX_CHARACTERS = 20_000_000
-MAX_NESTING = 200
 MAX_VALUES = 2_000_000
 
-_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,400}\.?[0-9]{0,400}|\.[0-9]{1,400})(?:[eE][-+]?[0-9]{1,3})?")
+_NUMBER = re.compile(
+    r"[-+]?(?:[0-9]{1,400}+(?:\.[0-9]{0,400}+)?|\.[0-9]{1,400}+)(?:[eE][-+]?[0-9]{1,3})?"
+)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 # Quoted text and comments come first, so that brackets inside them are left alone.
-_BRACKETS = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?<!\S)#.*|:[ \t]*<(?!<)|>""")
+_BRACKETS = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*'|(?<!\S)#.*|:[ \t]*<(?!<)|>""")
 
 
 class Section(dict[str, Any]):
@@ -36,6 +38,7 @@ class _Open:
     value: Section | list[Any]
     anchor: str | None
     count_before: int
+    characters_before: int
     key: str | None = None
     height: int = 0
 
@@ -44,6 +47,8 @@ def read_document(text: str, name: str, *, numbered: bool) -> Any:
     """The one YAML document in the text. No tag is obeyed, and an alias counts at its full size."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"longer than {MAX_CHARACTERS:,} characters", name)
+    if text.count("%TAG") > 100:  # the parser compares each with all before it, and only then reports
+        raise InputError("YAML tags are not supported", name)
     reader = _Reader(name, numbered=numbered)
     try:
         for event in yaml.parse(
@@ -107,9 +112,9 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 class _Reader:
     def __init__(self, name: str, *, numbered: bool) -> None:
         self.name, self.numbered = name, numbered
-        self.open = [_Open([], None, 0)]
-        self.anchors: dict[str | None, tuple[Any, int, int]] = {}
-        self.count = 0
+        self.open = [_Open([], None, 0, 0)]
+        self.anchors: dict[str | None, tuple[Any, int, int, int]] = {}
+        self.count = self.characters = 0
 
     def place(self, mark: Any) -> str:
         return f"{self.name}:{mark.line + 1}" if mark and self.numbered else self.name
@@ -119,20 +124,21 @@ class _Reader:
             raise InputError("YAML tags are not supported", self.place(event.start_mark))
         if isinstance(event, yaml.CollectionStartEvent):
             value: Any = Section() if isinstance(event, yaml.MappingStartEvent) else []
-            self.open.append(_Open(value, event.anchor, self.count))
-            self._grow(event, 1, 0)
+            self.open.append(_Open(value, event.anchor, self.count, self.characters))
+            self._grow(event, 1, 0, 0)
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = self.open.pop()
             self.anchors[closed.anchor] = (
                 closed.value,
                 self.count - closed.count_before,
+                self.characters - closed.characters_before,
                 closed.height + 1,
             )
             self._put(event, closed.value, closed.height + 1)
         elif isinstance(event, yaml.ScalarEvent):
             value = event.value if self._wants_key() else _scalar(event)
-            self.anchors[event.anchor] = value, 1, 0
-            self._grow(event, 1, 0)
+            self.anchors[event.anchor] = value, 1, len(event.value), 0
+            self._grow(event, 1, len(event.value), 0)
             self._put(event, value, 0)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
@@ -140,20 +146,26 @@ class _Reader:
                     f"*{brief(event.anchor)} names nothing that has ended above it",
                     self.place(event.start_mark),
                 )
-            value, count, height = self.anchors[event.anchor]
-            self._grow(event, count, height)
+            value, count, characters, height = self.anchors[event.anchor]
+            self._grow(event, count, characters, height)
             self._put(event, value, height)
 
     def _wants_key(self) -> bool:
         return isinstance(self.open[-1].value, Section) and self.open[-1].key is None
 
-    def _grow(self, event: yaml.Event, count: int, height: int) -> None:
+    def _grow(self, event: yaml.Event, count: int, characters: int, height: int) -> None:
         self.count += count
+        self.characters += characters
         if len(self.open) + height > MAX_NESTING:
             raise InputError(f"nested more than {MAX_NESTING} deep", self.place(event.start_mark))
         if self.count > MAX_VALUES:
             raise InputError(
                 f"more than {MAX_VALUES:,} values, with aliases expanded",
+                self.place(event.start_mark),
+            )
+        if self.characters > MAX_CHARACTERS:
+            raise InputError(
+                f"longer than {MAX_CHARACTERS:,} characters, with aliases expanded",
                 self.place(event.start_mark),
             )
 

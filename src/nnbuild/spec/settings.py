@@ -11,7 +11,7 @@ from nnbuild.constructions.keys import Degree, Real
 from nnbuild.errors import InputError, brief, located
 from nnbuild.formula.expression import Expr, default_names, number, short_text, text
 from nnbuild.formula.functions import OPERATIONS
-from nnbuild.formula.parse import NAME, parse
+from nnbuild.formula.parse import NAME, Parser
 from nnbuild.spec.document import place_of
 from nnbuild.spec.values import convert, known_keys, read_options
 
@@ -105,11 +105,23 @@ def _read_side_of_box(pair: Any) -> tuple[float, float]:
     return lo, hi
 
 
-def read_formula(value: Any, names: Sequence[str], key: str) -> Expr:
-    if isinstance(value, str):
-        return parse(value, names)
-    convert(value, Real, key)
-    return number(value)
+def _read_formulas(values: Sequence[Any], names: Sequence[str], key: str) -> list[Expr]:
+    def literal(value: Any) -> Expr:
+        convert(value, Real, key)
+        return number(value)
+
+    parser = Parser(names)
+    formulas = [parser.read(each) if isinstance(each, str) else literal(each) for each in values]
+    parser = Parser(names)
+    for spelled, value in zip(text(formulas, names), values):
+        try:
+            if spelled != value:
+                parser.read(spelled)
+        except InputError:
+            raise InputError(
+                f"'{brief(value)}' is too long or too deep once written out, as a file keeps it"
+            ) from None
+    return formulas
 
 
 def _read_targets(
@@ -123,12 +135,12 @@ def _read_targets(
     spelled = derived and short_text(derived, names)
     if derived and given == spelled:
         return derived
-    targets = [read_formula(each, names, "a target") for each in given]
+    targets = _read_formulas(given, names, "a target")
     return derived if derived and spelled and text(targets, names) == spelled else targets
 
 
 def _read_tol(value: Any, names: Sequence[str]) -> Expr:
-    tol = read_formula(value, names, "tol")
+    (tol,) = _read_formulas([value], names, "tol")
     if tol.op == "neg" and tol.args[0].op == "number":
         raise InputError(f"tol must be 0 or more, not {brief(value)}")
     return tol

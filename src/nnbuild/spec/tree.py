@@ -12,9 +12,10 @@ from nnbuild.constructions.cnn import ALONE, Cnn
 from nnbuild.constructions.combinators import Several
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.node import Node
-from nnbuild.constructions.shape import MAX_ENDS, TooLargeError
+from nnbuild.constructions.shape import MAX_ENDS, TooLargeError, require_at_most
 from nnbuild.constructions.simplified import Simplify
 from nnbuild.errors import InputError, brief, located
+from nnbuild.network import MAX_NEURONS, MAX_NONZEROS
 from nnbuild.spec.cnn import read_cnn
 from nnbuild.spec.document import place_of
 from nnbuild.spec.request import read_request
@@ -26,7 +27,7 @@ MAX_NODES = 20_000
 class TreeReader:
     def __init__(self, load: Callable[[str], Load], folder: Path = Path()) -> None:
         self._load, self._folder = load, folder
-        self._count = 0
+        self._count = self._neurons = self._weights = 0
 
     def node(self, name: str, value: Any, place: str | None) -> Node:
         with located(place):
@@ -38,7 +39,16 @@ class TreeReader:
                 node.shape  # noqa: B018
             except TooLargeError as error:
                 raise InputError(f"{node.label} is {error}{_what_fits(node)}") from None
+            if not node.parts:
+                self._add_up(node)
             return node
+
+    def _add_up(self, leaf: Node) -> None:
+        """Aliases can name so many large parts that even their sizes would fill the memory."""
+        self._neurons += sum(leaf.shape.widths[1:-1])
+        self._weights += leaf.shape.weights
+        require_at_most(self._neurons, MAX_NEURONS, "neurons in the parts so far")
+        require_at_most(self._weights, MAX_NONZEROS, "nonzero weights in the parts so far")
 
     def _make(self, kind: type[Node], value: Any) -> Node:
         if kind is Load:

@@ -63,7 +63,7 @@ def convert(value: Any, kind: Any, key: str) -> Any:
     """A value as one of the types in `constructions.keys`. Text is read as a constant formula."""
     refusal = f"{key} must be {get_args(kind)[-1].description}, not "
     try:
-        return msgspec.convert(_numbers(value), kind)
+        converted = msgspec.convert(_numbers(value), kind)
     except (msgspec.ValidationError, InputError):
         shown = (
             "empty"
@@ -73,6 +73,9 @@ def convert(value: Any, kind: Any, key: str) -> Any:
             else brief(value)
         )
         raise InputError(refusal + shown) from None
+    if isinstance(converted, int) and converted > 2**64:
+        raise InputError(f"{key} is too large: {brief(value)}")
+    return converted
 
 
 def _numbers(value: Any) -> Any:

@@ -12,6 +12,7 @@ from nnbuild import formats
 from nnbuild.constructions import NODES
 from nnbuild.errors import InputError, brief, located
 from nnbuild.formats.files import read_text
+from nnbuild.formats.stamp import require_shallow
 from nnbuild.spec.document import MAX_CHARACTERS, place_of, read_document
 from nnbuild.spec.settings import SETTINGS, Given
 from nnbuild.spec.values import known_keys
@@ -56,13 +57,15 @@ def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
 def plain_data(data: Any) -> Any:
     """Python data as if it had been read from a file, with arrays as lists."""
     try:
-        return json.loads(
+        plain = json.loads(
             json.dumps(data, default=lambda x: dict(x) if isinstance(x, Mapping) else x.tolist())
         )
     except (AttributeError, TypeError, ValueError, RecursionError):
         raise InputError(
             "a spec or setting may hold only numbers, text, lists and mappings"
         ) from None
+    require_shallow([plain], "a spec or setting")
+    return plain
 
 
 def split_spec(data: Any) -> tuple[dict[str, str], Given]:
