@@ -6,13 +6,17 @@ Each imports what it needs when it runs, so that `--help` stays quick.
 import io
 import logging
 import sys
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NoReturn
 
 import typer
 
 from nnbuild.cli import build, check, claims, evaluate, export, plot, schema, sweep
 from nnbuild.cli.common import BAD_INPUT, complain
 from nnbuild.errors import InputError
+
+_INTERRUPTED, _CLOSED_PIPE = 130, 141
+"""As for a program that SIGINT or SIGPIPE ends."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,17 +57,38 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    sys.stdout = sys.stdout or io.StringIO()  # a closed one is None
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a narrow locale must not cost the result
     logging.basicConfig(format="%(message)s")
     try:
-        app(
-            evaluate.spell_out_points(sys.argv[1:] if arguments is None else arguments),
-            prog_name="nnbuild",
-        )
+        _run(sys.argv[1:] if arguments is None else arguments)
     except InputError as error:
-        complain(error)
-        sys.exit(BAD_INPUT)
+        _refuse(error)
     except MemoryError:
-        complain(InputError("not enough memory for a network of this size"))
-        sys.exit(BAD_INPUT)
+        _refuse(InputError("not enough memory for a network of this size"))
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try its buffer again, and report that too
+        if isinstance(error, BrokenPipeError):
+            sys.exit(_CLOSED_PIPE)
+        _refuse(InputError(f"could not finish: {error.strerror or error}"))
+
+
+def _run(arguments: list[str]) -> None:
+    try:
+        app(evaluate.spell_out_points(arguments), prog_name="nnbuild")
+    except SystemExit as ended:
+        # Typer and Rich answer a closed pipe with status 1, which here means "refuted".
+        if isinstance(ended.__context__, BrokenPipeError):
+            raise ended.__context__ from None
+        if ended.code == _INTERRUPTED:
+            sys.unraisablehook = lambda _: None  # half-written archives complain as they are freed
+        sys.stdout.flush()
+        raise
+
+
+def _refuse(error: InputError) -> NoReturn:
+    with suppress(OSError):  # the status must tell, even if standard error cannot
+        complain(error)
+    sys.exit(BAD_INPUT)

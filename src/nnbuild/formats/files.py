@@ -3,6 +3,7 @@
 import os
 import secrets
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -45,7 +46,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         if target.exists() and not target.is_file():
             raise InputError("cannot be written: not a regular file", str(path))
         with _removed_at_the_end(draft):
-            with draft.open("xb") as file:
+            with _first_cause(), draft.open("xb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -54,6 +55,23 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror or error}", str(path)) from None
+
+
+@contextmanager
+def _first_cause() -> Iterator[None]:
+    """A zip or PDF writer that is stopped midway fails again as it closes, which hides the cause."""
+    earlier = sys.exception()
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = error.__context__
+        while cause and cause is not earlier:
+            if isinstance(cause, KeyboardInterrupt | OSError):
+                raise cause from None
+            cause = cause.__context__
+        raise
 
 
 @contextmanager

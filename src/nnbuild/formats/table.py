@@ -80,7 +80,10 @@ def write(path: Path, values: Floats, header: Sequence[str] | None) -> None:
         raise InputError("a table must end in .csv or .npy", str(path))
     with replacing(path) as file:
         if path.suffix.lower() == ".npy":
-            np.save(file, values.astype(np.float64) if values.dtype == object else values)
+            # Given a real file, NumPy writes past Python, and misses a full disk at the very end.
+            content = io.BytesIO()
+            np.save(content, values.astype(np.float64) if values.dtype == object else values)
+            file.write(content.getbuffer())
         else:
             file.write(as_csv(values, header).encode())
 
