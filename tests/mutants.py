@@ -151,7 +151,9 @@ def spec(rng):
     data = yaml.safe_load(rng.choice(SPECS.strip().split("\n")))
     for _ in range(rng.choice([0] * 9 + [1, 1, 60, 97])):
         data = rng.choice([{"sum": [data]}, {"compose": [data]}, {"scale": {"by": 1, "net": data}}])
-    data |= {key: ASKED[key] for key in rng.choice([[], ["domain"], ["domain"], rng.sample([*ASKED], 2)])}
+    data |= {
+        key: ASKED[key] for key in rng.choice([[], ["domain"], ["domain"], rng.sample([*ASKED], 2)])
+    }
     data = twisted(rng, data)
     if rng.random() < 0.1:  # the JSON in a file can hold what YAML cannot
         np.savez("in.npz", W1=[[1.0]], b1=[0.0], meta=json.dumps({"spec": data}))
@@ -207,7 +209,9 @@ def odd_cells(rng, text, separator=","):
 
 
 def stamp(rng):
-    return json.dumps(twisted(rng, {"format": 1, "spec": {"tol": 1}, "target": "x", "domain": [0, 1]}))
+    return json.dumps(
+        twisted(rng, {"format": 1, "spec": {"tol": 1}, "target": "x", "domain": [0, 1]})
+    )
 
 
 def nnet(rng):
@@ -223,7 +227,22 @@ def odd_array(rng, array):
         changed.flat[rng.choice([0, slice(None), rng.randrange(array.size)])] = np.array(odd)
         return changed
 
-    kinds = ["f2", "f4", ">f8", "g", "i1", "i4", ">i4", "i8", "u8", "?", "c8", "U3", "M8[s]", "f4,f4"]
+    kinds = [
+        "f2",
+        "f4",
+        ">f8",
+        "g",
+        "i1",
+        "i4",
+        ">i4",
+        "i8",
+        "u8",
+        "?",
+        "c8",
+        "U3",
+        "M8[s]",
+        "f4,f4",
+    ]
     changes = [
         *[with_entry] * 6,
         *[lambda: array.astype(rng.choice(kinds))] * 3,
@@ -252,8 +271,12 @@ def odd_npy(rng, array):
         return damaged(rng, npy_bytes(array))
     shape = tuple(rng.choices([*WHOLE, 10**30, True], k=rng.choice([0, 1, 2, 2, 70])))
     header = {"descr": array.dtype.str, "fortran_order": False, "shape": shape}
-    header["descr"] = rng.choice([header["descr"]] * 6 + ["<U0", "|V0", "|a4", "O", "(2,)f8", [], ()])
-    text = rng.choice([repr(header)] * 5 + [repr(header).replace(",)", "L,)"), "{[]: 1}", "(" * 999])
+    header["descr"] = rng.choice(
+        [header["descr"]] * 6 + ["<U0", "|V0", "|a4", "O", "(2,)f8", [], ()]
+    )
+    text = rng.choice(
+        [repr(header)] * 5 + [repr(header).replace(",)", "L,)"), "{[]: 1}", "(" * 999]
+    )
     return b"\x93NUMPY\1\0" + len(text).to_bytes(2, "little") + text.encode() + array.tobytes()
 
 

@@ -47,7 +47,9 @@ def read_document(text: str, name: str, *, numbered: bool) -> Any:
     """The one YAML document in the text. No tag is obeyed, and an alias counts at its full size."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"longer than {MAX_CHARACTERS:,} characters", name)
-    if text.count("%TAG") > 100:  # the parser compares each with all before it, and only then reports
+    if (
+        text.count("%TAG") > 100
+    ):  # the parser compares each with all before it, and only then reports
         raise InputError("YAML tags are not supported", name)
     reader = _Reader(name, numbered=numbered)
     try:

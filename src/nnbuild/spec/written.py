@@ -49,6 +49,8 @@ def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
         raise InputError(
             "a folder with no spec in it, or one where a single source is needed", name
         )
+    if not (path or sys.stdin):
+        raise InputError("it is closed", name)
     with located(name):
         text = read_text(path or sys.stdin.buffer, name, MAX_CHARACTERS)
         return Written(name, read_document(text, name, numbered=True), name, path)
