@@ -6,12 +6,10 @@ from pathlib import Path
 
 from nnbuild.cnn.model import Model
 from nnbuild.errors import InputError, located
-from nnbuild.formats.files import reading
+from nnbuild.formats.files import reading, require_few_ends
 
 READERS = {".npz": "npz", ".onnx": "onnx", ".nnet": "nnet"}
 """The module whose `read` takes each suffix. It is imported only when it is needed."""
-MAX_ENDS = 1_000_000
-"""The most inputs or outputs. A tiny file can declare any number, and each needs a name."""
 
 
 def read(path: Path) -> Model:
@@ -21,6 +19,5 @@ def read(path: Path) -> Model:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError("cannot be read: not a regular file")
         network: Model = import_module(f"{__name__}.{module}").read(path)
-        if max(network.inputs, network.outputs) > MAX_ENDS:
-            raise InputError(f"too large: more than {MAX_ENDS:,} inputs or outputs")
+        require_few_ends(max(network.inputs, network.outputs))
         return network.require_finite()

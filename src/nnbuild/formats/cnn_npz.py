@@ -40,7 +40,7 @@ class Reader:
         self._get, self._names = get, names
 
     def cnn(self, meta: dict[str, Any]) -> CNN:
-        box = self._floats("box", None, None, 2)
+        box = self._floats("box", None, None, 2, most=1e151)
         if (box[..., 0] > box[..., 1]).any():
             raise InputError("a side of the array box runs backwards")
         channels, length, _ = box.shape

@@ -12,7 +12,15 @@ from typing import BinaryIO
 
 from nnbuild.errors import InputError
 
+MAX_ENDS = 1_000_000
+
 _drafts: set[Path] = set()
+
+
+def require_few_ends(count: int) -> None:
+    """A tiny file can declare any number of inputs or outputs, and each needs a name."""
+    if count > MAX_ENDS:
+        raise InputError(f"too large: more than {MAX_ENDS:,} inputs or outputs")
 
 
 @contextmanager

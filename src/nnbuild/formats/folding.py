@@ -17,6 +17,7 @@ from gmpy2 import mpq  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
 from nnbuild.errors import InputError
+from nnbuild.formats.files import require_few_ends
 from nnbuild.layer import BIAS, Floats, Integers, Layer
 from nnbuild.network import MAX_DEPTH, MAX_NEURONS, MAX_NONZEROS, FloatType, Network
 
@@ -54,7 +55,7 @@ class Circuit:
     """The hidden neurons so far, by depth, and the work that is still allowed."""
 
     def __init__(self, inputs: int) -> None:
-        require_small(inputs)
+        require_few_ends(inputs)
         self.widths = [inputs]
         self.hidden: list[list[Affine]] = []
         self.allowance = MAX_NONZEROS

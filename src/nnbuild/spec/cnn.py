@@ -125,6 +125,8 @@ def _require_consistent(request: Request, given: Given) -> None:
     def refuse(key: str, cause: str) -> InputError:
         return InputError(cause, given[key][1] if key in given else None)
 
+    if np.abs(request.box or 0).max() > 1e150:
+        raise refuse("domain", "an end of the domain is above 1e150")
     if not request.units:
         if not (tol := request.tol):
             raise InputError("cnn needs the key 'units' or 'tol'")

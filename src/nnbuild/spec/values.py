@@ -73,7 +73,7 @@ def convert(value: Any, kind: Any, key: str) -> Any:
             else brief(value)
         )
         raise InputError(refusal + shown) from None
-    if isinstance(converted, int) and converted > 2**64:
+    if isinstance(converted, int) and converted > 2**128:
         raise InputError(f"{key} is too large: {brief(value)}")
     return converted
 
