@@ -14,7 +14,7 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="Its suffix is the format: .onnx, .nnet, .safetensors, .c, .csv or .vnnlib.",
+            help="Its suffix is the format: .onnx, .nnet, .safetensors, .c, .lp, .csv or .vnnlib.",
         ),
     ],
     dtype: Annotated[

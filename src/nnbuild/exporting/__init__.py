@@ -33,6 +33,7 @@ FORMATS = {
     ".c": Format("c99"),
     ".csv": Format("knots"),
     ".vnnlib": Format("vnnlib", 100_000_000),
+    ".lp": Format("lp"),
 }
 
 
