@@ -1,4 +1,4 @@
-"""Which neurons are proved to be always off, or always on, in a box."""
+"""Bounds on each neuron's sum in a box, and so which neurons are always off, or always on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from nnbuild.box import Box
 from nnbuild.formula.expression import variable
 from nnbuild.layer import Floats
 from nnbuild.network import Network
-from nnbuild.proof.aims import SPARE_WORK, NotPositive
+from nnbuild.proof.aims import SPARE_WORK, Aim, Extent, NotPositive
 from nnbuild.proof.prover import Prover
 from nnbuild.proof.view import View
 
@@ -22,13 +22,19 @@ class _EitherSign(NotPositive):
         return np.where(attained > 0, np.inf, 0.0), np.abs(attained).max(axis=1)
 
 
-def layer_ceilings(network: Network, box: Box) -> Iterator[Floats]:
-    """For each hidden layer, of shape (neurons, 2): bounds on each sum, and on its negative."""
+def layer_ceilings(network: Network, box: Box, *, closely: bool = False) -> Iterator[Floats]:
+    """For each hidden layer, of shape (neurons, 2): bounds on each sum, and on its negative.
+
+    Unless `closely`, no search is spent on a sum that is seen to take both signs.
+    """
     prover = Prover(network)
     if prover.is_structured and (view := prover.view(box)).program is None:
         yield from map(view.sum_ceilings, range(network.depth - 1), network.layers)
         return
-    aim = _EitherSign(insist=False, spare=2 * SPARE_WORK // network.depth)
+    spare = 2 * SPARE_WORK // network.depth
+    aim: Aim = _EitherSign(insist=False, spare=spare)
+    if closely:
+        aim = Extent(0.02, insist=False, spare=spare)
     for depth in range(1, network.depth):
         front = Network(network.layers[:depth])
         sums = [variable(front.inputs + i) for i in range(front.outputs)]

@@ -1,0 +1,89 @@
+"""A network's graph as a MILP with no objective, in the LP format of CPLEX and its kin."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from nnbuild.box import Box
+from nnbuild.digits import above, exactly
+from nnbuild.errors import InputError
+from nnbuild.exporting.candidates import Candidate
+from nnbuild.exporting.job import Files, Job, encoded
+from nnbuild.exporting.milp import Milp
+from nnbuild.layer import Floats
+from nnbuild.network import FloatType, Network
+
+_MAX_WEIGHTS = 1_000_000
+_SAFE_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
+_TERMS_IN_A_LINE = 4  # CPLEX cuts long lines short
+
+
+class Constraints(Candidate):
+    """Always of the network's own weights, as solvers read float64 whatever the `dtype`."""
+
+    def __init__(self, network: Network, box: Box | None, dtype: FloatType) -> None:
+        if box is None:
+            raise InputError("a MILP needs a domain; give one, as in --domain '[-1, 1]'")
+        if (weights := len(network.program.weights)) > _MAX_WEIGHTS:
+            raise InputError(
+                f"too large for a MILP: {weights:,} weights, where the limit is {_MAX_WEIGHTS:,}"
+            )
+        self.network, self.dtype, self.milp = network, "float64", Milp(network, box)
+        self.distance = self.milp.distance
+
+    def runs(self, points: Floats) -> Iterator[Floats]:
+        """None, as a solver does not run it."""
+        return iter(())
+
+
+CANDIDATE = Constraints
+
+
+def files(job: Job) -> Files:
+    assert isinstance(job.candidate, Constraints)
+    milp = job.candidate.milp
+    # The prefix keeps a name from reading as a keyword or a number, such as `end` or `e1`.
+    names = {
+        numbered: f"in_{name}" if _SAFE_NAME.fullmatch(name) else numbered
+        for numbered, name in zip(milp.inputs, job.guarantee.names)
+    }
+    proved = (
+        "every point of the domain is feasible, and only with outputs within "
+        f"{above(milp.distance, 2)} of the network's"
+    )
+    job.evidence.lines[:] = [
+        ("proved", proved + ", which keep the guarantee" * bool(job.guarantee.tol)),
+        ("note", "a solver's tolerances and gap come on top, often 1e-6 and 1e-4 of its numbers"),
+        ("variables", f"{_listed([*names.values()])} -> {_listed(milp.outputs)}"),
+        ("size", f"{len(milp.binaries):,} binaries, {len(milp.rows):,} constraints"),
+    ]
+    return {job.path: encoded(_lines(job, milp, names))}
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 6 else f"{names[0]}, ..., {names[-1]}"
+
+
+def _lines(job: Job, milp: Milp, names: dict[str, str]) -> Iterator[str]:
+    def spelled(terms: dict[str, float]) -> str:
+        parts = [
+            f" {'-' if weight < 0 else '+'} {exactly(abs(weight))} {names.get(name, name)}"
+            for name, weight in terms.items()
+        ]
+        starts = range(0, len(parts), _TERMS_IN_A_LINE)
+        return "\n ".join("".join(parts[start : start + _TERMS_IN_A_LINE]) for start in starts)
+
+    yield from (f"\\ {line}" for line in job.heading)
+    # Readers number the variables as they meet them, so this puts the inputs and outputs first.
+    yield f"Minimize\n cost:{spelled(dict.fromkeys(milp.inputs + milp.outputs, 0.0))}"
+    yield "Subject To"
+    for number, (terms, relation, constant) in enumerate(milp.rows, start=1):
+        yield f" row{number}:{spelled(terms)} {relation} {exactly(constant)}"
+    yield "Bounds"
+    for name, (lo, hi) in zip(names.values(), job.guarantee.box or ()):
+        yield f" {exactly(lo)} <= {name} <= {exactly(hi)}"
+    yield from (f" {name} free" for name in milp.outputs)
+    yield from (f" 0 <= {name} <= 1" for name in milp.shares)
+    if milp.binaries:
+        yield "Binaries"
+        yield from (f" {name}" for name in milp.binaries)
+    yield "End"
