@@ -28,7 +28,9 @@ _TWO = 2 * ONE
 _SMALLEST, _LARGEST = _TWO**-28, 1e15
 """HiGHS ignores coefficients up to 1e-9, and refuses those from 1e15."""
 _NEGLIGIBLE = _TWO**-52
+"""No row is scaled up for a coefficient that is only this share of its largest."""
 _SHORTEST_END = _TWO**-20
+"""An end piece may be lengthened at no cost, so none is left a sliver."""
 
 _Terms = dict[str, Rational]
 
@@ -98,7 +100,7 @@ class Milp:
 
     def _add_output(self, name: str, total: _Affine) -> Rational:
         """Returns how far the variable can be from the network's output."""
-        scale = max(_scale(total.coefficients), ONE)
+        scale = _outer_scale(total.coefficients, total.constant)
         terms, rounding = _rounded([{name: -ONE}, *total.groups], scale)
         side = nearest(-scale * total.constant)
         self._add_equation(terms, side)
@@ -107,7 +109,10 @@ class Milp:
     def _add_signal(self, name: str, signal: Signal, total: _Affine) -> None:
         knots = sorted(signal.knots)
         sizes = [signal.hi - signal.lo, *(knot - knots[0] for knot in knots)]
-        scale = _scale([*sizes, *total.coefficients]) if signal.sum else max(_scale(sizes), ONE)
+        if signal.sum:
+            scale = _scale(sizes + total.coefficients, total.error)
+        else:
+            scale = _outer_scale(sizes, signal.lo)
         terms, rounding = _rounded(total.groups, scale)
         # The ends reach past all that the rounded sum can be, so that no input becomes infeasible.
         error = total.error + rounding
@@ -151,12 +156,17 @@ class Milp:
         self.rows.append(Row(terms, "=", _storable(side)))
 
 
-def _scale(coefficients: Iterable[Rational]) -> Rational:
-    """A power of two that brings the largest near 1, or higher if a solver would ignore the least."""
-    sizes = [abs(each) for each in coefficients if each] or [ONE]
-    floor = _NEGLIGIBLE * max(sizes)
-    least = min(size for size in sizes if size > floor)
-    return _TWO ** max(-exponent(max(sizes)), exponent(_SMALLEST / least) + 1)
+def _scale(coefficients: Iterable[Rational], offset: Rational) -> Rational:
+    """A power of two that brings a row near 1, or higher if a solver would ignore a coefficient."""
+    sizes = [abs(each) for each in coefficients]
+    largest = max([*sizes, abs(offset)]) or ONE
+    least = min((size for size in sizes if size > _NEGLIGIBLE * largest), default=largest)
+    return _TWO ** max(-exponent(largest), exponent(_SMALLEST / least) + 1)
+
+
+def _outer_scale(coefficients: Iterable[Rational], offset: Rational) -> Rational:
+    """For the row of an input or output, where the scale is that variable's own coefficient."""
+    return min(max(_scale(coefficients, offset), ONE), _TWO**30)
 
 
 def _rounded(groups: Iterable[_Terms], scale: Rational) -> tuple[dict[str, float], Rational]:
