@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from fractions import Fraction
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import generators
@@ -188,6 +188,14 @@ def test_a_built_network_is_modelled_to_its_last_bits(spec):
     assert_true_model(model, dense_layers(network), box, np.random.default_rng(0))
     assert model.distance < 1e-13
     assert re.search("guarantee: within .* which keep the guarantee .* tolerances", model.comment)
+
+
+def test_bounds_found_by_search_cut_nothing_off():
+    rng, box = np.random.default_rng(0), [[-1.0, 1.0]] * 4
+    layers = [
+        (rng.normal(size=(m, n)), rng.normal(size=m)) for n, m in pairwise([4, 12, 12, 12, 2])
+    ]
+    assert_true_model(Model(generators.network(layers), domain=box), layers, box, rng)
 
 
 def test_nothing_is_rounded_where_nothing_need_be():

@@ -52,9 +52,9 @@ def files(job: Job) -> Files:
     )
     job.evidence.lines[:] = [
         ("proved", proved + ", which keep the guarantee" * bool(job.guarantee.tol)),
-        ("note", "a solver's tolerances and gap come on top, often 1e-6 and 1e-4 of its numbers"),
+        ("note", "a solver's own tolerances, often 1e-6, come on top and can use up any margin"),
         ("variables", f"{_listed([*names.values()])} -> {_listed(milp.outputs)}"),
-        ("size", f"{len(milp.binaries):,} binaries, {len(milp.rows):,} constraints"),
+        ("size", f"{len(milp.rows):,} constraints, {len(milp.binaries):,} binary variable(s)"),
     ]
     return {job.path: encoded(_lines(job, milp, names))}
 
