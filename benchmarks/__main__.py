@@ -16,6 +16,7 @@ GROUPS = {
     "approx": "Formulas compiled to networks",
     "commands": "Every command, at three sizes",
     "c99": "A float32 GELU in C",
+    "milp": "Networks in a MILP",
     "cnn": "Convolutional networks",
 }
 

@@ -9,7 +9,7 @@ import pytest
 
 import nnbuild
 from nnbuild.layer import Layer
-from nnbuild.source import open_source
+from nnbuild.source.opening import open_source
 
 REFERENCE = Path(__file__).parent / "reference"
 VALUES = json.loads((REFERENCE / "calculus.json").read_text())

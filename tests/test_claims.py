@@ -14,8 +14,9 @@ from nnbuild import chapter
 from nnbuild.chapter import audited, trials
 from nnbuild.chapter.evidence import Evidence, Instance
 from nnbuild.claims import Printed
-from nnbuild.constructions.series import Csn, Pnm, Pwr, Xpn
+from nnbuild.constructions.series import Pnm, Pwr
 from nnbuild.constructions.squares import Phi, Prd, Sqr
+from nnbuild.constructions.taylor import Csn, Xpn
 from nnbuild.formula.expression import number
 
 ERRATA = {

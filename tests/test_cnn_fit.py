@@ -8,7 +8,7 @@ import pytest
 import nnbuild
 from nnbuild.cnn import indices
 from nnbuild.cnn.train import Chain
-from nnbuild.source import open_source
+from nnbuild.source.opening import open_source
 
 BELL = {"length": 2, "f": "exp(-2*sum(x^2))"}
 

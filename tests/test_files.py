@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import nnbuild
+from nnbuild.formats import table
 from nnbuild.formats.files import replacing
 
 SPEC = "{pwr: {n: 2, q: 3, eps: 0.1}, domain: [0, 0.5], tol: 0.1}"
@@ -141,3 +142,23 @@ def test_tables_as_people_save_them(run, text):
 def test_bad_tables_are_refused_by_place(run, text, expected):
     Path("in.csv").write_text(text)
     assert expected in run("eval", DIFFERENCE, "--input", "in.csv").refusal()
+
+
+@pytest.mark.parametrize("fault", ["", "\n", "1;2,5\n", "1;nan\n"])
+def test_a_long_table_reads_as_a_short_one_does(tmp_path, fault):
+    path, rows = tmp_path / "long.csv", np.arange(60_000.0).reshape(-1, 2)
+    body = "".join(f"{y:g};{x:g}\r\n" for x, y in rows)
+    path.write_text(f"\ufeffRun 7 of the rig\r\n\r\nY;X\r\n{body}{fault}8;9\r\n", newline="")
+    if "nan" in fault:
+        with pytest.raises(nnbuild.InputError, match=r"long.csv:30004: .*'nan'"):
+            table.read_columns(path, ["x", "y"])
+        return
+    read = table.read_columns(path, ["x", "y"])
+    assert np.array_equal(read.values[:30_000], rows) and read.values[-1].tolist() == [9, 8]
+    assert read.lines[[0, -1]].tolist() == [4, 30_004 + bool(fault)]
+
+
+def test_a_target_too_deep_to_read_back_is_not_stored(run):
+    run("build", "act: {d: 1}", "-o", "act.npz")
+    assert run("build", json.dumps({"compose": [{"load": "act.npz"}] * 152})).status == 0
+    assert run("check", "net.npz").status == 0

@@ -193,7 +193,7 @@ def try_table(seed):
     except BrokenError:
         return []
     for index in rng.integers(len(table.gaps.cells), size=20):
-        lo, hi = table.gaps.cells[index]
+        lo, hi = table.gaps.cells[index, :, 0]
         (x,) = np.array(pick(rng, [lo], generators.inside(rng, [(lo, hi)])), dtype).tolist()
         if lo <= x < hi and np.isfinite(bound := table.gaps.in_a_run[index]):
             run = next(table.runs(np.array([[x]])))[0].tolist()

@@ -104,3 +104,23 @@ def test_a_loaded_network_nests_and_is_found_beside_its_spec(run):
     Path("sub/square.npz").unlink()
     (report,) = run("check", "twice.npz", "--json").reports
     assert (report["target"], report["verdict"]) == ("2*x^2", "pass")
+
+
+def test_a_comma_in_parentheses_needs_no_quotes():
+    report = nnbuild.check("{mxm: {d: 2}, target: [max(x, min(y, 1))], tol: max(1e-9, 0)}  # (a, b")
+    assert (report.target, report.verdict) == ("max(x, min(y, 1))", "pass")
+
+
+@pytest.mark.parametrize(
+    ("source", "hint"),
+    [
+        ("gelu(x)", "approx: {f: gelu(x),"),
+        ("pwr:{n:3,q:3,eps:0.01}", "a space after each colon"),
+        ("gelu.c", "only specs and .npz"),
+        (3, "not int"),
+    ],
+)
+def test_a_newcomers_slip_gets_a_hint(source, hint):
+    with pytest.raises(nnbuild.InputError) as refused:
+        nnbuild.build(source)
+    assert hint in str(refused.value)

@@ -12,7 +12,7 @@ from nnbuild.audit import audit
 from nnbuild.calculus import affine, chain
 from nnbuild.proof import search
 from nnbuild.proof.clock import Clock
-from nnbuild.source import open_source
+from nnbuild.source.opening import open_source
 
 RELU = chain(affine([[1]]), affine([[1]]))
 ACAS_BOX = [

@@ -134,3 +134,14 @@ def test_a_closed_pipe_is_quiet_and_refutes_nothing(arguments):
         sys.stdout = os.fdopen(writer, "w")
 
     assert started(arguments, prepare)() == (141, "")
+
+
+def test_a_damaged_cache_of_kernels_costs_only_time(tmp_path):
+    line = [sys.executable, "-m", "nnbuild", "eval", "tun: {n: 9, d: 9}", "--at", ",".join("1" * 9)]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first = subprocess.run(line, env=environment, capture_output=True, check=True)
+    assert (cached := list(tmp_path.rglob("*.nb?")))
+    for path in cached:
+        path.write_bytes(path.read_bytes()[:60])
+    again = subprocess.run(line, env=environment, capture_output=True, check=True)
+    assert again.stdout == first.stdout

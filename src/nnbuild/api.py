@@ -11,7 +11,7 @@ from nnbuild.errors import InputError
 from nnbuild.exporting import export
 from nnbuild.network import Network
 from nnbuild.report import Report
-from nnbuild.source import SourceLike, open_source
+from nnbuild.source.opening import SourceLike, open_source
 from nnbuild.sweeps import sweep
 from nnbuild.views.plots import plot
 from nnbuild.views.sweep import plot_sweep, save_sweep

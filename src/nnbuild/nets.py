@@ -13,7 +13,7 @@ from nnbuild import calculus
 from nnbuild.approx.request import Cost, Tails
 from nnbuild.errors import InputError
 from nnbuild.network import FloatType, Network
-from nnbuild.source import open_source
+from nnbuild.source.opening import open_source
 
 
 def _node(key: str, /, **keys: Any) -> Network:

@@ -69,6 +69,7 @@ class Attempt:
         return (False, True) if self.request.dtype == "float32" else (True,)
 
     @cached_property
+    @np.errstate(all="ignore")
     def floor(self) -> float:
         """How many times tol the rounding of the result alone can be."""
         points = spread(self.request.box, 512)

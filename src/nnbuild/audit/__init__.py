@@ -6,7 +6,8 @@ from typing import Any, Literal
 from nnbuild.errors import InputError, located
 from nnbuild.proof.clock import Clock
 from nnbuild.report import Report
-from nnbuild.source import Source, SourceLike, open_source
+from nnbuild.source import Source
+from nnbuild.source.opening import SourceLike, open_source
 
 
 def check(

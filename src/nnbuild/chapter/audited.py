@@ -14,7 +14,8 @@ from nnbuild.proof.exact.formulas import at_point
 from nnbuild.proof.exact.rational import float_above, float_below
 from nnbuild.proof.prover import Prover
 from nnbuild.report import ClaimResult, Figure, Report, domain_of
-from nnbuild.source import Source, open_source
+from nnbuild.source import Source
+from nnbuild.source.opening import open_source
 
 _ACCURACIES = ((3, 0.1), (2.5, 0.01), (6, 0.5), (4, 2))
 _LOOSE = (8, 16, 32)

@@ -19,7 +19,7 @@ from nnbuild.formula.expression import text
 from nnbuild.network import Network
 from nnbuild.proof.exact.formulas import float_at
 from nnbuild.report import Enclosure, domain_of
-from nnbuild.source import SourceLike, open_source
+from nnbuild.source.opening import SourceLike, open_source
 
 _EPSILONS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 _POLYNOMIALS = {

@@ -143,7 +143,7 @@ def _from_folder(
 
 def _specs_in(source: str) -> list[str]:
     """A folder with no spec stands for itself, and is refused in its turn."""
-    from nnbuild.source import SPEC_SUFFIXES
+    from nnbuild.source.opening import SPEC_SUFFIXES
 
     if not os.path.isdir(source):  # noqa: PTH112
         return [source]

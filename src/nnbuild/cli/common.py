@@ -61,7 +61,7 @@ def opened(
     side: str | None = None,
     limit: list[str] | None = None,
 ) -> "Source":
-    from nnbuild.source import open_source
+    from nnbuild.source.opening import open_source
 
     for item in limit or ():
         if "=" not in item:

@@ -16,7 +16,7 @@ def export(
             "-o",
             metavar="FILE",
             help="May be repeated. Its suffix is the format: "
-            ".onnx, .nnet, .safetensors, .c, .csv or .vnnlib.",
+            ".onnx, .nnet, .safetensors, .c, .lp, .csv or .vnnlib.",
         ),
     ],
     dtype: Annotated[

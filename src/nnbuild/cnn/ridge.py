@@ -58,6 +58,7 @@ class Ridge:
     def inputs(self) -> int:
         return int(self.table.shape[1]) - 2
 
+    @np.errstate(over="ignore", invalid="ignore")
     def __call__(self, points: NDArray[Any]) -> NDArray[Any]:
         inner = points @ self.table[:, :-2].T
         inner += self.table[:, -2]
@@ -131,6 +132,7 @@ class Scaling:
         lo, hi = rationals(self.box).T
         self.centre: Exact = (lo + hi) / 2
         self.radius: Exact = np.where(lo < hi, (hi - lo) / 2, rationals([1]))
+        self.float_radius = np.maximum(self.radius.astype(np.float64), 5e-324)
 
     def outside(self, points: Floats) -> NDArray[np.bool_]:
         return np.asarray(((points < self.lo) | (points > self.hi)).any(axis=1))
@@ -139,7 +141,7 @@ class Scaling:
         # Differences from the ends stay accurate on a box that is far from the origin.
         half = np.clip(points, self.lo, self.hi) / 2
         twice = (half - self.lo / 2) - (self.hi / 2 - half)
-        return np.asarray(np.clip(twice / self.radius.astype(np.float64), -1, 1))
+        return np.asarray(np.clip(twice / self.float_radius, -1, 1))
 
     def exactly_inward(self, points: Floats) -> Exact:
         inside: Exact = (rationals(np.clip(points, self.lo, self.hi)) - self.centre) / self.radius

@@ -7,9 +7,10 @@ from nnbuild.constructions.linear import Act, Aff, Cpy, Etr, Id, Trp, Tun
 from nnbuild.constructions.loaded import Load
 from nnbuild.constructions.maxima import MC, Mxm, Nrm
 from nnbuild.constructions.node import Node
-from nnbuild.constructions.series import Csn, Pnm, Pwr, Pyt, Sne, Xpn
+from nnbuild.constructions.series import Pnm, Pwr
 from nnbuild.constructions.simplified import Simplify
 from nnbuild.constructions.squares import Phi, PhiK, Prd, Sqr
+from nnbuild.constructions.taylor import Csn, Pyt, Sne, Xpn
 
 _CHAPTER = (Act, PhiK, Phi, Sqr, Prd, Tun, Pwr, Pnm, Xpn, Csn, Sne, Pyt)
 _RELATIVES = (Nrm, Mxm, MC, Trp, Etr)

@@ -14,7 +14,8 @@ from nnbuild.errors import InputError, brief, located, unknown
 from nnbuild.formats.files import replacing
 from nnbuild.network import FloatType, float_type
 from nnbuild.proof.clock import Clock, Progress
-from nnbuild.source import Source, SourceLike, open_source
+from nnbuild.source import Source
+from nnbuild.source.opening import SourceLike, open_source
 
 if TYPE_CHECKING:
     from nnbuild.exporting.guarantee import Lines, NewClock
@@ -40,6 +41,7 @@ FORMATS = {
     ".c": Format("c99"),
     ".csv": Format("knots"),
     ".vnnlib": Format("vnnlib", 100_000_000),
+    ".lp": Format("lp"),
 }
 
 

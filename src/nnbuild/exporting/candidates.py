@@ -47,9 +47,10 @@ def _in_type(network: Network, dtype: FloatType) -> Network:
 
 
 class Gaps(NamedTuple):
-    """Intervals that cover the domain, and on each, proved bounds on a distance from the network."""
+    """Boxes that cover the domain, and on each, proved bounds on a distance from the network."""
 
     cells: Floats
+    """Of shape (count, 2, inputs)."""
     exactly: Floats
     in_a_run: Floats
 

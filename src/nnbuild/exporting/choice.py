@@ -21,7 +21,8 @@ from nnbuild.exporting.promise import Evidence, Promise
 from nnbuild.formula.expression import Expr, number, text
 from nnbuild.formula.floats import sample
 from nnbuild.network import FloatType
-from nnbuild.source import Source, open_source
+from nnbuild.source import Source
+from nnbuild.source.opening import open_source
 
 _LARGER_Q = (2.5, 3, 4)
 _Variant = tuple[str, Source, FloatType]
@@ -120,7 +121,7 @@ class Chooser:
         if dtype != "float64" and _works(replace(self, dtype="float64")._kept, promise):
             yield "--dtype float64"
         in_c = replace(self, kinds=preferred((AnchoredTable, Ordered), source))
-        if not {*self.kinds} & {*in_c.kinds} and _works(in_c._kept, promise):
+        if self.kinds[0] is Candidate and _works(in_c._kept, promise):
             yield "a .c file"
         if [*self.kinds] == [Ordered] and _works(
             replace(self, kinds=[AnchoredTable])._kept, promise

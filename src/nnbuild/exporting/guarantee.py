@@ -10,6 +10,7 @@ from nnbuild.digits import above
 from nnbuild.digits import rounded as about
 from nnbuild.errors import InputError, brief
 from nnbuild.formula.expression import Expr, number, short_text, text
+from nnbuild.formula.parse import readable_text
 from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import describe_point
 from nnbuild.report import ClaimResult
@@ -40,7 +41,7 @@ class Guarantee:
     @property
     def meta(self) -> dict[str, Any]:
         """All that `check` needs. A target that is too long to spell takes its tol with it."""
-        targets = short_text(self.targets, self.names)
+        targets = readable_text(self.targets, self.names)
         asked = {"tol": self.tol_text, "side": self.side}
         return {
             "spec": {key: value for key, value in asked.items() if value and targets},

@@ -64,7 +64,7 @@ class Table(Candidate):
             )
             distances.append(float_above(max(apart)))
         in_a_run = np.nextafter(distances + self._rounding(cells, rows), np.inf)
-        return Gaps(cells, np.array(distances), in_a_run)
+        return Gaps(cells[:, :, None], np.array(distances), in_a_run)
 
     def _rounding(self, cells: Floats, rows: np.ndarray) -> Floats:
         """A run rounds a difference, a product and a sum; a fused run leaves out the second."""

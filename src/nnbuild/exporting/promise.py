@@ -139,9 +139,9 @@ def _table_proved(judge: Judge, guarantee: Guarantee, gaps: Gaps, dtype: FloatTy
 
     def kept_despite(apart: Floats, subject: str) -> tuple[list[ClaimResult], Lines]:
         assert guarantee.tol
-        share = judge.prover.largest_share(apart, guarantee.tol, judge.box, gaps.cells[:, :, None])
+        share = judge.prover.largest_share(apart, guarantee.tol, judge.box, gaps.cells)
         if not share < 1:
-            raise BrokenError(f"in {dtype} a table strays by more than its tol", 2 * apart.max())
+            raise BrokenError(f"in {dtype} the file strays by more than its tol", 2 * apart.max())
         claims = _proved(judge, guarantee, dtype, Fraction(share), apart.max())
         near = f"{subject} is within {above(apart.max(), 2)} of the network, and keeps it"
         error = _error(judge, guarantee, apart.max())

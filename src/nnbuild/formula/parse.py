@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NoReturn
 
 from nnbuild.errors import InputError, brief, unknown
-from nnbuild.formula.expression import MAX_TEXT, Expr, call, number, total, variable
+from nnbuild.formula.expression import MAX_TEXT, Expr, call, number, short_text, total, variable
 from nnbuild.formula.functions import OPERATIONS
 
 MAX_NESTING = 150
@@ -26,6 +26,17 @@ _ALIASES = {"π": "pi", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 def parse(source: str, names: Sequence[str] = ()) -> Expr:
     """Read a formula of inputs with these names. `x1 ... xd` and `x, y, z, w` also name them."""
     return Parser(names).read(source)
+
+
+def readable_text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str] | None:
+    """The formulas as text for a file, or None if that would be too long or deep to read back."""
+    spelled, parser = short_text(formulas, names), Parser(names)
+    try:
+        for each in spelled or ():
+            parser.read(each)
+    except InputError:
+        return None
+    return spelled
 
 
 class Parser:

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 from typing import Any
 
 import yaml
@@ -19,7 +20,11 @@ _NUMBER = re.compile(
 )
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 # Quoted text and comments come first, so that brackets inside them are left alone.
-_BRACKETS = re.compile(r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*'|(?<!\S)#.*|:[ \t]*<(?!<)|>""")
+_BRACKETS = re.compile(
+    r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*'|(?<!\S)#.*|:[ \t]*<(?!<)|>|\([^][{}:#"'<>\n]*+"""
+)
+_INNER_COMMA = "\ue000"
+"""Stands for a comma in parentheses while YAML is parsed, which would end the formula there."""
 
 
 class Section(dict[str, Any]):
@@ -47,23 +52,20 @@ def read_document(text: str, name: str, *, numbered: bool) -> Any:
     """The one YAML document in the text. No tag is obeyed, and an alias counts at its full size."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"longer than {MAX_CHARACTERS:,} characters", name)
-    if (
-        text.count("%TAG") > 100
-    ):  # the parser compares each with all before it, and only then reports
+    if text.count("%TAG") > 100:  # the parser would first compare each with all before it
         raise InputError("YAML tags are not supported", name)
     reader = _Reader(name, numbered=numbered)
     try:
         for event in yaml.parse(
-            _with_braces(text.replace("\N{NO-BREAK SPACE}", " ")), yaml.CSafeLoader
+            _as_yaml(text.replace("\N{NO-BREAK SPACE}", " ")), yaml.CSafeLoader
         ):
             reader.take(event)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "flow" in (error.context or "") else error.problem_mark
         cause = " ".join(filter(None, (error.problem, error.context)))
         if error.problem_mark and "cannot start any token" in cause:
-            found = "".join(text.splitlines()[error.problem_mark.line :][:1])[
-                error.problem_mark.column :
-            ][:1]
+            line = "".join(text.splitlines()[error.problem_mark.line :][:1])
+            found = line[error.problem_mark.column :][:1]
             cause = (
                 "indent with spaces, not tabs"
                 if found == "\t"
@@ -77,12 +79,14 @@ def read_document(text: str, name: str, *, numbered: bool) -> Any:
     return documents[0] if documents else None
 
 
-def _with_braces(text: str) -> str:
-    """`xpn: <n: 6>` as `xpn: {n: 6}`."""
+def _as_yaml(text: str) -> str:
+    """`xpn: <n: 6>` as `xpn: {n: 6}`, and `[max(x, y)]` as a list of one."""
     depth = 0
 
     def swap(match: re.Match[str]) -> str:
         nonlocal depth
+        if match[0].startswith("("):
+            return _with_inner_commas(match[0])
         if match[0].startswith(":"):
             depth += 1
             return ": {"
@@ -92,6 +96,14 @@ def _with_braces(text: str) -> str:
         return match[0]
 
     return _BRACKETS.sub(swap, text)
+
+
+def _with_inner_commas(text: str) -> str:
+    first, *rest = pieces = text.split(",")
+    depths = list(accumulate(piece.count("(") - piece.count(")") for piece in pieces))
+    if depths[-1] > 0:  # one that is never closed is best reported where it stands
+        return text
+    return first + "".join((_INNER_COMMA if d > 0 else ",") + x for d, x in zip(depths, rest))
 
 
 def _scalar(event: yaml.ScalarEvent) -> Any:
@@ -138,6 +150,7 @@ class _Reader:
             )
             self._put(event, closed.value, closed.height + 1)
         elif isinstance(event, yaml.ScalarEvent):
+            event.value = event.value.replace(_INNER_COMMA, ",")
             value = event.value if self._wants_key() else _scalar(event)
             self.anchors[event.anchor] = value, 1, len(event.value), 0
             self._grow(event, 1, len(event.value), 0)

@@ -1,6 +1,7 @@
 """Keys and numbers, checked against their types."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args, get_origin
 
@@ -73,7 +74,7 @@ def convert(value: Any, kind: Any, key: str) -> Any:
             else brief(value)
         )
         raise InputError(refusal + shown) from None
-    if isinstance(converted, int) and converted > 2**128:
+    if isinstance(converted, int) and converted > sys.float_info.max:
         raise InputError(f"{key} is too large: {brief(value)}")
     return converted
 

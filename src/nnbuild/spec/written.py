@@ -18,6 +18,7 @@ from nnbuild.spec.settings import SETTINGS, Given
 from nnbuild.spec.values import known_keys
 
 _INLINE = re.compile(r"\s*(\{|#|\w+\s*:(?![\\/]))|.*\n")
+_FORMULA = re.compile(r"[a-z]\(.*\)$|\^|\w\*\w")
 
 
 class Written(NamedTuple):
@@ -40,11 +41,18 @@ def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
     """Data, text, `-` for standard input, or a path. A network file is the spec that loads it."""
     if isinstance(source, Mapping):
         return Written("spec", plain_data(source))
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"expected a spec, a path or a network, not {type(source).__name__}")
     if isinstance(source, str) and _INLINE.match(source) and not os.path.exists(source):  # noqa: PTH110
         return Written(brief(source, 200), read_document(source, "spec", numbered="\n" in source))
     name, path = ("stdin", None) if source == "-" else (str(source), Path(source))
     if path and (written := Written(name, {"load": path.name}, name, path)).is_network_file:
         return written
+    if path and path.suffix.lower() in (".c", ".csv", ".lp", ".safetensors", ".vnnlib"):
+        raise InputError(f"only specs and {', '.join(formats.READERS)} files can be read", name)
+    if path and _FORMULA.search(name) and not os.path.exists(path):  # noqa: PTH110
+        example = f"approx: {{f: {brief(name)}, domain: [-1, 1], tol: 1e-3}}"
+        raise InputError(f"no such file; for a formula, write '{example}'", name)
     if path and os.path.isdir(path):  # noqa: PTH112
         raise InputError(
             "a folder with no spec in it, or one where a single source is needed", name
@@ -64,7 +72,7 @@ def plain_data(data: Any) -> Any:
         )
     except (AttributeError, TypeError, ValueError, RecursionError):
         raise InputError(
-            "a spec or setting may hold only numbers, text, lists and mappings"
+            "a spec or setting may hold only numbers, lists, mappings, and text such as 'sin(x)'"
         ) from None
     require_shallow([plain], "a spec or setting")
     return plain
@@ -74,6 +82,7 @@ def split_spec(data: Any) -> tuple[dict[str, str], Given]:
     """The network keys of a spec, and its settings."""
     if not isinstance(data, dict):
         found = "nothing" if data is None else f"'{brief(data)}'"
+        found += "; put a space after each colon" * bool(re.match(r"'\w+:\S", found))
         raise InputError(
             f"expected a spec, such as 'xpn: {{n: 6, q: 2.5, eps: 0.01}}', but found {found}"
         )

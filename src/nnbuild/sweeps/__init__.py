@@ -15,7 +15,8 @@ from nnbuild.cnn.model import Model
 from nnbuild.errors import InputError, brief, located
 from nnbuild.proof.clock import Clock
 from nnbuild.report import Report, Verdict
-from nnbuild.source import Source, SourceLike, from_spec, open_source
+from nnbuild.source import Source
+from nnbuild.source.opening import SourceLike, from_spec, open_source
 from nnbuild.spec.written import plain_data, read_spec, split_spec
 from nnbuild.sweeps.addresses import Address, addresses_of, require_apart, slots_in
 from nnbuild.sweeps.grid import grid

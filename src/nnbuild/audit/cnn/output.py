@@ -56,10 +56,11 @@ class Output:
         twin = self._twin_floats
         return twin(self.scaling.inward(points)) if twin else self.run(points)
 
+    @np.errstate(over="ignore")
     def intended_at(self, points: Floats) -> Floats:
         """With no clipping."""
         beyond = points - np.clip(points, self.scaling.lo, self.scaling.hi)
-        z = self.scaling.inward(points) + beyond / self.scaling.radius.astype(np.float64)
+        z = self.scaling.inward(points) + beyond / self.scaling.float_radius
         return self.intended_floats(z)
 
     def affordable(self, most: int) -> int:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from nnbuild.errors import InputError, located, unknown
 from nnbuild.proof.clock import Clock
-from nnbuild.source import Source, SourceLike, open_source
+from nnbuild.source import Source
+from nnbuild.source.opening import SourceLike, open_source
 from nnbuild.views.plots.pictures import Picture
 from nnbuild.views.plots.tree import tree_diagram
 from nnbuild.views.plots.widths import widths_chart

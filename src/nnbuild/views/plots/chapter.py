@@ -9,7 +9,7 @@ import numpy as np
 from nnbuild.constructions.squares import Phi, PhiK, Sqr
 from nnbuild.errors import InputError, unknown
 from nnbuild.layer import Floats
-from nnbuild.source import open_source
+from nnbuild.source.opening import open_source
 from nnbuild.views.plots.pictures import Axis, Chart, Column, Diagram, Heat, Panel, Picture, Trace
 from nnbuild.views.plots.tree import tree_diagram
 
