@@ -1,0 +1,278 @@
+"""Plant faults that make the proofs unsound, one at a time, and see that the tests catch each.
+
+    python tests/faults.py [NAME ...]
+
+A name is that of a fault, or its part before the dot. Each fault goes into a temporary copy of `src`.
+One in the compiled kernel costs some ten seconds, unless its tests run it as plain Python.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+TESTS = Path(__file__).parent
+PACKAGE = TESTS.parent / "src" / "nnbuild"
+
+INTERVALS, MODELS, STEPS, GRAPHS, VERDICTS = (
+    f"test_primitive_{job}.py" for job in ("intervals", "models", "steps", "graphs", "verdicts")
+)
+TAYLOR = "test_enclosures.py::test_taylor_coefficients_hold_all_over_an_interval"
+BALLS = "test_enclosures.py::test_balls_hold_the_range"
+VAST = "test_soundness.py::test_an_output_far_beyond_float64_is_not_said_to_meet_a_tol"
+
+# For each file and the tests that guard it: a fault's name, the old text, and the new text.
+# fmt: off
+TABLE = {
+    ("proof/floats/intervals.py", INTERVALS): [
+        ("no-last-bit", "x - (abs(x) * EPS + TINY)", "x - TINY"),
+        ("no-underflow", "x - (abs(x) * EPS + TINY)", "x - abs(x) * EPS"),
+        ("no-overflow", "x = HUGE if x > HUGE else x", "pass"),
+        ("sum-rounded-in", "down(a[0] + b[0]), up(", "up(a[0] + b[0]), up("),
+        ("corner-lost", "max(max(p, q), max(r, s))", "max(max(p, q), s)"),
+        ("nan-product", "if math.isnan(p + q + r + s):", "if False:"),
+        ("pole-ignored", "if a[0] > 0 or a[1] < 0:", "if a[0] != 0 and a[1] != 0:"),
+        ("square-not-rounded", "up(most * most)", "most * most"),
+        ("series-width", " + abs(total) * width", ""),
+        ("series-rounding", "down(total - error), up(total + error)",
+         "total - error * (width > TINY), total + error * (width > TINY)"),
+        ("series-cut-short", "range(13, -1, -1)", "range(10, -1, -1)"),
+        ("exp-underflow", "else (0.0, TINY)", "else (0.0, 0.0)"),
+        ("sine-reduction", "if abs(k) >= 2.0**20:", "if False:"),
+        ("sine-short-pi", "multiply((k, k), HALF_PI_REST)", "(0.0, 0.0)"),
+        ("sine-trough", "            lo = -1.0", "            pass"),
+        ("erf-tail", "return down(1.0), 1.0", "return 1.0, 1.0"),
+        ("root-not-rounded", "max(down(root), 0.0), up(root)", "root, up(root)"),
+    ],
+    ("proof/floats/taylor.py", TAYLOR): [
+        ("at-one-end", "else sine(x, op - ops.SIN + 1)", "else sine((x[0], x[0]), op - ops.SIN + 1)"),
+        ("term-lost", "for i in range(1, k):", "for i in range(2, k):"),
+    ],
+    ("proof/floats/basis.py", MODELS): [
+        ("odd-taken-for-square", "(m[::2] == m[1::2])", "(len(m) % 2 == 0)"),
+    ],
+    ("proof/floats/models.py", MODELS): [
+        ("not-inflated", "bound * (1 + (roundings + 8) * EPS) + TINY", "bound + TINY"),
+        ("roundings-not-counted", "(roundings + 8) * EPS", "2 * EPS"),
+        ("no-underflow", "(roundings + 8) * EPS) + TINY", "(roundings + 8) * EPS)"),
+        ("bound-not-rounded", "up(rows[at] + up(lean + half))", "rows[at] + up(lean + half)"),
+        ("size-of-squares", "(reach if basis.order == 1 else 2 * reach)", "reach"),
+        ("shift-rounding", " + UNIT * abs(rows[at]), 0)", ", 0)"),
+        ("product-high-terms", "dropped += a_part * b_moving", "pass"),
+        ("product-noise", " + a_noise * b_noise", ""),
+        ("product-radius", " + abs(b_level) * a_radius", ""),
+        ("product-level-rounding", "UNIT * abs(rows[target]) + ", ""),
+        ("product-cross-rounding", " + (starts[-1] + 4) * EPS * cross", ""),
+        ("square-radius", "(radius + UNIT * size) + added", "(UNIT * size) + added"),
+        ("square-rounding", "(radius + UNIT * size) + added", "radius + added"),
+        ("no-remainder", "up(error + shift(rows, at, remainder))", "error"),
+        ("remainder-at-centre", "coefficients(op, within,", "coefficients(op, (centre, centre),"),
+        ("remainder-odd-power", "if order % 2 == 0:", "if False:"),
+    ],
+    ("proof/floats/piecewise.py", MODELS): [
+        ("first-piece-skipped", "if up(rows[middle, START]) < s:", "if rows[middle, START] <= s:"),
+        ("last-piece-skipped", "down(rows[row, START]) <= hi", "rows[row, START] < hi"),
+        ("piece-ends-early", "min(hi, up(rows[row + 1, START]))", "min(hi, rows[row, START])"),
+        ("line-not-rounded", "intervals.add((down(level), up(level)), rise)",
+         "level + rise[0], level + rise[1]"),
+        ("radius-lost", "abs(slope) * radius + ", ""),
+        ("scaling-rounding", "radius += models.UNIT * ", "radius += 0 * "),
+    ],
+    ("proof/floats/enclose.py", MODELS): [
+        ("kink-one-end", "max((slope - left) * -lo, (1 - slope) * hi)", "(1 - slope) * hi"),
+        ("kink-rounding", "abs(slope) * radius + UNIT * size", "abs(slope) * radius"),
+        ("trim-not-rounded", "down(middle + inward)", "middle + inward"),
+        ("trim-wrong-side", "up((hi if sign > 0 else -lo) - goal)", "up(sign * hi - goal)"),
+    ],
+    ("proof/floats/enclose.py", STEPS): [
+        ("partial-sums", "lane(partial_sums, SIZE) + ", ""),
+        ("weight-rounding", " + 3 * lane(sizes, SIZE)", ""),
+        ("bias-rounding", " + 2 * abs(bias))", ")"),
+        ("slack-lost", "RADIUS) + rounding + steps.slack[step]", "RADIUS) + rounding"),
+        ("nan-believed", "lo if lo > a[0] else a[0]", "a[0] if lo <= a[0] else lo"),
+        ("abs-range", "max(within[1], -within[0]) if op == ops.ABS else within[1]", "within[1]"),
+        ("symbol-reused", "        used += 1\n", ""),
+        ("last-chunk-lost", "if column < memory.extents[source]:",
+         "if column + CHUNK < memory.extents[source]:"),
+        ("box-rounded-in", "inflate(max(hi - middle, middle - lo), 0)", "hi / 2 - lo / 2"),
+    ],
+    ("proof/floats/tape.py", GRAPHS): [
+        ("tiny-weight-dropped", "slack += size", "pass"),
+        ("subnormal-weight", "if abs(weight) >= _SMALLEST_WEIGHT:", "if weight:"),
+        ("unknown-at-middle", "self._sum(middle, slack)", "self._sum(middle)"),
+        ("known-rounded-in", "float_above(known[1])", "float_below(known[1])"),
+        ("table-sign", "bias -= sign * level", "bias -= level"),
+        ("unlike-inputs-merged", "(number, weight / lead) for", "number for"),
+        ("merged-range-short", "slope = (hi - lo) / (ends[0][1] - ends[0][0])", "slope = ONE"),
+    ],
+    ("proof/exact/rational.py", INTERVALS): [
+        ("nearest-for-above", "if exact(guess) >= value else", "if True else"),
+        ("below-the-floats", "max(guess, -sys.float_info.max)", "guess"),
+        ("shortened-inward", "math.ceil(value / step)", "math.floor(value / step)"),
+        ("tiny-taken-for-zero", "if value > 0 else ZERO", "if False else ZERO"),
+    ],
+    ("proof/exact/balls.py", INTERVALS): [
+        ("radius-lost", "ball.upper().man_exp()", "ball.mid().man_exp()"),
+        ("tiny-taken-for-zero", "if mantissa > 0 else ZERO", "if False else ZERO"),
+        ("one-exponent", "for p in set(exponent)", "for p in exponent[:1]"),
+    ],
+    ("proof/exact/balls.py", BALLS): [
+        ("second-peak-lost", "min(last, first + 3)", "min(last, first + 1)"),
+    ],
+    ("proof/exact/graph.py", GRAPHS): [
+        ("square-never-zero", "(least**2, most**2)", "(min(e**2 for e in unit.range), most**2)"),
+        ("nearly-positive", "if lo >= 0 or hi <= 0:",
+         "if (lo := lo + (hi - lo) / 2**50) >= 0 or hi <= 0:"),
+        ("offsets-confused", "if first == second:", "if first.signal is second.signal:"),
+        ("alias-offset", "weight * scale, offset + weight * shift", "weight * scale, offset"),
+    ],
+    ("proof/exact/ranges.py", GRAPHS): [
+        ("vertex-lost", "for s in (left, vertex, right)", "for s in (left, right)"),
+        ("product-shift", " + q * b.offset", ""),
+    ],
+    ("proof/exact/squares.py", GRAPHS): [
+        ("halves-without-zero", "(1, constant(ZERO)), ", ""),
+        ("fold-constant", "offset -= (weight - wanted) * vertex**2", "pass"),
+        ("nearly-equal-squares", "squares[w] += weight * ratio**2", "squares[w] = ZERO"),
+        ("expansion-constant", "(p * q, constant(ONE)),", ""),
+    ],
+    ("proof/exact/lookalikes.py", GRAPHS): [
+        ("offsets-taken-as-equal", "shift = value.offset - other.offset", "shift = ZERO"),
+        ("half-the-dip", "2 * min(-lo, hi)", "min(-lo, hi)"),
+    ],
+    ("proof/exact/formulas.py", GRAPHS): [
+        ("root-unchecked", '"sqrt": "nonnegative", ', ""),
+        ("power-unchecked", 'self._require(base, "nonnegative" if lo > 0 else "positive")', "pass"),
+        ("doubt-ignored", "if not satisfies(value, condition):", "if doubt and doubt[1]:"),
+        ("base-raised-freely", "(-miss, ZERO), (base, power)", "(ZERO, ZERO), (base, power)"),
+        ("odd-power-sign", "self.multiply(size, base) if",
+         "self.multiply(size, self.graph.absolute(base)) if"),
+        ("max-range", "narrow(*map(max, a.range, b.range))", "narrow(*b.range)"),
+    ],
+    ("proof/exact/parts.py", GRAPHS): [
+        ("slope-counted-twice", "add_into(rest, -slope, root.terms)", "pass"),
+        ("other-root-ignored", "return None if rest else multiple", "return multiple"),
+        ("root-rounded-in", "(float_below(root.lo), float_above(root.hi))",
+         "(float_above(root.lo), float_below(root.hi))"),
+    ],
+    ("proof/exact/regions.py", GRAPHS): [
+        ("falling-kink-lost", "if left < 0 < right or right < 0 < left:", "if left < 0 < right:"),
+    ],
+    ("proof/exact/units.py", GRAPHS): [
+        ("rounded-weight", "weights[index] = mpq(value)", "pass"),
+    ],
+    ("proof/networks.py", GRAPHS): [
+        ("tent-in-any-order", " and bias < units[leader][1]", ""),
+        ("samples-believed", "            if lo < 0:",
+         "            if (value := value.narrow(ZERO, hi)) is None:"),
+    ],
+    ("proof/narrowing.py", GRAPHS): [
+        ("attained-for-bound", "search.upper[0].tolist()", "search.attained[0].tolist()"),
+        ("part-lost", "lo, hi = lo + least, hi + most", "lo, hi = lo + least, hi + least"),
+    ],
+    ("proof/matching.py", GRAPHS): [
+        ("match-taken-as-exact", "(-miss, miss), (value, near)", "(-miss / 2, miss / 2), (value, near)"),
+        ("one-factor-exact", "((off_a, b), (near_a, off_b))", "((off_a, b),)"),
+    ],
+    ("proof/search.py", VERDICTS): [
+        ("retired-forgotten", "self._ceilings[~alive].max(", "self._ceilings[:0].max("),
+        ("trimmed-forgotten", "self._retired = np.maximum(self._retired, cut_off)", "pass"),
+        ("waiting-forgotten", "alive[chosen] = False", "alive[:] = False"),
+        ("last-cut-short", "lo * (1 - share) + hi * share, hi)", "lo + (hi - lo) * share, hi)"),
+    ],
+    ("proof/prover.py", VERDICTS): [
+        ("half-forgotten", "for part in parts]", "for part in parts[:1]]"),
+        ("last-piece-only", "upper = np.maximum(upper, ceilings)", "upper = ceilings"),
+        ("witness-rounded-up", "(((index, 0), lo), ((index, 1), -hi))",
+         "(((index, 0), hi), ((index, 1), -lo))"),
+        ("unbounded-ignored", "if len(bounds) == len(extremes) else", "if bounds else"),
+    ],
+    ("proof/view.py", VAST): [
+        ("outputs-within-floats", "vast = _beyond_every_value(program)", "vast = ONE * 2**1024"),
+    ],
+    ("proof/view.py", VERDICTS): [
+        ("sums-without-bias", "combine(terms[a:b], bias)", "combine(terms[a:b])"),
+    ],
+    ("audit/values.py", VERDICTS): [
+        ("mirror-lost", "[quantity - ceiling, -quantity - ceiling]", "[quantity - ceiling]"),
+        ("one-sign-only", "found = largest(sides)", "found = sides[0]"),
+        ("tolerance-rounded-up", "supremum.bound <= lo:", "supremum.bound <= hi:"),
+        ("no-witness-is-proof", "if worst.bound is not None and worst.bound <= 0:",
+         "if worst.attained <= 0:"),
+        ("run-strays-freely", "quantity + Fraction(stray) - ceiling", "quantity - ceiling"),
+        ("run-has-all-the-room", "[ceiling - Fraction(stray)]", "[ceiling]"),
+        ("bound-rounded-down", "finite(float_above(bound))", "finite(float_below(bound))"),
+    ],
+    ("cnn/recover.py", VERDICTS): [
+        ("truncation-lost", ">> shift) + inputs + 3", ">> shift) + 1"),
+        ("slack-not-carried", "(np.abs(taps).sum(axis=2) @ slack >> shift)", "(0 * taps[:, 0, 0])"),
+        ("dips-lost", "slack = slack + np.maximum(np.array(dips, slack.dtype), 0)", "pass"),
+        ("readout-gain", "[0] * _gain(net), prove", "[0], prove"),
+        ("linear-unit-never-off", "if never_on else ridge", "if True else ridge"),
+        ("distance-without-slack", "self.slack + Fraction(", "Fraction("),
+    ],
+    ("cnn/ridge.py", VERDICTS): [
+        ("signs-taken-as-alike", "np.where(alike, apart, heights)", "apart"),
+    ],
+    ("digits.py", INTERVALS): [
+        ("printed-to-nearest", "rounded(value, digits, ROUND_CEILING)", "rounded(value, digits)"),
+    ],
+}
+# fmt: on
+
+
+class Fault(NamedTuple):
+    name: str
+    file: str
+    old: str
+    new: str
+    tests: str
+
+
+FAULTS = [
+    Fault(f"{Path(file).stem}.{name}", file, old, new, tests)
+    for (file, tests), rows in TABLE.items()
+    for name, old, new in rows
+]
+
+
+def run_tests(source, tests):
+    """Pytest's status, and its line on the first failure."""
+    command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "no:cacheprovider", *tests]
+    environment = os.environ | {"PYTHONPATH": str(source), "COLUMNS": "200"}
+    done = subprocess.run(command, cwd=TESTS, env=environment, capture_output=True, text=True)
+    failures = [line for line in done.stdout.splitlines() if line.startswith("FAILED")]
+    return done.returncode, failures[0].partition("::")[2] if failures else done.stdout[-500:]
+
+
+def run_with(fault, tests):
+    with tempfile.TemporaryDirectory() as source:
+        # The copy keeps times and caches, so the kernel is compiled again only if it has changed.
+        path = shutil.copytree(PACKAGE, Path(source) / "nnbuild") / fault.file
+        path.write_text(path.read_text().replace(fault.old, fault.new))
+        return run_tests(source, tests)
+
+
+def main(names):
+    known = {name for fault in FAULTS for name in (fault.name, fault.name.partition(".")[0])}
+    if unknown := set(names) - known:
+        return f"no such fault: {', '.join(sorted(unknown))}"
+    chosen = [f for f in FAULTS if not names or {f.name, f.name.partition(".")[0]} & set(names)]
+    status, failure = run_tests(PACKAGE.parent, sorted({fault.tests for fault in chosen}))
+    if status:
+        return f"the tests fail with no fault planted: {failure}"
+    survivors = []
+    for fault in chosen:
+        status, failure = run_with(fault, [fault.tests])
+        caught = status == 1  # any other means that no test failed, or that none could run
+        survivors += [fault.name] * (not caught)
+        print(f"{fault.name:38} {failure if caught else f'SURVIVED (status {status})'}", flush=True)
+    print(f"{len(chosen) - len(survivors)} of {len(chosen)} caught")
+    return f"survivors: {' '.join(survivors)}" if survivors else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
