@@ -75,7 +75,7 @@ TABLE = {
     ("proof/floats/piecewise.py", MODELS): [
         ("first-piece-skipped", "if up(rows[middle, START]) < s:", "if rows[middle, START] <= s:"),
         ("last-piece-skipped", "down(rows[row, START]) <= hi", "rows[row, START] < hi"),
-        ("piece-ends-early", "min(hi, up(rows[row + 1, START]))", "min(hi, rows[row, START])"),
+        ("one-end-of-a-piece", "for s in (start, end):", "for s in (start,):"),
         ("line-not-rounded", "intervals.add((down(level), up(level)), rise)",
          "level + rise[0], level + rise[1]"),
         ("radius-lost", "abs(slope) * radius + ", ""),
@@ -85,7 +85,7 @@ TABLE = {
         ("kink-one-end", "max((slope - left) * -lo, (1 - slope) * hi)", "(1 - slope) * hi"),
         ("kink-rounding", "abs(slope) * radius + UNIT * size", "abs(slope) * radius"),
         ("trim-not-rounded", "down(middle + inward)", "middle + inward"),
-        ("trim-wrong-side", "up((hi if sign > 0 else -lo) - goal)", "up(sign * hi - goal)"),
+        ("trim-wrong-side", "up((hi if sign > 0 else -lo) - goal)", "up(hi - goal)"),
     ],
     ("proof/floats/enclose.py", STEPS): [
         ("partial-sums", "lane(partial_sums, SIZE) + ", ""),
@@ -144,7 +144,7 @@ TABLE = {
         ("half-the-dip", "2 * min(-lo, hi)", "min(-lo, hi)"),
     ],
     ("proof/exact/formulas.py", GRAPHS): [
-        ("root-unchecked", '"sqrt": "nonnegative", ', ""),
+        ("division-unchecked", ', "reciprocal": "nonzero"', ""),
         ("power-unchecked", 'self._require(base, "nonnegative" if lo > 0 else "positive")', "pass"),
         ("doubt-ignored", "if not satisfies(value, condition):", "if doubt and doubt[1]:"),
         ("base-raised-freely", "(-miss, ZERO), (base, power)", "(ZERO, ZERO), (base, power)"),
@@ -154,7 +154,8 @@ TABLE = {
     ],
     ("proof/exact/parts.py", GRAPHS): [
         ("slope-counted-twice", "add_into(rest, -slope, root.terms)", "pass"),
-        ("other-root-ignored", "return None if rest else multiple", "return multiple"),
+        ("other-inputs-ignored", "(multiple := self._multiple(root, terms))",
+         "(multiple := terms.get(root.pivot, ZERO) / root.terms[root.pivot])"),
         ("root-rounded-in", "(float_below(root.lo), float_above(root.hi))",
          "(float_above(root.lo), float_below(root.hi))"),
     ],

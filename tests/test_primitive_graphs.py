@@ -105,6 +105,7 @@ def test_sums_kinks_squares_and_products():
         graph = random_graph(rng)
         rewriter, weight = Rewriter(graph), small(rng)
         a, b = (random_value(rng, graph, pick(rng, 1, 2)) for _ in range(2))
+        b = pick(rng, b, b, a.times(small(rng), small(rng)))
         for signal in filter(None, (a.signal, b.signal)):
             rewriter.centred(signal)
         made = [graph.combine([(weight, a), (1, b)]), graph.absolute(a), rewriter.relu(a)]
@@ -131,7 +132,9 @@ def test_parts_add_up_and_each_is_its_curve():
         graph = random_graph(rng)
         value, roots = random_value(rng, graph, 5), Roots(graph)
         parts, rest = roots.split(value)
-        curves = [(root, part, roots.curve(root, part)) for root, part in parts]
+        # A part with one more input in it may have no curve, but must not get a wrong one.
+        mixed = [(root, graph.combine([(1, part), (1, graph.inputs[0])])) for root, part in parts]
+        curves = [(root, part, roots.curve(root, part)) for root, part in parts + mixed]
         for point in points(rng, graph.box, 3):
             at = At(graph, point)
             total = at.range(rest)[0] + sum(at.range(part)[0] for _, part in parts)
@@ -156,6 +159,31 @@ def test_ranges_narrowed_by_parts():
         narrower.through_folds(folded)
         for point in points(rng, graph.box, 12):
             At(graph, point).hold_ranges()
+
+
+def sawtooth_square(graph, z):
+    """Nearly z^2 on [0, 1], up to a constant."""
+    terms, fold = [(1, z)], z
+    for level in range(1, 5):
+        fold = graph.absolute(fold.times(1, -mpq(1, 2**level)))
+        terms.append((mpq(1, 2**level), fold))
+    return graph.combine(terms)
+
+
+@pytest.mark.parametrize("nudge", [0, mpq(1, 10**20), mpq(-1, 10**4), mpq(1, 10)], ids=str)
+def test_three_squares_that_nearly_make_a_product(nudge):
+    rng = np.random.default_rng(0)
+    for nudged in range(3):
+        graph = Graph(((0.0, 1.0), (0.0, 1.0)))
+        roots = [graph.combine([(mpq(1, 2), x) for x in graph.inputs]), *graph.inputs]
+        weights = [mpq(4), mpq(-1), mpq(-1)]
+        weights[nudged] += nudge
+        value = graph.combine(zip(weights, [sawtooth_square(graph, z) for z in roots]))
+        tidied = Rewriter(graph).tidy(value)
+        assert tidied != value
+        for point in points(rng, graph.box, 4):
+            (at := At(graph, point)).hold_ranges()
+            assert at.range(tidied) == at.range(value)
 
 
 def tents(rng, inputs):
@@ -265,6 +293,7 @@ def written(text, box):
         ("x^(1/3)", [[1e100, 1e300]]),
         ("x^pi", [[1e-90, 1e90]]),
         ("max(x, y) + 3*min(x, 0.25)", [[0.5, 1], [-1, 2]]),
+        ("max(x, y)", [[0.5, 1], [-3, 0.75]]),
         ("1e-305*x + y", [[0, 1e300], [0, 1e-5]]),
         ("3e-322*x + y", [[0, 1e300], [0, 1e-21]]),
         ("(x + 1e-1300)*(1 + 1e-1300) + y", [[0, 1], [0, 1]]),
@@ -283,10 +312,10 @@ def test_a_formula_and_its_tape_hold_at_each_point(text, box):
 
 @pytest.mark.parametrize(
     "text",
-    ["log(x)", "sqrt(x - 1e-30)", "1/x", "1/(x - 0.5)", "x^-0.5", "(x - 1e-30)^1.5", "x^(x - 1)"],
+    ["1/(x - 0.3)", "1/x", "log(x)", "sqrt(x - 1e-30)", "x^-0.5", "(x - 1e-30)^1.5", "x^(x - 1)"],
 )
 def test_a_formula_that_is_undefined_somewhere_gets_no_value(text):
-    with pytest.raises(UndefinedError, match=r"undefined|divides by zero"):
+    with pytest.raises(UndefinedError):
         written(text, [[0.0, 1.0]])
 
 

@@ -71,7 +71,7 @@ def argument(rng, op):
         return pick(rng, -1, 1) * float(int(2 ** rng.uniform(0, 48)) * mp.pi / 2)
     if op in (ops.LOG, ops.SQRT, ops.RECIPROCAL):
         return pick(rng, abs(any_size(rng)) or 1.0, 1 + moderate(rng) * 2.0 ** -rng.integers(4, 53))
-    return pick(rng, int(rng.integers(-1100, 1000)) * math.log(2), moderate(rng) * 1e-17)
+    return pick(rng, int(rng.integers(-1080, 1000)) * math.log(2), moderate(rng) * 1e-17, -800.0)
 
 
 @pytest.mark.parametrize("name", ops.BY_NAME)

@@ -88,6 +88,21 @@ class Case:
         lo, hi, size = models.bounds(self.rows, 0, self.width, self.radius, self.basis)
         return (float(lo), float(hi)), size
 
+    def operand(self):
+        """Its values, a range that holds them, and its size.
+
+        At times its large terms cancel, and an interval knows the value far better than it does.
+        """
+        if self.rng.random() < 0.7:
+            return self.values(0, self.radius), *self.bounds()
+        level, slope = moderate(self.rng), 64 * moderate(self.rng)
+        value = pick(self.rng, 0.0, 1e-6 * moderate(self.rng))
+        self.rows[:], self.radius = 0.0, 0.0
+        self.rows[:2] = level, slope
+        point = [(mpq(value) - mpq(level)) / mpq(slope)] * self.variables
+        self.points = [monomials(point, self.basis.order)]
+        return [mpq(value)], (value - 1e-30 * self.rng.random(), value + 1e-30), self.bounds()[1]
+
     def hold(self, slot, radius, truths):
         for columns, truth in zip(self.points, truths, strict=True):
             assert abs(truth - polynomial(self.model(slot), columns)) <= mpq(float(radius))
@@ -136,26 +151,17 @@ def test_multiply():
 
 def test_square():
     for case in cases(300):
-        truths, (within, size) = [x * x for x in case.values(0, case.radius)], case.bounds()
+        values, within, size = case.operand()
         radius = models.square(
             case.rows, 0, case.radius, size, within, case.width, case.basis, case.width
         )
-        case.hold(0, radius, truths)
+        case.hold(0, radius, [x * x for x in values])
 
 
 @pytest.mark.parametrize("left", [0.0, -1.0], ids=["relu", "abs"])
 def test_kink(left):
     for case in cases(300):
-        if case.rng.random() < 0.5:  # large terms that cancel, where only the scaling's error shows
-            case.model(0)[:], case.radius = 0.0, 0.0
-            case.model(0)[:2] = moderate(case.rng), moderate(case.rng) * 8
-            zero = -mpq(case.rows[0]) / mpq(case.rows[1])
-            if abs(zero) > 1:
-                continue
-            case.points, values, size = [[1, zero]], [0], case.bounds()[1]
-            within = -1e-30 * case.rng.random(), 1e-30
-        else:
-            values, (within, size) = case.values(0, case.radius), case.bounds()
+        values, within, size = case.operand()
         if within[0] < 0 < within[1]:
             radius = enclose._kink(case.rows, 0, case.width, case.radius, size, within, left)
             case.hold(0, radius, [max(x, mpq(left) * x) for x in values])
@@ -188,11 +194,13 @@ def apply_table(case, within, kinks, slope, level, values):
 
 def test_table():
     for case in cases(200):
-        rng, values = case.rng, case.values(0, case.radius)
+        rng, (values, within, _) = case.rng, case.operand()
         knots = [pick(rng, mpq(moderate(rng)) / 3, *values) for _ in range(rng.integers(1, 6))]
         kinks = [(knot, mpq(moderate(rng)) / 3) for knot in knots]
         slope, level = (mpq(moderate(rng)) / 3 for _ in range(2))
-        apply_table(case, case.bounds()[0], kinks, slope, level, values)
+        if rng.random() < 0.3:  # near 0 it is then small, and so is the slack of its rows
+            kinks, level = [(mpq(0), kinks[0][1])], mpq(0)
+        apply_table(case, within, kinks, slope, level, values)
 
 
 def test_table_with_a_spike_between_two_floats():

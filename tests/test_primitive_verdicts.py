@@ -32,7 +32,7 @@ from nnbuild.proof.signs import layer_ceilings
 
 @dataclass(frozen=True)
 class Below(Extent):
-    """Goals above the truth, so that the worst point is often in a part that is dropped."""
+    """Fixed goals. With those above the truth, the worst point is often in a part that is dropped."""
 
     marks: tuple[float, float] = (0.0, 0.0)
 
@@ -49,11 +49,12 @@ def true_range(layers, box):
     return oracle.extremes(oracle.Exact(layers).regions(box), 0)
 
 
-def test_the_search_holds_its_bound_after_every_round():
+def test_the_search_holds_its_bound_after_every_round(monkeypatch):
+    monkeypatch.setattr(search, "_ROUND_WORK", 0)  # so that most boxes wait their turn
     for rng in map(np.random.default_rng, range(60)):
         layers, box = small_network(rng, 2, 4), ((-1.0, 1.0),) * 2
         least, most = true_range(layers, box)
-        view, room = Prover(network(layers))._view(box, False), pick(rng, 1e-9, 1e-3, 0.1)
+        view, room = Prover(network(layers))._view(box, False), pick(rng, -0.1, 1e-9, 1e-3, 0.1)
         aim = Below(0.0, marks=(float(most) + room, room - float(least)))
         nothing = np.full((1, 2), -np.inf)
         with np.errstate(all="ignore"):
@@ -133,7 +134,7 @@ def test_an_error_of_one_on_either_side_misses_a_smaller_tolerance(sign, tol):
 @pytest.mark.parametrize("slip", ["1e-30", "1e-400", "(sin(x)^2 + cos(x)^2 - 1 + 1e-200)"])
 def test_the_least_slip_to_the_wrong_side_is_not_proved_away(side, sign, slip):
     compile_kernels()
-    settings = {"domain": [0, 1], "target": f"x {sign} {slip}", "side": side, "timeout": 0.05}
+    settings = {"domain": [1, 2], "target": f"x {sign} {slip}", "side": side, "timeout": 0.05}
     assert not is_proved(nnbuild.check(affine([[1.0]]), **settings))
 
 
