@@ -341,7 +341,7 @@ def test_inputs_that_are_searched_as_one_still_reach_every_value():
         weights = [small(rng) for _ in range(3)]
         other = [weight * pick(rng, 1, 1, 1, 2) for weight in weights]
         a, b = (graph.combine(zip(each, graph.inputs)) for each in (weights, other))
-        value = graph.combine([(1, graph.square(a)), (small(rng), graph.square(b))])
+        value = graph.combine([(1, graph.square(a)), (small(rng), graph.absolute(b))])
         tape = record(graph, [value], None)
         for corner in np.array(np.meshgrid(*tape.box)).reshape(len(tape.box), -1).T:
             truth = At(graph, tape.to_inputs(corner).tolist()).range(value)[0]
