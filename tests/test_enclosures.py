@@ -20,7 +20,7 @@ from nnbuild.proof.exact import balls, ops
 from nnbuild.proof.floats import taylor
 
 PRIMITIVES = {op: oracle.FUNCTIONS.get(name, lambda x: 1 / x) for name, op in ops.BY_NAME.items()}
-PRIMITIVES |= {ops.SQUARE: lambda x: x * x, ops.POWER: lambda x: x**1.25}
+PRIMITIVES |= {ops.POWER: lambda x: x**1.25}
 POSITIVE = (ops.SQRT, ops.LOG, ops.POWER, ops.RECIPROCAL)
 SEAMS = [
     0.35,
@@ -81,7 +81,7 @@ def test_taylor_coefficients_hold_all_over_an_interval(op):
                     assert least - mp.mpf(1e-40) <= truth <= most + mp.mpf(1e-40), (lo, hi, x)
 
 
-@pytest.mark.parametrize("op", [op for op in PRIMITIVES if op != ops.SQUARE])
+@pytest.mark.parametrize("op", PRIMITIVES)
 def test_balls_hold_the_range(op):
     rng = np.random.default_rng(op)
     exponent = (mpq(5, 4), mpq(5, 4)) if op == ops.POWER else None

@@ -83,7 +83,7 @@ REFUSED = [
     ("npz", npz(w1=[[2.0]]), "letter case"),
     ("npz", npz(zipfile.ZIP_LZMA).replace(b"]\0\0", b"\xff\0\0"), "damaged"),
     ("npz", npz(meta='{"layout": "cnn"}', box=[[[0, 1e308]]]), "box has a number"),
-    ("yaml", "cnn: {f: 1, units: 2, domain: [0, 1e308]}", "above 1e150"),
+    ("yaml", "cnn: {f: 1, units: 2, domain: [0, 1e308]}", "above 1e300"),
     ("npz", with_second_layer_in_a_comment(), "damaged"),
     *(("npz", npz(W1=content), "bad.npz") for content in BAD_HEADERS),
     *(("npy", content, "bad.npy") for content in BAD_HEADERS),

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import resource
 import signal
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -140,7 +141,8 @@ def test_a_damaged_cache_of_kernels_costs_only_time(tmp_path):
     line = [sys.executable, "-m", "nnbuild", "eval", "tun: {n: 9, d: 9}", "--at", ",".join("1" * 9)]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     first = subprocess.run(line, env=environment, capture_output=True, check=True)
-    assert (cached := list(tmp_path.rglob("*.nb?")))
+    cached = list(tmp_path.rglob("*.nb?"))
+    assert cached
     for path in cached:
         path.write_bytes(path.read_bytes()[:60])
     again = subprocess.run(line, env=environment, capture_output=True, check=True)

@@ -46,7 +46,7 @@ class _Draft:
 class Attempt:
     def __init__(self, request: Request, terms: Terms, tol: Expr) -> None:
         self.request, self.terms, self.tol = request, terms, tol
-        self.least = least_value(tol, request.box, request.names)
+        self.least = min(least_value(tol, request.box, request.names), 1e300)
         self.reasons: list[str] = []
         self.is_rounding_limited = False
         self._rivals: list[tuple[Style, float]] = []

@@ -35,16 +35,10 @@ def simplify(network: Network, box: Box) -> Simplified:
     best = _pruned(network, box, scale)
     if network.inputs == 1 and lo[0] < hi[0]:
         with suppress(OutOfReachError), np.errstate(all="ignore"):
-            found = as_one_layer(best.network, lo[0], hi[0], best.network.params // 3)
+            same = network if best.distance else best.network
+            found = as_one_layer(same, lo[0], hi[0], best.network.params // 3)
             if found and found[0].params < best.network.params and found[1] <= CLOSENESS * scale:
-                distance = (
-                    math.nextafter(found[1] + best.distance, math.inf)
-                    if best.distance
-                    else found[1]
-                )
-                return Simplified(
-                    found[0], distance, "one hidden layer, a neuron for each linear piece"
-                )
+                return Simplified(*found, "one hidden layer, a neuron for each linear piece")
     return best
 
 

@@ -235,8 +235,6 @@ def _increasing(op: int, a: Interval) -> Interval:
 @inner
 def image(op: int, a: Interval, exponent: Interval) -> Interval:
     """The range of a smooth function, over the part of `a` where it is defined."""
-    if op == ops.SQUARE:
-        return square(a)
     if op == ops.RECIPROCAL:
         return reciprocal(a)
     if op == ops.SIN or op == ops.COS:

@@ -43,8 +43,6 @@ def _derivative(op: int, x: Interval, exponent: Interval, k: int, table: Any) ->
     last = _get(table, k)
     before = _get(table, k - 1) if k else (0.0, 0.0)
     order = float(k)
-    if op == ops.SQUARE:
-        return (0.0, 0.0) if k > 1 else _times(ONE if k else x, 2.0)
     if op == ops.EXP:
         return last
     if op == ops.SIN or op == ops.COS:
