@@ -1,6 +1,5 @@
 """The same function on a box with fewer neurons, and a proof of how nearly it is the same."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
