@@ -3,6 +3,8 @@
 Each imports what it needs when it runs, so that `--help` stays quick.
 """
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -57,6 +59,10 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # Looking for garbage among Numba's modules, as they load and at exit, is a quarter of a check.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     sys.stdout = sys.stdout or io.StringIO()  # a closed one is None
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a narrow locale must not cost the result
