@@ -54,7 +54,7 @@ def hold_ranges(report, regions):
     for i, ((lo, hi), reached) in enumerate(zip(report.range, report.reached, strict=True)):
         least, most = oracle.extremes(regions, i)
         assert (lo is None or lo <= least) and (hi is None or most <= hi)
-        for end in filter(math.isfinite, reached):  # each is the nearest float to a value
+        for end in (end for end in reached if end is not None):  # the nearest float to a value
             assert least <= math.nextafter(end, math.inf) and math.nextafter(end, -math.inf) <= most
 
 
