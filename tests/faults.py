@@ -20,6 +20,7 @@ PACKAGE = TESTS.parent / "src" / "nnbuild"
 INTERVALS, MODELS, STEPS, GRAPHS, VERDICTS = (
     f"test_primitive_{job}.py" for job in ("intervals", "models", "steps", "graphs", "verdicts")
 )
+RUNS = "test_primitive_runs.py"
 TAYLOR = "test_enclosures.py::test_taylor_coefficients_hold_all_over_an_interval"
 BALLS = "test_enclosures.py::test_balls_hold_the_range"
 VAST = "test_soundness.py::test_an_output_far_beyond_float64_is_not_said_to_meet_a_tol"
@@ -206,6 +207,31 @@ TABLE = {
         ("run-strays-freely", "quantity + Fraction(stray) - ceiling", "quantity - ceiling"),
         ("run-has-all-the-room", "[ceiling - Fraction(stray)]", "[ceiling]"),
         ("bound-rounded-down", "finite(float_above(bound))", "finite(float_below(bound))"),
+    ],
+    ("proof/rounding.py", RUNS): [
+        ("input-exact", "np.maximum(sizes * limits[0], limits[1])", "limits[1]"),
+        ("product-exact", "np.abs(np.frexp(layer.weights)[0]) != 0.5", "0"),
+        ("weight-exact", "(numbers.astype(kind.dtype) != numbers)", "(numbers != numbers)"),
+        ("unrounded-ignored", "float(bool(layer.unrounded))", "0.0"),
+        ("no-underflow", "own + 2 * flushed * lost", "own"),
+        ("no-overflow", "own + carried < largest / 2", "own + carried < INF"),
+        ("kinks-in-any-order", " and kink >= lines[row - 1, 0]", ""),
+        ("all-face-right", "left - weight * (lines[column, 1] < 0)", "left"),
+        ("off-in-every-run", "inflate(own + carried, 0) < -hi", "0 < -hi"),
+    ],
+    ("exporting/pieces.py", RUNS): [
+        ("ends-only", "(a, *starts[bisect_right(starts, a) : bisect_right(starts, b)], b)", "(a, b)"),
+        ("difference-exact", "(1 + (self.anchors[rows, None] != 0)) * unit", "unit"),
+        ("sum-too-fine", "np.frexp(size)[1] - 1", "np.frexp(size)[1] - 2"),
+        ("no-underflow", "unit * rise + flushed", "unit * rise"),
+        ("no-overflow", "< float(kind.max) / 2", "< np.inf"),
+    ],
+    ("exporting/promise.py", RUNS): [
+        ("table-has-all-the-tol", "(1 - share) * tol if share else tol", "tol"),
+        ("side-shifted-back", "shifted = residual + (", "shifted = residual - ("),
+        ("run-taken-as-exact", "kept_despite(gaps.in_a_run,", "kept_despite(gaps.exactly,"),
+        ("error-of-the-network", "guarantee, apart.max())", "guarantee, 0.0)"),
+        ("samples-believed", "not any(claim.note for claim in claims)", "True"),
     ],
     ("cnn/recover.py", VERDICTS): [
         ("truncation-lost", ">> shift) + inputs + 3", ">> shift) + 1"),
