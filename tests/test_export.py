@@ -294,6 +294,11 @@ def test_a_spec_is_compiled_in_the_type_of_the_file_where_that_proves_its_runs()
     assert np.abs(batch - np.exp(LINE)).max() <= 1e-4
 
 
+def test_the_tol_that_a_budget_gave_is_not_loosened_for_a_file():
+    spec = "approx: {f: x*x, domain: [1, 2], max_neurons: 60}"
+    assert "--dtype float64" in refusal(spec, "net.onnx", dtype="float32")
+
+
 def test_c_keeps_text_as_text_and_has_several_outputs():
     spec = Path("*", "oops ??", "a\\\n#error é.yaml")
     spec.parent.mkdir(parents=True)

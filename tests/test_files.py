@@ -158,6 +158,12 @@ def test_a_long_table_reads_as_a_short_one_does(tmp_path, fault):
     assert read.lines[[0, -1]].tolist() == [4, 30_004 + bool(fault)]
 
 
+def test_a_lone_carriage_return_costs_a_long_table_no_row(tmp_path):
+    path = tmp_path / "long.csv"
+    path.write_text("x,y\r\r\n" + "".join(f"{i},{i}\r\n" for i in range(40_000)), newline="")
+    assert len(table.read(path, ["x", "y"]).values) == 40_000
+
+
 def test_a_target_too_deep_to_read_back_is_not_stored(run):
     run("build", "act: {d: 1}", "-o", "act.npz")
     assert run("build", json.dumps({"compose": [{"load": "act.npz"}] * 152})).status == 0

@@ -99,12 +99,15 @@ def _heading(job: Job) -> Iterator[str]:
     yield f"// Reads {inputs} input(s) from x and writes {outputs} output(s) to y. It is reentrant."
 
 
+@np.errstate(over="ignore")
 def _lookup(job: Job, table: AnchoredTable, name: str, real: str) -> list[str]:
     """Each row of lines is an anchor, then a slope and a level for each output."""
     edges = rounded(table.knots[[0, -1]], table.dtype).astype(table.dtype)
     first = np.where(edges[0] < table.knots[0], np.nextafter(edges[0], np.inf), edges[0])
     beyond = np.where(edges[1] > table.knots[-1], edges[1], np.nextafter(edges[1], np.inf))
-    knots = np.concatenate([[0.0, first], table.knots[1:-1], [np.nan_to_num(beyond)]])
+    knots = np.concatenate(
+        [[0.0, np.nan_to_num(first)], table.knots[1:-1], [np.nan_to_num(beyond)]]
+    )
     (left, right), (low, high) = _tangents(job, table), next(table.runs(edges[:, None]))
     slopes, levels = np.vstack([left, table.slopes, right]), np.vstack([low, table.levels, high])
     anchors = np.concatenate([edges[:1], table.anchors, edges[1:]])

@@ -66,7 +66,7 @@ class Chooser:
         for change, source, dtype in variants:
             with suppress(BrokenError, InputError):
                 chosen = replace(self, dtype=dtype)._kept(Promise(source, self.new_clock))
-                if chosen.evidence.runs_proved:
+                if chosen.evidence.runs_proved and chosen.candidate.dtype == dtype:
                     chosen.evidence.lines.append(("compiled", f"for this file, with {change}"))
                     return chosen
         return None
@@ -148,7 +148,9 @@ def preferred(kinds: Sequence[type[Candidate]], source: Source) -> Sequence[type
 
 
 def _request(source: Source) -> Request | None:
-    return source.tree.request if isinstance(source.tree, Approx) and not source.loaded else None
+    """Only one with a tol of its own: that of a mere `max_neurons` would change with the network."""
+    tree = None if source.loaded else source.tree
+    return tree.request if isinstance(tree, Approx) and tree.request.tol else None
 
 
 def _changed(source: Source, **changes: Any) -> Source:

@@ -58,6 +58,7 @@ def files(job: Job) -> Files:
         ("note", "a solver's own tolerances, often 1e-6, come on top and can use up any margin"),
         ("variables", f"{_listed([*names.values()])} -> {_listed(milp.outputs)}"),
         ("size", f"{len(milp.rows):,} constraints, {len(milp.binaries):,} binary variable(s)"),
+        *(line for line in job.evidence.lines if line[0] == "compiled"),
     ]
     return {job.path: encoded(_lines(job, milp, names))}
 

@@ -182,7 +182,7 @@ def _proved(
         if claim.verdict != "holds":
             asked = f"its tol of {brief(guarantee.tol_text)}" if claim.id == "tol" else "its side"
             where = brief(describe_point(guarantee.names, claim.witness or ()), 60)
-            cause = f"it breaks {asked} at {where}"
+            cause = f"it {'leaves rounding no room in' if share else 'breaks'} {asked} at {where}"
             if claim.verdict == "undecided":
                 cause = f"{asked} could not be proved (more --timeout may help)"
             needed = claim.measured if claim.id == "tol" else None

@@ -69,6 +69,8 @@ def _plain_numbers(
     text: str, separator: str, names: Sequence[str]
 ) -> tuple[Floats, Integers] | None:
     """A long file's rows and their lines, if all are just numbers: NumPy reads those far faster."""
+    if text.count("\r") != text.count("\r\n"):  # the two readers would count lines differently
+        return None
     with suppress(ValueError):
         header, body = _split_header(_rows(_head(text), separator, ""), names)
         if not body or (header and len(header) != len(body[0][1])):
