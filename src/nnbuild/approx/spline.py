@@ -148,7 +148,7 @@ class Spline:
 
 def _share_out(errors: Sequence[float], room: float, layers: int) -> list[Fineness]:
     """The fewest folds in all that bring the sum of the errors within the room."""
-    if not room > 0:
+    if not (room > 0 and sum(errors) < 1e100 * room):
         raise OutOfReachError("no room is left for the products")
     errors, folds = [1.1 * error for error in errors], [2] * len(errors)
     while sum(left := [error / 4**k for error, k in zip(errors, folds)]) > room:
