@@ -135,14 +135,20 @@ def _require_possible(source: Source, path: Path, dtype: str | None) -> None:
 def _network(
     source: Source, path: Path, dtype: FloatType | None, layout: Layout | None, clock: "NewClock"
 ) -> "_Prepared":
+    from nnbuild.exporting.candidates import BrokenError
     from nnbuild.exporting.choice import Chooser, preferred
     from nnbuild.exporting.job import Job
+    from nnbuild.exporting.remedies import refusal, remedies
 
     writer = import_module(f"{__name__}.{FORMATS[path.suffix.lower()].module}")
     kinds = preferred(writer.CANDIDATES, source)
     if layout and not (kinds := [kind for kind in writer.CANDIDATES if kind.layout == layout]):
         raise InputError(f"a {path.suffix} file has no layout '{brief(layout)}'")
-    promise, candidate, guarantee, evidence = Chooser(kinds, dtype, clock).choose(source)
+    chooser = Chooser(kinds, dtype, clock)
+    try:
+        promise, candidate, guarantee, evidence = chooser.choose(source)
+    except BrokenError as broken:
+        raise refusal(broken, remedies(source, chooser, broken)) from None
     files = writer.files(Job(source.name, path, candidate, guarantee, evidence, clock))
     doubts = _undecided(promise.undecided)
     if guarantee.tol and not evidence.runs_proved:
@@ -154,8 +160,8 @@ def _network(
 
 def _cnn(source: Source, path: Path, new_clock: "NewClock") -> "_Prepared":
     from nnbuild.exporting.candidates import BrokenError
-    from nnbuild.exporting.choice import looser_tol, refusal
     from nnbuild.exporting.cnn import ConvExport
+    from nnbuild.exporting.remedies import looser_tol, refusal
 
     exported = None
     try:
