@@ -180,6 +180,8 @@ class Attempt:
                 break
             if (doubt := current.verifier.doubt(current.reserve)) is None:
                 return current
+            if current.verifier.was_laborious:
+                break
             if extra is not None:
                 landmarks += doubt if len(doubt) == 1 else ()
                 reserve = draft.reserve + extra * draft.plan.allowance.half

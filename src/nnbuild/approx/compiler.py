@@ -13,10 +13,12 @@ from nnbuild.approx.request import Request
 from nnbuild.approx.terms import Terms
 from nnbuild.errors import InputError
 from nnbuild.formula.expression import Expr, is_constant, number, text
+from nnbuild.proof.clock import Clock
 from nnbuild.proof.domain import settled_box
 from nnbuild.proof.prover import Prover
 
 _QUICK_NEURONS = 12_000
+_SECONDS_FOR_A_HINT = 10
 _FIRST_WORTH_TRYING = {"float64": 120, "float32": 12}
 """In last bits of the result. In float64 the proof's own rounding needs room too."""
 
@@ -78,8 +80,12 @@ def _refusal(attempt: Attempt) -> str:
     def tol(step: Fraction) -> Expr:
         return number(step) if is_flat else step * attempt.tol
 
+    clock = Clock(_SECONDS_FOR_A_HINT)
+
     def builds(step: Fraction) -> bool:
-        return bool(Attempt(quick, attempt.terms, tol(step)).compiled(retry=False))
+        return not clock.is_up() and bool(
+            Attempt(quick, attempt.terms, tol(step)).compiled(retry=False)
+        )
 
     start = max(1.0, _FIRST_WORTH_TRYING[request.dtype] * attempt.floor)
     start *= attempt.least if is_flat else 1.0

@@ -24,6 +24,7 @@ from nnbuild.proof.prover import Prover, largest
 from nnbuild.runtime.blas import blas_run
 from nnbuild.runtime.evaluate import evaluate_twofold
 
+_MUCH_WORK = 20_000_000
 _SAMPLES = 20_000
 _SAMPLE_SAFETY = 3.0
 
@@ -70,6 +71,11 @@ class Verifier:
         )
         shares = strays / np.maximum(sample([self.tol], points), self.least)
         return _SAMPLE_SAFETY * float(np.nan_to_num(shares, nan=np.inf).max())
+
+    @property
+    def was_laborious(self) -> bool:
+        """Whether the exact part of its proof took many seconds, as it would for any like it."""
+        return self.prover.view(self.request.box).graph.work > _MUCH_WORK
 
     def doubt(self, reserve: float) -> Point | None:
         """None if the error is proved to leave that share of tol free; else where it may not."""
