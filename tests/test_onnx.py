@@ -413,3 +413,9 @@ def test_gemm_on_rank_four_from_matlab(shared_nets):
     values = network(np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 5), dtype="float64")
     assert network.widths == (5, 20, 20, 20, 1)
     assert (values.min(), values.max()) == pytest.approx((-0.195557, -0.071740), abs=1e-5)
+
+
+@pytest.mark.parametrize("order", ["x masked", "masked x"])
+def test_a_maximum_with_a_masked_value_keeps_its_digits(save, order):
+    steps = ["h = MatMul x w", "masked = Add h mask", f"y = Max {order}"]
+    assert_agrees(save(model(steps, (1, 2), {"w": (2, 2), "mask": [-1e9, 0.5]})))

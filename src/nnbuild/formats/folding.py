@@ -170,6 +170,18 @@ class Affine:
         circuit.hidden[self.depth].append(self)
         return circuit.neurons(depth, first + np.arange(self.size))
 
+    def larger(self, other: "Affine", dtype: FloatType) -> "Affine":
+        """One of the two plus a ramp. It is not the one with a far constant, such as a mask's."""
+        lead, far = self - other, np.maximum(self._constant_sizes(), _NEAR_ZERO[dtype])
+        if not (swapped := (other._constant_sizes() > far) * 1.0).any():
+            return other + lead.relu()
+        return other + lead.scale(swapped) + lead.scale(1 - 2 * swapped).relu()
+
+    def _constant_sizes(self) -> Exact:
+        sizes, constant = np.zeros(self.size, self.values.dtype), self.columns == BIAS
+        sizes[self.rows[constant]] = abs(self.values[constant])
+        return sizes
+
     def clip(self, lows: Floats, highs: Floats, dtype: FloatType) -> "Affine":
         """`min(max(self, lows), highs)`, where a limit may be infinite."""
         lows = np.minimum(lows, highs)

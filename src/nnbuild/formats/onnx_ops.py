@@ -323,7 +323,8 @@ def maximum(a: Value, b: Value, /) -> Value:
     x = _variable(a, b)
     other = b if x is a else a
     if isinstance(other, Tensor):
-        return add(other, relu(sub(x, other)))
+        shape = np.broadcast_shapes(x.shape, other.shape)
+        return x.holding(x.spread(x, shape).larger(x.spread(other, shape), x.dtype), shape)
     return x.clip(other, np.array(np.inf))
 
 

@@ -66,7 +66,7 @@ def rounding_bounds(
             least, most = known(number)
             np.maximum(values[..., _LO], least, out=values[..., _LO])
             np.minimum(values[..., _HI], most, out=values[..., _HI])
-        if hidden and number and values[..., _CARRIED].max() > 1e3 * values[..., _HI].max() > 0:
+        if hidden and number and values[..., _CARRIED].max() / 1e3 > values[..., _HI].max() > 0:
             return hopeless  # it only grows from here
     return np.nextafter(values[..., _OWN] + values[..., _CARRIED], np.inf)
 
