@@ -180,7 +180,7 @@ TABLE = {
         ("one-factor-exact", "((off_a, b), (near_a, off_b))", "((off_a, b),)"),
     ],
     ("proof/search.py", VERDICTS): [
-        ("retired-forgotten", "self._ceilings[~alive].max(", "self._ceilings[:0].max("),
+        ("retired-forgotten", "self._ceilings[~alive]", "self._ceilings[:0]"),
         ("trimmed-forgotten", "self._retired = np.maximum(self._retired, cut_off)", "pass"),
         ("waiting-forgotten", "alive[chosen] = False", "alive[:] = False"),
         ("last-cut-short", "lo * (1 - share) + hi * share, hi)", "lo + (hi - lo) * share, hi)"),

@@ -57,7 +57,7 @@ class Search:
 
     @property
     def upper(self) -> Floats:
-        return np.asarray(np.maximum(self._retired, self._ceilings.max(axis=0, initial=-np.inf)))
+        return np.asarray(np.maximum(self._retired, _highest(self._ceilings)))
 
     def witness(self, quantity: int, side: int) -> tuple[float, ...]:
         return tuple(self.tape.to_inputs(self.points[quantity, side]).tolist())
@@ -88,13 +88,11 @@ class Search:
     def _refine(self) -> bool:
         """Do one round of work. False means that there was none left to do."""
         goals, units = self._goals()
-        excess = np.where(
-            self._ceilings > goals, (self._ceilings - goals) / units[:, None], -1.0
-        ).max(axis=(1, 2), initial=-1.0)
+        ceilings, goal = _by_column(self._ceilings), goals[..., None]
+        excess = np.where(ceilings > goal, (ceilings - goal) / units[:, None, None], -1.0)
+        excess = excess.max(axis=(0, 1), initial=-1.0)
         alive = (excess >= 0) & (self._axes >= 0)
-        self._retired = np.maximum(
-            self._retired, self._ceilings[~alive].max(axis=0, initial=-np.inf)
-        )
+        self._retired = np.maximum(self._retired, _highest(self._ceilings[~alive]))
         if not alive.any():
             self._boxes, self._ceilings, self._axes = (
                 self._boxes[:0],
@@ -113,8 +111,8 @@ class Search:
         boxes, ceilings, axes = self._enclose(
             boxes, self._ceilings[chosen].repeat(pieces, axis=0), explore=True
         )
-        self._boxes = np.concatenate([self._boxes[alive], boxes])
-        self._ceilings = np.concatenate([self._ceilings[alive], ceilings])
+        self._boxes = np.concatenate([self._boxes.compress(alive, axis=0), boxes])
+        self._ceilings = np.concatenate([self._ceilings.compress(alive, axis=0), ceilings])
         self._axes = np.concatenate([self._axes[alive], axes])
         return True
 
@@ -178,6 +176,15 @@ class Search:
         self._best = np.maximum(self._best, highest)
         self.attained = np.maximum(self.attained, highest)
         self._blur = np.fmax(self._blur, (2 * above - below).max(axis=0))
+
+
+def _by_column(ceilings: Floats) -> Floats:
+    """With the boxes last. NumPy is many times slower along a short last axis."""
+    return np.ascontiguousarray(ceilings.transpose(1, 2, 0))
+
+
+def _highest(ceilings: Floats) -> Floats:
+    return np.asarray(_by_column(ceilings).max(axis=2, initial=-np.inf))
 
 
 def _split(boxes: Floats, axes: np.ndarray, pieces: int) -> Floats:
