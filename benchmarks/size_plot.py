@@ -13,7 +13,7 @@ def front(results: Iterable[Sized]) -> list[Point]:
     """Those that no smaller network beats."""
     points: list[Point] = []
     for result in sorted(results, key=lambda each: (each.nonzeros, each.error)):
-        if not points or result.error < points[-1].error:
+        if not points or result.error < points[-1].x:
             points.append(Point(result.error, result.nonzeros))
     return points
 
