@@ -1,7 +1,7 @@
 """Boxes, and points in them."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nnbuild.digits import exactly
 from nnbuild.errors import brief
@@ -23,6 +23,12 @@ def between(lo: ArrayLike, hi: ArrayLike, share: ArrayLike) -> Floats:
     return np.asarray(
         np.clip(np.multiply(lo, np.subtract(1, share)) + np.multiply(hi, share), lo, hi)
     )
+
+
+def outside(box: ArrayLike, points: Floats) -> NDArray[np.bool_]:
+    """For each of the (points, inputs), whether it lies outside the box."""
+    lo, hi = np.transpose(box)
+    return np.asarray(((points < lo) | (points > hi)).any(axis=1))
 
 
 def octaves(lo: float, hi: float, step: int = 1) -> Floats:

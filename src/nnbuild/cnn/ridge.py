@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nnbuild.box import between
+from nnbuild.box import between, outside
 from nnbuild.layer import Floats
 
 Exact = NDArray[np.object_]
@@ -135,7 +135,7 @@ class Scaling:
         self.float_radius = np.maximum(self.radius.astype(np.float64), 5e-324)
 
     def outside(self, points: Floats) -> NDArray[np.bool_]:
-        return np.asarray(((points < self.lo) | (points > self.hi)).any(axis=1))
+        return outside(self.box, points)
 
     def inward(self, points: Floats) -> Floats:
         # Differences from the ends stay accurate on a box that is far from the origin.

@@ -10,7 +10,7 @@ import numpy as np
 from nnbuild.errors import InputError, brief
 from nnbuild.exporting.candidates import Ordered, rounded
 from nnbuild.exporting.job import Files, Job, encoded
-from nnbuild.exporting.pieces import AnchoredTable
+from nnbuild.exporting.pieces import AnchoredTable, in_pairs
 from nnbuild.formula.floats import sample
 from nnbuild.layer import Floats, Integers
 from nnbuild.network import FloatType
@@ -111,7 +111,7 @@ def _lookup(job: Job, table: AnchoredTable, name: str, real: str) -> list[str]:
     (left, right), (low, high) = _tangents(job, table), next(table.runs(edges[:, None]))
     slopes, levels = np.vstack([left, table.slopes, right]), np.vstack([low, table.levels, high])
     anchors = np.concatenate([edges[:1], table.anchors, edges[1:]])
-    lines = np.column_stack([anchors, np.stack([slopes, levels], axis=2).reshape(len(knots), -1)])
+    lines = np.column_stack([anchors, in_pairs(slopes, levels)])
     scale, firsts, span = _buckets(knots[1:], table.dtype)
     size = (knots.size + lines.size) * edges.itemsize + firsts.size * (
         2 if len(knots) < 1 << 16 else 8

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnbuild.exporting.job import Files, Job, encoded
-from nnbuild.exporting.pieces import Table
+from nnbuild.exporting.pieces import Table, in_pairs
 
 CANDIDATES = (Table,)
 
@@ -13,7 +13,7 @@ def files(job: Job) -> Files:
     assert isinstance(table, Table)
     tags = [str(i + 1) for i in range(count)] if count > 1 else [""]
     header = ["knot", "end", *(name + tag for tag in tags for name in ("slope", "intercept"))]
-    lines = np.stack([table.slopes, table.levels], axis=2).reshape(-1, 2 * count)
+    lines = in_pairs(table.slopes, table.levels)
     rows = np.column_stack([table.knots[:-1], table.knots[1:], lines])
     job.evidence.lines.append(("pieces", f"{len(rows):,}"))
     return {job.path: encoded([",".join(header), *(",".join(map(repr, r)) for r in rows.tolist())])}

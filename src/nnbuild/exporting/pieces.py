@@ -17,6 +17,11 @@ MAX_DEEP_KNOTS = 8192
 """A deep network with more is smaller as it is than as a table."""
 
 
+def in_pairs(slopes: Floats, levels: Floats) -> Floats:
+    """As files hold them: a row for each piece, with a slope and a level for each output in turn."""
+    return np.stack([slopes, levels], axis=2).reshape(len(slopes), -1)
+
+
 class Table(Candidate):
     """From `knots[i]` up to the next, output j is `slopes[i, j] * (x - anchors[i]) + levels[i, j]`."""
 

@@ -124,10 +124,8 @@ _Proof = tuple[list[ClaimResult], Lines, bool]
 
 
 def _weights_proved(judge: Judge, guarantee: Guarantee, dtype: FloatType) -> _Proof:
-    claims, kept = (
-        _proved(judge, guarantee, dtype),
-        f"the {dtype} weights in exact arithmetic keep it",
-    )
+    claims = _proved(judge, guarantee, dtype)
+    kept = f"the {dtype} weights in exact arithmetic keep it"
     lines = [("proved", f"{kept}, with an error of at most {_error(judge, guarantee, 0.0)}")]
     if runs_proved := not any(claim.note for claim in claims):
         lines.append(("proved", f"so does every run in {dtype}, in any order of summation"))

@@ -35,25 +35,25 @@ def _pointer(context: Any, builder: Any, array_type: Any, arguments: Any, to: An
     return builder.bitcast(builder.gep(data, [index]), context.get_value_type(to).as_pointer())
 
 
+def _reading(array: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, arguments, lanes), align=4)
+
+    return generate
+
+
 def loader(size: int) -> Callable[..., Any]:
     """Make `load(array, index)`, which reads `size` bytes of a contiguous array, unchecked."""
 
     def load(_: Any, array: Any, index: Any) -> Any:
         lanes = Lanes(array.dtype, 8 * size // array.dtype.bitwidth)
-
-        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            return builder.load(_pointer(context, builder, array, arguments, lanes), align=4)
-
-        return lanes(array, types.intp), generate
+        return lanes(array, types.intp), _reading(array, lanes)
 
     return intrinsic(load)  # type: ignore[no-any-return]
 
 
 def _load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, arguments, like), align=4)
-
-    return like(array, types.intp, like), generate
+    return like(array, types.intp, like), _reading(array, like)
 
 
 def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:

@@ -52,6 +52,7 @@ class Prover:
     def __init__(self, network: Network, clock: Clock | None = None) -> None:
         self.network, self.clock = network, clock or Clock()
         self._views: dict[object, View] = {}
+        self._roundings: dict[object, tuple[list[Box], Floats]] = {}
         self._outputs: dict[Point, list[Value]] = {}
 
     @classmethod
@@ -83,10 +84,12 @@ class Prover:
 
     def rounding(self, box: Box, dtype: str) -> tuple[list[Box], Floats]:
         """Parts of the box, and on each a proved bound on how far any run strays, for each output."""
-        parts, known = slices(self.network, box), None
-        if self.is_structured and self.network.depth > 2:
-            known = self._view(box, True).layer_ranges
-        return parts, rounding_bounds(self.network, parts, dtype, known)
+        if (key := (tuple(box), dtype)) not in self._roundings:
+            parts, known = slices(self.network, box), None
+            if self.is_structured and self.network.depth > 2:
+                known = self._view(box, True).layer_ranges
+            self._roundings[key] = parts, rounding_bounds(self.network, parts, dtype, known)
+        return self._roundings[key]
 
     def largest_share(self, amounts: Floats, tol: Expr, box: Box, parts: Floats) -> float:
         """A share of tol that is proved to be no less than the amount on each part of the box."""

@@ -7,10 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from nnbuild.box import describe
+from nnbuild.box import describe, outside
 from nnbuild.cnn.model import CNN, Model
 from nnbuild.cnn.request import Progress, Task
 from nnbuild.constructions.cnn import Cnn
@@ -70,14 +67,9 @@ class Source:
 
     def doubts_about(self, points: Floats) -> Iterator[str]:
         """What is known of a model holds only on a box, and these points may not lie in it."""
-
-        def outside(box: ArrayLike) -> int:
-            lo, hi = np.array(box).T
-            return int(np.count_nonzero(((points < lo) | (points > hi)).any(axis=1)))
-
-        if isinstance(self.model, CNN) and (count := outside(self.model.scaling.box)):
+        if isinstance(self.model, CNN) and (count := self.model.scaling.outside(points).sum()):
             yield f"{count} of {len(points)} points lie outside the CNN's box, and were clipped to it"
-        elif self.settings.box and (count := outside(self.settings.box)):
+        elif self.settings.box and (count := outside(self.settings.box, points).sum()):
             yield (
                 f"{count} of {len(points)} points lie outside the domain, "
                 f"and the proof stops at {describe(self.settings.box)}"
