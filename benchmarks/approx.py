@@ -23,10 +23,11 @@ import nnbuild
 from benchmarks.cnn import cpu_time
 from benchmarks.table import Row, Timing, figure
 from benchmarks.timing import best, command
-from nnbuild import Network, calculus
-from nnbuild.digits import above
-from nnbuild.formula.floats import sample
-from nnbuild.formula.parse import parse
+from nnbuild import Network
+from nnbuild.core.digits import above
+from nnbuild.core.formula.floats import sample
+from nnbuild.core.formula.parse import parse
+from nnbuild.make import calculus
 
 
 class Problem(NamedTuple):

@@ -19,7 +19,7 @@ from benchmarks.table import Row, Timing
 from nnbuild.cnn.fit import fit_formula
 from nnbuild.cnn.ridge import Ridge
 from nnbuild.cnn.search import peaks, target_on
-from nnbuild.source.opening import open_source
+from nnbuild.spec.opening import open_source
 
 IMU = Path(__file__).parents[2] / "shared" / "data" / "imu" / "imu.csv"
 _P = np.arange(16)

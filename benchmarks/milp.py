@@ -19,7 +19,7 @@ from benchmarks.cnn import cpu_time
 from benchmarks.table import Row, Timing, duration
 from benchmarks.training import GAUSS4
 from nnbuild import Network
-from nnbuild.layer import Layer
+from nnbuild.core.layer import Layer
 
 LIMIT = 20.0
 

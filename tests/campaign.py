@@ -1,4 +1,4 @@
-"""The soundness trials at length: `python tests/campaign.py COUNT [SEED] [--only TRIAL ...]`.
+"""The soundness trials at length: `python -m tests.campaign COUNT [SEED] [--only TRIAL ...]`.
 
 Each case is named by its trial and its seed, so `TRIALS[name](seed)` runs it again.
 """
@@ -11,13 +11,14 @@ import traceback
 import warnings
 from collections import Counter
 
-import test_enclosures
-import test_soundness
-import test_soundness_compiled
-import test_soundness_specs
-import test_soundness_verdicts
-
 import nnbuild
+from tests.proof import (
+    test_enclosures,
+    test_soundness,
+    test_soundness_compiled,
+    test_soundness_specs,
+    test_soundness_verdicts,
+)
 
 _MODULES = (test_soundness, test_enclosures, test_soundness_compiled, test_soundness_specs)
 _MODULES += (test_soundness_verdicts,)

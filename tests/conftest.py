@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-from nnbuild.cli import main
+from nnbuild.cli.program import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,6 +1,6 @@
 """Plant faults that make a verdict or an export wrong, one at a time, and see that the tests catch each.
 
-    python tests/faults.py [NAME ...]
+    python -m tests.faults [NAME ...]
 
 A name is that of a fault, or its part before the dot. Each fault goes into a temporary copy of `src`.
 One in the compiled kernel costs some ten seconds, unless its tests run it as plain Python.
@@ -18,18 +18,23 @@ TESTS = Path(__file__).parent
 PACKAGE = TESTS.parent / "src" / "nnbuild"
 
 INTERVALS, MODELS, STEPS, GRAPHS, VERDICTS = (
-    f"test_primitive_{job}.py" for job in ("intervals", "models", "steps", "graphs", "verdicts")
+    f"proof/test_primitive_{job}.py"
+    for job in ("intervals", "models", "steps", "graphs", "verdicts")
 )
-RUNS, JUDGE, UNKNOWN = "test_primitive_runs.py", "test_verdicts.py", "test_unknown_operations.py"
-ONNX, WRITTEN, EXPORTS = "test_onnx.py", "test_written_steps.py", "test_export.py"
-TAYLOR = "test_enclosures.py::test_taylor_coefficients_hold_all_over_an_interval"
-BALLS = "test_enclosures.py::test_balls_hold_the_range"
-VAST = "test_soundness.py::test_an_output_far_beyond_float64_is_not_said_to_meet_a_tol"
+RUNS, JUDGE, UNKNOWN = (
+    "proof/test_primitive_runs.py",
+    "tasks/test_verdicts.py",
+    "proof/test_unknown_operations.py",
+)
+ONNX, WRITTEN, EXPORTS = "files/test_onnx.py", "files/test_written_steps.py", "tasks/test_export.py"
+TAYLOR = "proof/test_enclosures.py::test_taylor_coefficients_hold_all_over_an_interval"
+BALLS = "proof/test_enclosures.py::test_balls_hold_the_range"
+VAST = "proof/test_soundness.py::test_an_output_far_beyond_float64_is_not_said_to_meet_a_tol"
 
 # For each file and the tests that guard it: a fault's name, the old text, and the new text.
 # fmt: off
 TABLE = {
-    ("proof/floats/intervals.py", INTERVALS): [
+    ("proof/rules/intervals.py", INTERVALS): [
         ("no-last-bit", "x - (abs(x) * EPS + TINY)", "x - TINY"),
         ("no-underflow", "x - (abs(x) * EPS + TINY)", "x - abs(x) * EPS"),
         ("no-overflow", "x = HUGE if x > HUGE else x", "pass"),
@@ -49,14 +54,14 @@ TABLE = {
         ("erf-tail", "return down(1.0), 1.0", "return 1.0, 1.0"),
         ("root-not-rounded", "max(down(root), 0.0), up(root)", "root, up(root)"),
     ],
-    ("proof/floats/taylor.py", TAYLOR): [
+    ("proof/rules/taylor.py", TAYLOR): [
         ("at-one-end", "else sine(x, op - ops.SIN + 1)", "else sine((x[0], x[0]), op - ops.SIN + 1)"),
         ("term-lost", "for i in range(1, k):", "for i in range(2, k):"),
     ],
-    ("proof/floats/basis.py", MODELS): [
+    ("proof/rules/basis.py", MODELS): [
         ("odd-taken-for-square", "(m[::2] == m[1::2])", "(len(m) % 2 == 0)"),
     ],
-    ("proof/floats/models.py", MODELS): [
+    ("proof/rules/models.py", MODELS): [
         ("not-inflated", "bound * (1 + (roundings + 8) * EPS) + TINY", "bound + TINY"),
         ("roundings-not-counted", "(roundings + 8) * EPS", "2 * EPS"),
         ("no-underflow", "(roundings + 8) * EPS) + TINY", "(roundings + 8) * EPS)"),
@@ -74,7 +79,7 @@ TABLE = {
         ("remainder-at-centre", "coefficients(op, within,", "coefficients(op, (centre, centre),"),
         ("remainder-odd-power", "if order % 2 == 0:", "if False:"),
     ],
-    ("proof/floats/piecewise.py", MODELS): [
+    ("proof/rules/piecewise.py", MODELS): [
         ("first-piece-skipped", "if up(rows[middle, START]) < s:", "if rows[middle, START] <= s:"),
         ("last-piece-skipped", "down(rows[row, START]) <= hi", "rows[row, START] < hi"),
         ("one-end-of-a-piece", "for s in (start, end):", "for s in (start,):"),
@@ -83,13 +88,13 @@ TABLE = {
         ("radius-lost", "abs(slope) * radius + ", ""),
         ("scaling-rounding", "radius += models.UNIT * ", "radius += 0 * "),
     ],
-    ("proof/floats/enclose.py", MODELS): [
+    ("proof/rules/enclose.py", MODELS): [
         ("kink-one-end", "max((slope - left) * -lo, (1 - slope) * hi)", "(1 - slope) * hi"),
         ("kink-rounding", "abs(slope) * radius + UNIT * size", "abs(slope) * radius"),
         ("trim-not-rounded", "down(middle + inward)", "middle + inward"),
         ("trim-wrong-side", "up((hi if sign > 0 else -lo) - goal)", "up(hi - goal)"),
     ],
-    ("proof/floats/enclose.py", STEPS): [
+    ("proof/rules/enclose.py", STEPS): [
         ("partial-sums", "lane(partial_sums, SIZE) + ", ""),
         ("weight-rounding", " + 3 * lane(sizes, SIZE)", ""),
         ("bias-rounding", " + 2 * abs(bias))", ")"),
@@ -101,7 +106,7 @@ TABLE = {
          "if column + CHUNK < memory.extents[source]:"),
         ("box-rounded-in", "inflate(max(hi - middle, middle - lo), 0)", "hi / 2 - lo / 2"),
     ],
-    ("proof/floats/tape.py", GRAPHS): [
+    ("proof/rules/tape.py", GRAPHS): [
         ("tiny-weight-dropped", "slack += size", "pass"),
         ("subnormal-weight", "if abs(weight) >= _SMALLEST_WEIGHT:", "if weight:"),
         ("unknown-at-middle", "self._sum(middle, slack)", "self._sum(middle)"),
@@ -110,42 +115,42 @@ TABLE = {
         ("unlike-inputs-merged", "(number, weight / lead) for", "number for"),
         ("merged-range-short", "slope = (hi - lo) / (ends[0][1] - ends[0][0])", "slope = ONE"),
     ],
-    ("proof/exact/rational.py", INTERVALS): [
+    ("core/rational.py", INTERVALS): [
         ("nearest-for-above", "if exact(guess) >= value else", "if True else"),
         ("below-the-floats", "max(guess, -sys.float_info.max)", "guess"),
         ("shortened-inward", "math.ceil(value / step)", "math.floor(value / step)"),
         ("tiny-taken-for-zero", "if value > 0 else ZERO", "if False else ZERO"),
     ],
-    ("proof/exact/balls.py", INTERVALS): [
+    ("proof/rules/balls.py", INTERVALS): [
         ("radius-lost", "ball.upper().man_exp()", "ball.mid().man_exp()"),
         ("tiny-taken-for-zero", "if mantissa > 0 else ZERO", "if False else ZERO"),
         ("one-exponent", "for p in set(exponent)", "for p in exponent[:1]"),
     ],
-    ("proof/exact/balls.py", BALLS): [
+    ("proof/rules/balls.py", BALLS): [
         ("second-peak-lost", "min(last, first + 3)", "min(last, first + 1)"),
     ],
-    ("proof/exact/graph.py", GRAPHS): [
+    ("proof/rules/graph.py", GRAPHS): [
         ("square-never-zero", "(least**2, most**2)", "(min(e**2 for e in unit.range), most**2)"),
         ("nearly-positive", "if lo >= 0 or hi <= 0:",
          "if (lo := lo + (hi - lo) / 2**50) >= 0 or hi <= 0:"),
         ("offsets-confused", "if first == second:", "if first.signal is second.signal:"),
         ("alias-offset", "weight * scale, offset + weight * shift", "weight * scale, offset"),
     ],
-    ("proof/exact/ranges.py", GRAPHS): [
+    ("proof/rules/ranges.py", GRAPHS): [
         ("vertex-lost", "for s in (left, vertex, right)", "for s in (left, right)"),
         ("product-shift", " + q * b.offset", ""),
     ],
-    ("proof/exact/squares.py", GRAPHS): [
+    ("proof/rules/squares.py", GRAPHS): [
         ("halves-without-zero", "(1, constant(ZERO)), ", ""),
         ("fold-constant", "offset -= (weight - wanted) * vertex**2", "pass"),
         ("nearly-equal-squares", "squares[w] += weight * ratio**2", "squares[w] = ZERO"),
         ("expansion-constant", "(p * q, constant(ONE)),", ""),
     ],
-    ("proof/exact/lookalikes.py", GRAPHS): [
+    ("proof/rules/lookalikes.py", GRAPHS): [
         ("offsets-taken-as-equal", "shift = value.offset - other.offset", "shift = ZERO"),
         ("half-the-dip", "2 * min(-lo, hi)", "min(-lo, hi)"),
     ],
-    ("proof/exact/formulas.py", GRAPHS): [
+    ("proof/rules/formulas.py", GRAPHS): [
         ("division-unchecked", ', "reciprocal": "nonzero"', ""),
         ("power-unchecked", 'self._require(base, "nonnegative" if lo > 0 else "positive")', "pass"),
         ("doubt-ignored", "if not satisfies(value, condition):", "if doubt and doubt[1]:"),
@@ -154,72 +159,72 @@ TABLE = {
          "self.multiply(size, self.graph.absolute(base)) if"),
         ("max-range", "narrow(*map(max, a.range, b.range))", "narrow(*b.range)"),
     ],
-    ("proof/exact/parts.py", GRAPHS): [
+    ("proof/rules/parts.py", GRAPHS): [
         ("slope-counted-twice", "add_into(rest, -slope, root.terms)", "pass"),
         ("other-inputs-ignored", "(multiple := self._multiple(root, terms))",
          "(multiple := terms.get(root.pivot, ZERO) / root.terms[root.pivot])"),
         ("root-rounded-in", "(float_below(root.lo), float_above(root.hi))",
          "(float_above(root.lo), float_below(root.hi))"),
     ],
-    ("proof/exact/regions.py", GRAPHS): [
+    ("proof/rules/regions.py", GRAPHS): [
         ("falling-kink-lost", "if left < 0 < right or right < 0 < left:", "if left < 0 < right:"),
     ],
-    ("proof/exact/units.py", GRAPHS): [
+    ("proof/rules/units.py", GRAPHS): [
         ("rounded-weight", "weights[index] = mpq(value)", "pass"),
     ],
-    ("proof/networks.py", GRAPHS): [
+    ("proof/engines/networks.py", GRAPHS): [
         ("tent-in-any-order", " and bias < units[leader][1]", ""),
         ("samples-believed", "            if lo < 0:",
          "            if (value := value.narrow(ZERO, hi)) is None:"),
     ],
-    ("proof/narrowing.py", GRAPHS): [
+    ("proof/engines/narrowing.py", GRAPHS): [
         ("attained-for-bound", "search.upper[0].tolist()", "search.attained[0].tolist()"),
         ("part-lost", "lo, hi = lo + least, hi + most", "lo, hi = lo + least, hi + least"),
     ],
-    ("proof/matching.py", GRAPHS): [
+    ("proof/engines/matching.py", GRAPHS): [
         ("match-taken-as-exact", "(-miss, miss), (value, near)", "(-miss / 2, miss / 2), (value, near)"),
         ("one-factor-exact", "((off_a, b), (near_a, off_b))", "((off_a, b),)"),
     ],
-    ("proof/search.py", VERDICTS): [
+    ("proof/engines/search.py", VERDICTS): [
         ("retired-forgotten", "self._ceilings[~alive]", "self._ceilings[:0]"),
         ("trimmed-forgotten", "self._retired = np.maximum(self._retired, cut_off)", "pass"),
         ("waiting-forgotten", "alive[chosen] = False", "alive[:] = False"),
         ("last-cut-short", "lo * (1 - share) + hi * share, hi)", "lo + (hi - lo) * share, hi)"),
     ],
-    ("proof/prover.py", VERDICTS): [
+    ("proof/engines/prover.py", VERDICTS): [
         ("half-forgotten", "for part in parts]", "for part in parts[:1]]"),
         ("last-piece-only", "upper = np.maximum(upper, ceilings)", "upper = ceilings"),
         ("witness-rounded-up", "self._keep((index, 0), lo,", "self._keep((index, 0), hi,"),
         ("unbounded-ignored", "if len(bounds) == len(extremes) else", "if bounds else"),
     ],
-    ("proof/view.py", VAST): [
+    ("proof/engines/view.py", VAST): [
         ("outputs-within-floats", "vast = _beyond_every_value(program)", "vast = ONE * 2**1024"),
     ],
-    ("proof/view.py", VERDICTS): [
+    ("proof/engines/view.py", VERDICTS): [
         ("sums-without-bias", "combine(terms[a:b], bias)", "combine(terms[a:b])"),
     ],
-    ("proof/floats/intervals.py", UNKNOWN): [("unknown-is-erf", "if op == ops.ERF:", "if True:")],
-    ("proof/floats/taylor.py", UNKNOWN): [
+    ("proof/rules/intervals.py", UNKNOWN): [("unknown-is-erf", "if op == ops.ERF:", "if True:")],
+    ("proof/rules/taylor.py", UNKNOWN): [
         ("unknown-is-a-power", "        return EVERYTHING", "        pass"),
     ],
-    ("proof/floats/enclose.py", UNKNOWN): [
+    ("proof/rules/enclose.py", UNKNOWN): [
         ("unknown-is-linear", "op != ops.LINEAR and op != ops.RELU and op != ops.ABS",
          "op >= ops.PRODUCT"),
     ],
-    ("proof/floats/tape.py", UNKNOWN): [
+    ("proof/rules/tape.py", UNKNOWN): [
         ("unknown-has-a-step", "elif op in _OF_ONE_OPERAND:", "elif operands:"),
     ],
-    ("proof/exact/balls.py", UNKNOWN): [
+    ("proof/rules/balls.py", UNKNOWN): [
         ("unknown-is-a-power", "op == ops.POWER and exponent", "exponent"),
     ],
-    ("proof/exact/parts.py", UNKNOWN): [("parameter-lost", "detail if operands else index", "index")],
-    ("judge/band.py", VERDICTS): [("mirror-lost", "(each, -each) if", "(each,) if")],
-    ("judge/judge.py", VERDICTS): [
+    ("proof/rules/parts.py", UNKNOWN): [("parameter-lost", "detail if operands else index", "index")],
+    ("proof/judge/band.py", VERDICTS): [("mirror-lost", "(each, -each) if", "(each,) if")],
+    ("proof/judge/judge.py", VERDICTS): [
         ("one-sign-only", "found = largest(sides)", "found = sides[0]"),
         ("tolerance-rounded-up", "if _is_within(supremum, lo):", "if _is_within(supremum, hi):"),
         ("no-witness-is-proof", "if _is_within(worst, ZERO):", "if worst.attained <= 0:"),
     ],
-    ("judge/judge.py", JUDGE): [
+    ("proof/judge/judge.py", JUDGE): [
         ("best-output-decides", "finding = max(findings,", "finding = min(findings,"),
         ("unbounded-is-within", "is not None and bool(", "is None or bool("),
         ("run-has-all-the-room", "band.ceiling - margin, list", "band.ceiling, list"),
@@ -230,7 +235,7 @@ TABLE = {
         ("sides-swapped", 'contract.side == "above"', 'contract.side == "below"'),
         ("share-understated", "return min(float(share), most)", "return min(seen / 2, most)"),
     ],
-    ("judge/runs.py", JUDGE): [
+    ("proof/judge/runs.py", JUDGE): [
         ("no-safety", "SAFETY = 2", "SAFETY = 1"),
         ("grace-for-all", "is_touched = -noise <= room <= touching", "is_touched = True"),
         ("grace-not-capped", "not (is_theory or is_widest)", "False"),
@@ -240,22 +245,22 @@ TABLE = {
         ("one-scale-for-all", "if output >= 0 else", "if False else"),
         ("other-orders-skipped", "reordered = max(reordered, ", "reordered = min(reordered, "),
     ],
-    ("standing.py", JUDGE): [
+    ("core/standing.py", JUDGE): [
         ("samples-hold", 'if self.outcome == "holds" and self.standing is not Standing.PROVED:',
          "if False:"),
     ],
-    ("audit/theory.py", JUDGE): [
+    ("tasks/check/theory.py", JUDGE): [
         ("any-allowance", "return limit if limit.allowance <= most", "return limit if True"),
         ("rounding-refutes", "and not finding.runs and limit is not stated:", "and False:"),
         ("runs-not-tried", "in_runs=index in searched", "in_runs=False"),
     ],
-    ("audit/values.py", VERDICTS): [
+    ("tasks/check/values.py", VERDICTS): [
         ("bound-rounded-down", "finite(float_above(bound))", "finite(float(bound))"),
     ],
-    ("proof/rounding.py", RUNS): [
+    ("proof/rules/rounding.py", RUNS): [
         ("input-exact", "np.maximum(ROUNDED_TWICE * unit * leading_bits, tiny)", "tiny"),
         ("product-exact", "np.abs(np.frexp(layer.weights)[0]) != 0.5", "0 * layer.weights"),
-        ("weight-exact", "(rounded_to(numbers, dtype) != numbers)", "(numbers != numbers)"),
+        ("weight-exact", "(dtype.rounded(numbers) != numbers)", "(numbers != numbers)"),
         ("unrounded-ignored", "float(bool(layer.unrounded))", "0.0"),
         ("no-underflow", "own + 2 * flushed * lost", "own"),
         ("no-overflow", "own + carried < largest / 2", "own + carried < INF"),
@@ -268,30 +273,30 @@ TABLE = {
         ("partial-sums-positive", "growth * max(rising, falling)", "growth * rising"),
         ("inputs-never-negative", "0.0) * is_first", "0.0) * 0"),
     ],
-    ("proof/step_rounding.py", WRITTEN): [
+    ("proof/rules/step_rounding.py", WRITTEN): [
         ("input-exact", "if own.unit <= unit:", "if True:"),
         ("one-rounding-a-row", "0.0, terms + 1.0)", "0.0, 3.0)"),
         ("products-are-copies", "np.abs(layer.weights) != 1]] = False", "layer.weights == 0]] = False"),
         ("quotient-exact", "values.drift + 3 * unit", "values.drift"),
         ("no-underflow", "lost = 2 * tiny *", "lost = 0 *"),
-        ("no-overflow", "(size <= limits(step.dtype).largest).all()", "True"),
+        ("no-overflow", "(size <= step.dtype.largest).all()", "True"),
         ("never-fused", "values = _in_any_order(values, step, number)", "pass"),
         ("settled-forgotten", "total(weights * settled) + lost", "lost"),
         ("smaller-never-wins", "other[1] + other[2], np.inf", "other[1] - one[2], -np.inf"),
     ],
-    ("judge/runs.py", WRITTEN): [("no-jitter", "self.strays, self.jitter)", "self.strays, 0)")],
-    ("formats/constants.py", WRITTEN): [
+    ("proof/judge/runs.py", WRITTEN): [("no-jitter", "self.strays, self.jitter)", "self.strays, 0)")],
+    ("files/onnx/constants.py", WRITTEN): [
         ("results-exact", "np.where(is_rounded, _ROUNDINGS", "np.where(False, _ROUNDINGS"),
         ("cancelling-allowed", "_MOST_CANCELLED * usual", "inf"),
         ("nothing-dropped", "if value == neutral or", "if True or"),
     ],
-    ("formats/tracing.py", WRITTEN): [
+    ("files/tracing.py", WRITTEN): [
         ("folded-layers-run", "steps=plain if is_plain else steps", "steps=plain"),
         ("two-biases-merged", "if step.layer.bias.any() else step", "if False else step"),
-        ("cast-lost", "if limits(dtype).unit >= limits(self.dtype).unit:", "if True:"),
+        ("cast-lost", "if dtype.unit >= self.dtype.unit:", "if True:"),
         ("widest-type", "return max(dtypes, key", "return min(dtypes, key"),
     ],
-    ("formats/folding.py", ONNX): [
+    ("files/folding.py", ONNX): [
         ("products-rounded", "(_all_float32(left) and _all_float32(right))", "True"),
         ("sums-rounded", "_to_rational(values[left]) + _to_rational(values[left + 1])",
          "values[left] + values[left + 1]"),
@@ -301,54 +306,54 @@ TABLE = {
         ("crossed-limits", "lows = np.minimum(lows, highs)", "pass"),
         ("far-constant-subtracted", "lead.scale(1 - 2 * swapped)", "lead"),
     ],
-    ("formats/onnx_ops.py", ONNX): [
+    ("files/onnx/operations.py", ONNX): [
         ("alpha-ignored", "if alpha != 1:", "if False:"),
         ("beta-ignored", "bias if beta == 1 else", "bias if True else"),
         ("padding-swapped", 'halves if mode == b"SAME_UPPER"', "halves if True"),
         ("samples-unlike", "if (samples != expected).any():", "if False:"),
         ("default-leak", "float(np.float32(0.01))", "0.01"),
-        ("any-cast", 'if dtype and (is_wide or dtype in ("float64", x.forms.dtype)):', "if dtype:"),
+        ("any-cast", 'if dtype and (is_wide or dtype in (FLOAT64, x.forms.dtype)):', "if dtype:"),
         ("backward-slice", "slice(max(start, -x.shape[axis]),", "slice(start,"),
     ],
-    ("exporting/candidates.py", EXPORTS): [
+    ("files/candidates.py", EXPORTS): [
         ("weights-not-rounded", "if layer.unrounded or not same:", "if False:"),
         ("overflow-written", "if not np.isfinite(result).all():", "if False:"),
         ("one-order-tried", "in_any_order=True", "in_any_order=False"),
     ],
-    ("exporting/onnx.py", EXPORTS): [("relu-lost", "if number > 1:", "if number > 2:")],
-    ("exporting/nnet.py", EXPORTS): [("digits-lost", "{each!r},", "{each:.15g},")],
-    ("exporting/safetensors.py", EXPORTS): [
+    ("files/onnx/writer.py", EXPORTS): [("relu-lost", "if number > 1:", "if number > 2:")],
+    ("files/nnet_writer.py", EXPORTS): [("digits-lost", "{each!r},", "{each:.15g},")],
+    ("files/safetensors.py", EXPORTS): [
         ("transposed", "layer.dense().astype", "layer.dense().T.astype"),
     ],
-    ("exporting/c99.py", EXPORTS): [
+    ("files/c/writer.py", EXPORTS): [
         ("buckets-too-short", "(lasts - firsts).max()) + 1", "(lasts - firsts).max())"),
         ("relu-on-outputs", "i + {outputs} < {units} && sum < 0", "sum < 0"),
         ("products-fused", "volatile {T} product", "{T} product"),
     ],
-    ("exporting/margin.py", "test_export_lp.py"): [
+    ("files/milp/margin.py", "files/test_export_lp.py"): [
         ("no-slope", "max(most, -least) * slips", "0 * slips"),
         ("no-drift", "(most - least) * slips", "0 * slips"),
         ("binaries-exact", "(in_a_binary + negative)", "negative"),
     ],
-    ("exporting/pieces.py", RUNS): [
+    ("files/pieces.py", RUNS): [
         ("ends-only", "(a, *starts[bisect_right(starts, a) : bisect_right(starts, b)], b)", "(a, b)"),
         ("difference-exact", "(1 + (self.anchors[rows, None] != 0)) * unit", "unit"),
         ("sum-too-fine", "np.frexp(size)[1] - 1", "np.frexp(size)[1] - 2"),
         ("no-underflow", "unit * rise + flushed", "unit * rise"),
         ("no-overflow", "< float(kind.max) / 2", "< np.inf"),
     ],
-    ("exporting/promise.py", RUNS): [
+    ("tasks/export/promise.py", RUNS): [
         ("table-has-all-the-tol", "if gaps.bounds.any() else ():", "if False else ():"),
         ("error-of-the-network", "error + gaps.bounds.max(), np.inf", "error, np.inf"),
         ("broken-runs-accepted", 'if finding.outcome == "holds":\n', "if finding.runs:\n"),
         ("samples-believed", "all(each.runs is Standing.PROVED for each in findings.values())", "True"),
     ],
-    ("exporting/promise.py", EXPORTS): [
+    ("tasks/export/promise.py", EXPORTS): [
         ("source-not-judged", "require_sound(claims, settings.names)", "pass"),
         ("proof-of-other-weights", "if self._audit and candidate.network is self.network:",
          "if self._audit:"),
     ],
-    ("exporting/candidates.py", RUNS): [
+    ("files/candidates.py", RUNS): [
         ("run-taken-as-exact", "return self.apart.in_a_run if", "return self.apart.exactly if"),
     ],
     ("cnn/recover.py", VERDICTS): [
@@ -362,7 +367,7 @@ TABLE = {
     ("cnn/ridge.py", VERDICTS): [
         ("signs-taken-as-alike", "np.where(alike, apart, heights)", "apart"),
     ],
-    ("digits.py", INTERVALS): [
+    ("core/digits.py", INTERVALS): [
         ("printed-to-nearest", "rounded(value, digits, ROUND_CEILING)", "rounded(value, digits)"),
     ],
 }

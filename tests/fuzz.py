@@ -1,4 +1,4 @@
-"""Odd and damaged input for every reader: `python tests/fuzz.py COUNT [SEED] [--only KIND ...]`.
+"""Odd and damaged input for every reader: `python -m tests.fuzz COUNT [SEED] [--only KIND ...]`.
 
 Any input must end in a result or in one short line, within caps on memory and on CPU time. Each
 case is named by its kind and its seed, so `run(kind, seed)` runs it again.
@@ -18,13 +18,13 @@ from collections import Counter
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 
-import mutants
 import numpy as np
-from onnx_models import run_onnxruntime
 
 import nnbuild
-from nnbuild import cli
-from nnbuild.sweeps.grid import grid
+from nnbuild.cli import program
+from nnbuild.tasks.sweep.grid import grid
+from tests.support import mutants
+from tests.support.onnx_models import run_onnxruntime
 
 MAX_MEMORY = 4 * 2**30
 MAX_SECONDS = 5
@@ -39,7 +39,7 @@ def command(*arguments):
     """The refusal, if there is one."""
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
         try:
-            cli.main(list(arguments))
+            program.main(list(arguments))
         except SystemExit as ended:
             status = ended.code
     if status != 2:

@@ -1,3 +1,3 @@
-from nnbuild.cli import main
+from nnbuild.cli.program import main
 
 main()

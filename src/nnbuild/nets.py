@@ -9,13 +9,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from nnbuild import calculus
-from nnbuild.approx.request import Cost, Tails
-from nnbuild.contract import Demand
-from nnbuild.errors import InputError
-from nnbuild.network import Network
-from nnbuild.number_types import FloatType
-from nnbuild.source.opening import open_source
+from nnbuild.core.contract import Demand
+from nnbuild.core.errors import InputError
+from nnbuild.core.network import Network
+from nnbuild.core.number_formats import FloatName
+from nnbuild.make import calculus
+from nnbuild.make.approx.request import Cost, Tails
+from nnbuild.spec.opening import open_source
 
 
 def _node(key: str, /, **keys: Any) -> Network:
@@ -134,7 +134,7 @@ def approx(
     minimize: Cost = "nonzeros",
     max_depth: int | None = None,
     max_neurons: int | None = None,
-    dtype: FloatType = "float64",
+    dtype: FloatName = "float64",
     tails: Tails = "tame",
 ) -> Network:
     """The smallest network that is proved to be within `tol` of the formula."""
@@ -194,7 +194,7 @@ def scale(by: float, network: Network) -> Network:
 
 def simplify(network: Network, domain: Any = None) -> Network:
     """The same function on the domain, by default its own, with fewer neurons."""
-    from nnbuild.simplify import simplify as reduce
+    from nnbuild.make.simplify.simplifier import simplify as reduce
 
     source = open_source(network).overridden(domain=domain)
     if source.settings.box is None:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from nnbuild.cli import common
-from nnbuild.errors import InputError
+from nnbuild.core.errors import InputError
 
 if TYPE_CHECKING:
-    from nnbuild.clock import Clock
-    from nnbuild.source import Source
+    from nnbuild.core.clock import Clock
+    from nnbuild.spec.source import Source
 
 
 def build(
@@ -36,7 +36,7 @@ def build(
 
     Any tol, side, runs and limits are judged as check judges them, and give the same exit status.
     """
-    from nnbuild.formats import npz
+    from nnbuild.files import npz
 
     output = common.only(outputs, "--output")
     with common.timed(timeout, source) as clock:
@@ -70,7 +70,7 @@ def _path_for(
     opened: "Source", output: Path | None, layout: Literal["dense", "sparse"] | None
 ) -> Path:
     """Refuses what it can before anything is built."""
-    from nnbuild.formats import npz
+    from nnbuild.files import npz
 
     path = output or Path((opened.path.stem if opened.path else "net") + ".npz")
     if path.suffix.lower() != ".npz":
@@ -88,8 +88,8 @@ def _path_for(
 
 def _judged(opened: "Source", clock: "Clock") -> tuple[str, str]:
     """The verdict on what the user claims, and its summary if there is anything to add."""
-    from nnbuild.audit import audit
-    from nnbuild.audit.sizes import judge_limit
+    from nnbuild.tasks.check.checker import audit
+    from nnbuild.tasks.check.sizes import judge_limit
 
     settings = opened.settings
     kept = (

@@ -13,10 +13,10 @@ import typer
 
 from nnbuild.cli import common
 from nnbuild.cli.interrupts import as_cancellation
-from nnbuild.errors import InputError, TimeUpError, brief
+from nnbuild.core.errors import InputError, TimeUpError, brief
 
 if TYPE_CHECKING:
-    from nnbuild.report import NoReport, Report
+    from nnbuild.core.report import NoReport, Report
 
     _Timed = tuple[Report | NoReport, float]
 
@@ -53,7 +53,7 @@ def check(
     ] = 1,
 ) -> None:
     """Prove a network's error, and audit what is claimed of it."""
-    from nnbuild.report import NoReport
+    from nnbuild.core.report import NoReport
     from nnbuild.views import tables
 
     if junit := common.only(junits, "--junit"):
@@ -85,7 +85,7 @@ def check(
         )
         print(f"\n{len(names)} sources: {counts}")
     if junit:
-        from nnbuild.formats.files import replacing
+        from nnbuild.files.disk import replacing
         from nnbuild.views.junit import junit as as_junit
 
         skipped = [
@@ -105,10 +105,10 @@ def _outcome(
     gap: float | None,
     timeout: float | None,
 ) -> "_Timed":
-    from nnbuild.audit import audit
-    from nnbuild.clock import Clock
-    from nnbuild.faults import saved_fault
-    from nnbuild.report import NoReport
+    from nnbuild.core.clock import Clock
+    from nnbuild.core.faults import saved_fault
+    from nnbuild.core.report import NoReport
+    from nnbuild.tasks.check.checker import audit
 
     outcome: Report | NoReport
     start = time.monotonic()
@@ -136,8 +136,8 @@ def _in_turn(task: Callable[..., "_Timed"], names: list[str]) -> Iterator["_Time
 
 def _at_once(task: Callable[..., "_Timed"], names: list[str], jobs: int) -> Iterator["_Timed"]:
     """In the order given, each as soon as those before it are done."""
-    from nnbuild.audit.workers import KILLED, in_processes
-    from nnbuild.report import NoReport
+    from nnbuild.core.report import NoReport
+    from nnbuild.tasks.check.workers import KILLED, in_processes
 
     done: dict[int, _Timed] = {}
     turn = 0
@@ -156,7 +156,7 @@ def _from_folder(folder: Path, task: Callable[..., "_Timed"], name: str) -> "_Ti
 
 def _specs_in(source: str) -> list[str]:
     """A folder with no spec stands for itself, and is refused in its turn."""
-    from nnbuild.source.opening import SPEC_SUFFIXES
+    from nnbuild.spec.opening import SPEC_SUFFIXES
 
     if not os.path.isdir(source):  # noqa: PTH112
         return [source]

@@ -21,13 +21,13 @@ def claims(
 
     Exit status: 0 if every verdict is that of the errata, 1 if one is not, 3 if one is undecided.
     """
-    from nnbuild import chapter
+    from nnbuild.tasks.errata import verdicts
     from nnbuild.views import errata
 
-    entries, results = chapter.select(name), []
+    entries, results = verdicts.select(name), []
     with common.timed(timeout):
         for entry in errata.watched(entries) if sys.stderr.isatty() and not as_json else entries:
-            results.append(tried := chapter.try_claim(entry))
+            results.append(tried := verdicts.try_claim(entry))
             if as_json:
                 print(json.dumps(tried.to_dict(), allow_nan=False), flush=True)
     if not as_json:

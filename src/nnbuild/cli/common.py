@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nnbuild.errors import InputError, brief, printable
+from nnbuild.core.errors import InputError, brief, printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from nnbuild.clock import Clock
-    from nnbuild.source import Source
+    from nnbuild.core.clock import Clock
+    from nnbuild.spec.source import Source
 
 STATUS = {"fault": 4, "error": 2, "fail": 1, "undecided": 3, "pass": 0}
 """In order of rank."""
@@ -74,7 +74,7 @@ def opened(
     limit: list[str] | None = None,
     runs: str | None = None,
 ) -> "Source":
-    from nnbuild.source.opening import open_source
+    from nnbuild.spec.opening import open_source
 
     for item in limit or ():
         if "=" not in item:
@@ -106,7 +106,7 @@ def progress_bar(name: str) -> Iterator[Callable[[float, float], None] | None]:
 @contextmanager
 def timed(timeout: float | None, name: str | None = None) -> Iterator["Clock"]:
     """The clock of one job. With a name, its long proofs show a bar."""
-    from nnbuild.clock import Clock
+    from nnbuild.core.clock import Clock
 
     with (
         progress_bar(name) if name else nullcontext() as bar,

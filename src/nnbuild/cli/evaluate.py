@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nnbuild.cli import common
-from nnbuild.errors import InputError, OutsideDomainWarning, brief, located
+from nnbuild.core.errors import InputError, OutsideDomainWarning, brief, located
 
 if TYPE_CHECKING:
-    from nnbuild.layer import Floats
-    from nnbuild.source import Source
+    from nnbuild.core.layer import Floats
+    from nnbuild.spec.source import Source
 
 _STARTS_AS_NUMBER = re.compile(r"[-+]?([.]?[0-9]|pi\b)")
 
@@ -35,7 +35,7 @@ def evaluate(
     timeout: common.Timeout = None,
 ) -> None:
     """Run a network: one row of outputs for each point."""
-    from nnbuild.formats import table as tables
+    from nnbuild.files.tables import table as tables
 
     if bool(at) == bool(table):
         raise InputError("give the points with either --at or --input")
@@ -54,12 +54,12 @@ def _results(
 ) -> tuple["Floats", list[str] | None]:
     import numpy as np
 
-    from nnbuild.formats import table as tables
+    from nnbuild.files.tables import table as tables
 
     settings, task, rows, header = opened.settings, opened.task, None, None
     outputs = [f"output{i + 1}" for i in range(opened.outline.outputs)]
     if table and task:
-        from nnbuild.formats.recording import full_windows
+        from nnbuild.files.tables.recording import full_windows
 
         rows, points = full_windows(table, task, len(settings.names) // len(task.inputs))
         header = ["row", *task.outputs]
@@ -83,7 +83,7 @@ def _results(
 
 
 def _point(text: str, inputs: int) -> list[float]:
-    from nnbuild.constructions.keys import Real
+    from nnbuild.make.nodes.keys import Real
     from nnbuild.spec.values import convert
 
     parts = text.strip("[]() " if text.lstrip().startswith("[") else " ").split(",")

@@ -35,12 +35,13 @@ def export(
     timeout: common.Timeout = None,
 ) -> None:
     """Write a network in another tool's format, if the file keeps its guarantee."""
-    from nnbuild.exporting import export_source
+    from nnbuild.core.number_formats import float_format
+    from nnbuild.tasks.export.exporter import export_source
 
     with common.timed(timeout, source) as clock:
         opened = common.opened(source, domain, target, tol, side, limit, runs)
         for output in outputs:
-            exported = export_source(opened, output, dtype, layout, clock)
+            exported = export_source(opened, output, dtype and float_format(dtype), layout, clock)
             for warning in exported.warnings:
                 common.warn(warning)
             print(exported)

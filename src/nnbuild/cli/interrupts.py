@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from nnbuild.clock import STOPWATCH
+from nnbuild.core.clock import STOPWATCH
 
 INTERRUPTED = 130
 """As for a program that SIGINT ends."""

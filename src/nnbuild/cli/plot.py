@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from nnbuild.cli import common
-from nnbuild.errors import InputError
+from nnbuild.core.errors import InputError
 
 
 def plot(
@@ -59,11 +59,11 @@ def plot(
     elif source is None:
         raise InputError("nothing to draw: give a SOURCE, or --figure NAME")
     else:
-        from nnbuild.views import plots
+        from nnbuild.views.plots import plotting
 
         with common.timed(timeout, source) as clock:
             opened = common.opened(source, domain, target, tol, side, limit, runs)
-            picture = plots.picture(opened, kind, clock)
+            picture = plotting.picture(opened, kind, clock)
     if output:
         from nnbuild.views.plots import paper
 

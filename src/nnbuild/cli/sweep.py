@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from nnbuild.cli import common
-from nnbuild.errors import InputError, brief, located
+from nnbuild.core.errors import InputError, brief, located
 
 
 def sweep(
@@ -77,8 +77,8 @@ def sweep(
     """Audit a spec over a grid of its keys: size and proved error, beside the theory's bounds."""
     axes = _pairs(vary, "--vary", "KEY=VALUES, such as n=1..8")
     limits = _pairs(limit, "--limit", "KEY=N, such as depth=150")
-    from nnbuild import sweeps
-    from nnbuild.views import sweep as views
+    from nnbuild.tasks.sweep import sweeper
+    from nnbuild.views.sweep import saving as views
     from nnbuild.views.sweep import terminal
     from nnbuild.views.sweep.layout import Layout
 
@@ -91,7 +91,7 @@ def sweep(
     if (plot or along) and all(path.suffix.lower() in (".csv", ".tex") for path in paths):
         raise InputError("--plot and --along need a picture to go in, such as -o sweep.pdf")
     with terminal.cell_bar() if sys.stderr.isatty() else nullcontext() as progress:
-        found = sweeps.sweep(
+        found = sweeper.sweep(
             source,
             axes,
             domain=domain,

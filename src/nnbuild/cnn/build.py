@@ -11,7 +11,7 @@ from nnbuild.cnn.recover import EXACT_WITHIN, recover, size_of
 from nnbuild.cnn.request import Progress, Request
 from nnbuild.cnn.ridge import Fit, Ridge, Scaling
 from nnbuild.cnn.windows import HeldOut, Origin, Recording, digest
-from nnbuild.errors import InputError
+from nnbuild.core.errors import InputError
 
 Remarks = list[tuple[str, str]]
 
@@ -56,8 +56,7 @@ def build(request: Request, recording: Recording | None, progress: Progress) -> 
 
 def _where_defined(request: Request) -> Scaling:
     """Samples would miss a pole, so the formula is proved to have a value all over the box."""
-    from nnbuild.proof.domain import settled_box
-    from nnbuild.proof.prover import Prover
+    from nnbuild.proof import Prover, settled_box
 
     nothing = Prover.of_formulas(request.inputs)
     return Scaling(settled_box(nothing, request.box or (), request.names, {"f": request.f}))

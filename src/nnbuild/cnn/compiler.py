@@ -13,8 +13,8 @@ from nnbuild.cnn import forms
 from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.model import ConvNet, Convolution
 from nnbuild.cnn.ridge import Ridge
-from nnbuild.errors import InputError
-from nnbuild.layer import Floats
+from nnbuild.core.errors import InputError
+from nnbuild.core.layer import Floats
 
 Shifts = Literal["tight", "paper"]
 

@@ -5,8 +5,8 @@ import numpy as np
 from nnbuild.cnn.request import Task
 from nnbuild.cnn.ridge import Ridge, Scaling
 from nnbuild.cnn.windows import Recording, Windows, sliding
-from nnbuild.errors import InputError
-from nnbuild.layer import Floats, Integers
+from nnbuild.core.errors import InputError
+from nnbuild.core.layer import Floats, Integers
 
 _FEWEST_WINDOWS = 10
 _MOST_CELLS = 100_000_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnbuild.cnn import roots as polynomial
 from nnbuild.cnn.roots import Roots
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
 
 ACCURACY = 1e-10
 _ORDERS = 12

@@ -14,9 +14,9 @@ from nnbuild.cnn.request import Progress, Request
 from nnbuild.cnn.ridge import Fit, Scaling
 from nnbuild.cnn.search import target_on
 from nnbuild.cnn.windows import Windows
-from nnbuild.errors import InputError
-from nnbuild.formula.floats import sample
-from nnbuild.layer import Floats
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.floats import sample
+from nnbuild.core.layer import Floats
 
 _PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6, 3e-7)
 _MOST_FOR_TOL = 256

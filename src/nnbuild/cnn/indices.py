@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
 
 
 def rate(units: int, inputs: int) -> float:

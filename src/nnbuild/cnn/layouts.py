@@ -8,7 +8,7 @@ import numpy as np
 
 from nnbuild.cnn.factor import chain_depth, common_factor, factor
 from nnbuild.cnn.model import FilterShape
-from nnbuild.layer import Floats, Integers
+from nnbuild.core.layer import Floats, Integers
 
 Layout = Literal["single", "common", "concat", "depthwise", "delay"]
 

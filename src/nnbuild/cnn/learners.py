@@ -16,8 +16,8 @@ from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.ridge import Fit, Ridge
 from nnbuild.cnn.search import Function, peaks, probes, spokes
 from nnbuild.cnn.squares import Samples, Solution, flattened
-from nnbuild.errors import InputError
-from nnbuild.layer import Floats
+from nnbuild.core.errors import InputError
+from nnbuild.core.layer import Floats
 
 _PATIENCE = 5
 _MEMBER_SIZES = (8, 16)

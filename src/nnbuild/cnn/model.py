@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from nnbuild.cnn.ridge import Ridge, Scaling
 from nnbuild.cnn.windows import HeldOut, sliding
-from nnbuild.errors import InputError
-from nnbuild.fence import Fence
-from nnbuild.layer import Floats
-from nnbuild.network import Network, finite_batch
-from nnbuild.number_types import FloatType
+from nnbuild.core.errors import InputError
+from nnbuild.core.fence import Fence
+from nnbuild.core.layer import Floats
+from nnbuild.core.network import Network, finite_batch
+from nnbuild.core.number_formats import FLOAT64, NumberFormat
 
 FilterShape = tuple[int, int, int]
 """Channels out, channels in, taps."""
@@ -61,7 +61,7 @@ class CNN:
     """The fits of growing size, each with a function for each output. The last was compiled."""
     held_out: HeldOut | None = None
     meta: Mapping[str, Any] = field(default_factory=dict)
-    dtype: FloatType = "float64"
+    dtype: NumberFormat = FLOAT64
 
     def require_finite(self) -> "CNN":
         if not all(np.isfinite(array).all() for net in self.nets for array in net.arrays):
@@ -105,7 +105,7 @@ class CNN:
     def nonzeros(self) -> int:
         return sum(int(np.count_nonzero(array)) for net in self.nets for array in net.arrays)
 
-    def __call__(self, points: ArrayLike, *, dtype: FloatType | None = None) -> Floats:
+    def __call__(self, points: ArrayLike, *, dtype: NumberFormat | None = None) -> Floats:
         """Map (points, inputs) or (points, channels, length) to (points, outputs).
 
         The first call that has to clip a point gives an `OutsideDomainWarning`.
@@ -116,7 +116,7 @@ class CNN:
         self._fence.look_at(batch := finite_batch(batch, self.inputs), stacklevel=2)
         return self.run(batch, dtype)
 
-    def run(self, batch: Floats, dtype: FloatType | None = None) -> Floats:
+    def run(self, batch: Floats, dtype: NumberFormat | None = None) -> Floats:
         """As a call on finite (points, inputs), but with no warning."""
         from nnbuild.cnn.run import run
 

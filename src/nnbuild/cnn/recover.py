@@ -22,7 +22,7 @@ from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.model import ConvNet, Convolution
 from nnbuild.cnn.ridge import Exact, Ridge, rationals
 from nnbuild.cnn.search import probes
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
 
 EXACT_WITHIN = 1e-8
 """How far from its ridge function a CNN may be anywhere, relative to `size_of` that."""

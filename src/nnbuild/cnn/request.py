@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from nnbuild.box import Box
 from nnbuild.cnn.compiler import Shifts
 from nnbuild.cnn.layouts import Layout, Plan, count_params
 from nnbuild.cnn.ridge import Ridge
-from nnbuild.errors import InputError
-from nnbuild.formula.expression import Expr
+from nnbuild.core.box import Box
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.expression import Expr
 
 Method = Literal["lm", "filters"]
 Stop = Literal["patience", "coefficient"]

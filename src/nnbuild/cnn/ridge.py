@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nnbuild.box import between, outside
-from nnbuild.layer import Floats
+from nnbuild.core.box import between, outside
+from nnbuild.core.layer import Floats
 
 Exact = NDArray[np.object_]
 

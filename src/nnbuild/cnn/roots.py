@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
 
 Roots = NDArray[np.complex128]
 

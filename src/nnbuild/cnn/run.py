@@ -3,8 +3,8 @@
 import numpy as np
 
 from nnbuild.cnn.model import ConvNet
-from nnbuild.jit import in_parallel, inner, kernel
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
+from nnbuild.run.jit.compiling import in_parallel, inner, kernel
 
 _BLOCK = 50_000  # units of one layer, over the points that are run together
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from nnbuild.cnn.ridge import Ridge, Scaling
-from nnbuild.errors import InputError, brief
-from nnbuild.formula.expression import Expr
-from nnbuild.formula.floats import sample
-from nnbuild.layer import Floats
+from nnbuild.core.errors import InputError, brief
+from nnbuild.core.formula.expression import Expr
+from nnbuild.core.formula.floats import sample
+from nnbuild.core.layer import Floats
 
 Function = Callable[[Floats], Floats]
 

@@ -12,7 +12,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
 from nnbuild.cnn.ridge import Ridge
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
 
 _MOST_DIRECT = 400
 """Up to this many unknowns a step is solved directly, and beyond by conjugate gradients."""

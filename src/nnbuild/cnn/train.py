@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from nnbuild.cnn.layouts import Plan
 from nnbuild.cnn.ridge import Fit, Ridge
 from nnbuild.cnn.squares import Samples
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
 
 
 @dataclass(frozen=True, eq=False)

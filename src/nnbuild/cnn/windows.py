@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnbuild.cnn.ridge import Ridge
-from nnbuild.layer import Floats, Integers
+from nnbuild.core.layer import Floats, Integers
 
 
 class Recording(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from nnbuild.errors import InputError, brief
-from nnbuild.formats.stamp import MAX_NESTING
+from nnbuild.core.errors import InputError, brief
+from nnbuild.files.stamp import MAX_NESTING
 
 MAX_CHARACTERS = 20_000_000
 MAX_VALUES = 2_000_000

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from nnbuild.approx.request import Cost, Request, Tails
-from nnbuild.constructions.keys import Count
-from nnbuild.constructions.shape import MAX_ENDS, require_at_most
-from nnbuild.errors import InputError
-from nnbuild.formula.parse import count_inputs
-from nnbuild.number_types import FloatType
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.parse import count_inputs
+from nnbuild.core.number_formats import FloatName, float_format
+from nnbuild.make.approx.request import Cost, Request, Tails
+from nnbuild.make.nodes.keys import Count
+from nnbuild.make.nodes.shape import MAX_ENDS, require_at_most
 from nnbuild.spec.settings import SETTING_TYPES, resolve
 from nnbuild.spec.values import given_keys, read_options
 
@@ -18,7 +18,7 @@ SHARED = ("domain", "tol", "side", "runs")
 """These may also stand beside the node, as settings of the spec."""
 _OPTIONS = {
     "minimize": Cost,
-    "dtype": FloatType,
+    "dtype": FloatName,
     "tails": Tails,
     "inputs": Count,
     "max_neurons": Count,
@@ -43,4 +43,5 @@ def read_request(value: Any) -> Request:
     require_at_most(inputs, MAX_ENDS, "inputs")
     settings = resolve([{**given, "target": given["f"]}], inputs, max(len(formulas), 1), None)
     assert settings.targets and settings.box
+    options["dtype"] = float_format(options.get("dtype", "float64"))
     return Request(**replace(settings, runs=settings.runs or "proved").terms(), **options)

@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from nnbuild.constructions import NODES
-from nnbuild.constructions.combinators import Several
-from nnbuild.constructions.keys import Degree
-from nnbuild.constructions.node import Node
-from nnbuild.spec import cnn, request
+from nnbuild.cnn import spec as cnn
+from nnbuild.make.nodes.catalogue import NODES
+from nnbuild.make.nodes.combinators import Several
+from nnbuild.make.nodes.keys import Degree
+from nnbuild.make.nodes.node import Node
+from nnbuild.spec import request
 from nnbuild.spec.settings import LIMITS, SETTING_TYPES
 
 Schema = dict[str, Any]

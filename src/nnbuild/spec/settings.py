@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from nnbuild.box import Box
-from nnbuild.constructions.keys import Degree, Real
-from nnbuild.contract import Contract, Demand
-from nnbuild.errors import InputError, brief, located
-from nnbuild.formula.expression import Expr, default_names, number, short_text, text
-from nnbuild.formula.functions import OPERATIONS
-from nnbuild.formula.parse import NAME, Parser
+from nnbuild.core.box import Box
+from nnbuild.core.contract import Contract, Demand
+from nnbuild.core.errors import InputError, brief, located
+from nnbuild.core.formula.expression import Expr, default_names, number, short_text, text
+from nnbuild.core.formula.functions import OPERATIONS
+from nnbuild.core.formula.parse import NAME, Parser
+from nnbuild.make.nodes.keys import Degree, Real
 from nnbuild.spec.document import place_of
 from nnbuild.spec.values import convert, known_keys, read_options
 

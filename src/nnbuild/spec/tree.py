@@ -6,17 +6,17 @@ from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
-from nnbuild.constructions import NODES
-from nnbuild.constructions.approx import Approx
-from nnbuild.constructions.cnn import ALONE, Cnn
-from nnbuild.constructions.combinators import Several
-from nnbuild.constructions.loaded import Load
-from nnbuild.constructions.node import Node
-from nnbuild.constructions.shape import MAX_ENDS, TooLargeError, require_at_most
-from nnbuild.constructions.simplified import Simplify
-from nnbuild.errors import InputError, brief, located
-from nnbuild.network import MAX_NEURONS, MAX_NONZEROS
-from nnbuild.spec.cnn import read_cnn
+from nnbuild.cnn.node import ALONE, Cnn
+from nnbuild.cnn.spec import read_cnn
+from nnbuild.core.errors import InputError, brief, located
+from nnbuild.core.network import MAX_NEURONS, MAX_NONZEROS
+from nnbuild.make.nodes.approx import Approx
+from nnbuild.make.nodes.catalogue import NODES
+from nnbuild.make.nodes.combinators import Several
+from nnbuild.make.nodes.loaded import Load
+from nnbuild.make.nodes.node import Node
+from nnbuild.make.nodes.shape import MAX_ENDS, TooLargeError, require_at_most
+from nnbuild.make.nodes.simplified import Simplify
 from nnbuild.spec.document import place_of
 from nnbuild.spec.request import read_request
 from nnbuild.spec.values import convert, known_keys

@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
-from nnbuild.errors import InputError, brief, located, unknown
-from nnbuild.formula.parse import parse
+from nnbuild.core.errors import InputError, brief, located, unknown
+from nnbuild.core.formula.parse import parse
 from nnbuild.spec.document import place_of
 
 
@@ -93,6 +93,6 @@ def _numbers(value: Any) -> Any:
 
 def constant(source: str) -> float:
     """The float64 nearest to a formula with no inputs."""
-    from nnbuild.proof.exact.formulas import float_at
+    from nnbuild.proof import float_at
 
     return float_at(parse(source))

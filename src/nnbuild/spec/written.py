@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nnbuild import formats
-from nnbuild.constructions import NODES
-from nnbuild.errors import InputError, brief, located
-from nnbuild.formats.files import read_text
-from nnbuild.formats.stamp import require_shallow
+from nnbuild.core.errors import InputError, brief, located
+from nnbuild.files import reading
+from nnbuild.files.disk import read_text
+from nnbuild.files.stamp import require_shallow
+from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.spec.document import MAX_CHARACTERS, place_of, read_document
 from nnbuild.spec.settings import SETTINGS, Given
 from nnbuild.spec.values import known_keys
@@ -34,7 +34,7 @@ class Written(NamedTuple):
 
     @property
     def is_network_file(self) -> bool:
-        return self.path is not None and self.path.suffix.lower() in formats.READERS
+        return self.path is not None and self.path.suffix.lower() in reading.READERS
 
 
 def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
@@ -49,7 +49,7 @@ def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
     if path and (written := Written(name, {"load": path.name}, name, path)).is_network_file:
         return written
     if path and path.suffix.lower() in (".c", ".csv", ".lp", ".safetensors", ".vnnlib"):
-        raise InputError(f"only specs and {', '.join(formats.READERS)} files can be read", name)
+        raise InputError(f"only specs and {', '.join(reading.READERS)} files can be read", name)
     if path and _FORMULA.search(name) and not os.path.exists(path):  # noqa: PTH110
         example = f"approx: {{f: {brief(name)}, domain: [-1, 1], tol: 1e-3}}"
         raise InputError(f"no such file; for a formula, write '{example}'", name)

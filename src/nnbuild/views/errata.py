@@ -10,10 +10,10 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
-from nnbuild.chapter import Tried
-from nnbuild.chapter.catalogue import SYMBOLS, Entry
-from nnbuild.chapter.evidence import Evidence, Instance, Verdict
-from nnbuild.digits import rounded
+from nnbuild.core.digits import rounded
+from nnbuild.tasks.errata.catalogue import SYMBOLS, Entry
+from nnbuild.tasks.errata.evidence import Evidence, Instance, Verdict
+from nnbuild.tasks.errata.verdicts import Tried
 from nnbuild.views.tables import facts
 
 _STYLES = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from nnbuild.report import ClaimResult, NoReport, Report
+from nnbuild.core.report import ClaimResult, NoReport, Report
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PROBLEMS = dict.fromkeys(("fail", "fails", "undecided"), "failure") | dict.fromkeys(

@@ -8,12 +8,12 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
+from nnbuild.cnn import tables as cnn
 from nnbuild.cnn.model import Model
-from nnbuild.constructions.node import Node
-from nnbuild.digits import above, below, counted, exactly, rounded, widths
-from nnbuild.errors import brief
-from nnbuild.report import ClaimResult, Enclosure, Figure, Report, Stray
-from nnbuild.views import cnn
+from nnbuild.core.digits import above, below, counted, exactly, rounded, widths
+from nnbuild.core.errors import brief
+from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, Stray
+from nnbuild.make.nodes.node import Node
 
 VERDICT_STYLES = {
     "pass": "green",

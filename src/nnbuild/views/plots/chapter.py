@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from nnbuild.constructions.squares import Phi, PhiK, Sqr
-from nnbuild.errors import InputError, unknown
-from nnbuild.layer import Floats
-from nnbuild.source.opening import open_source
+from nnbuild.core.errors import InputError, unknown
+from nnbuild.core.layer import Floats
+from nnbuild.make.nodes.squares import Phi, PhiK, Sqr
+from nnbuild.spec.opening import open_source
 from nnbuild.views.plots.pictures import Axis, Chart, Column, Diagram, Heat, Panel, Picture, Trace
 from nnbuild.views.plots.tree import tree_diagram
 

@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbuild.approx.lines import CLIP_LAYERS
-from nnbuild.audit import audit_of
-from nnbuild.audit.network import NetworkAudit
-from nnbuild.box import between
-from nnbuild.clock import Clock
-from nnbuild.constructions.approx import Approx
-from nnbuild.digits import above, below, counted, rounded
-from nnbuild.errors import InputError
-from nnbuild.formula import floats
-from nnbuild.formula.expression import Expr, is_constant, short_text
-from nnbuild.judge.trouble import knots_along
-from nnbuild.layer import Floats
-from nnbuild.proof.prover import Prover
-from nnbuild.report import ClaimResult, Enclosure
-from nnbuild.source import Source
+from nnbuild.core.box import between
+from nnbuild.core.clock import Clock
+from nnbuild.core.digits import above, below, counted, rounded
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula import floats
+from nnbuild.core.formula.expression import Expr, is_constant, short_text
+from nnbuild.core.layer import Floats
+from nnbuild.core.number_formats import FLOAT64
+from nnbuild.core.report import ClaimResult, Enclosure
+from nnbuild.make.approx.lines import CLIP_LAYERS
+from nnbuild.make.nodes.approx import Approx
+from nnbuild.proof import Prover, knots_along
+from nnbuild.spec.source import Source
+from nnbuild.tasks.check.checker import audit_of
+from nnbuild.tasks.check.network import NetworkAudit
 from nnbuild.views.plots.pictures import (
     Axis,
     Chart,
@@ -116,7 +116,7 @@ class _Output:
         self.title = f"output {index + 1}" if audit.network.outputs > 1 else ""
 
     def network(self, points: Floats) -> Floats:
-        return self.audit.network.run(points, "float64")[:, self.index]
+        return self.audit.network.run(points, FLOAT64)[:, self.index]
 
     def target(self, points: Floats) -> Floats:
         return _formula((self.settings.targets or ())[self.index], points)

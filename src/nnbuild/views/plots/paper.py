@@ -17,7 +17,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from nnbuild.formats.files import replacing
+from nnbuild.files.disk import replacing
 from nnbuild.views.plots.blocks import draw_diagram, text_length
 from nnbuild.views.plots.pictures import Axis, Chart, Heat, Panel, Picture, Role, Trace
 

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nnbuild.errors import brief
-from nnbuild.layer import Floats
+from nnbuild.core.errors import brief
+from nnbuild.core.layer import Floats
 
 Role = Literal[
     "network", "target", "error", "member", "width", "knots", "witness", "proved", "theory", "tol"

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nnbuild.box import between
-from nnbuild.layer import Floats
+from nnbuild.core.box import between
+from nnbuild.core.layer import Floats
 
 Function = Callable[[Floats], Floats]
 """From (points, coordinates) to (points,)."""

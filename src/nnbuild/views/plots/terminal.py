@@ -9,7 +9,7 @@ import plotext
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from nnbuild.layer import Floats
+from nnbuild.core.layer import Floats
 from nnbuild.views.plots.pictures import (
     Block,
     Column,

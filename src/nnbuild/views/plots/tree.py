@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from nnbuild.constructions.combinators import Compose, Scale, Stack, Sum
-from nnbuild.constructions.linear import Tun
-from nnbuild.constructions.node import Node
-from nnbuild.digits import counted, rounded
-from nnbuild.network import count_params
-from nnbuild.source import Source
+from nnbuild.core.digits import counted, rounded
+from nnbuild.core.network import count_params
+from nnbuild.make.nodes.combinators import Compose, Scale, Stack, Sum
+from nnbuild.make.nodes.linear import Tun
+from nnbuild.make.nodes.node import Node
+from nnbuild.spec.source import Source
 from nnbuild.views.plots.pictures import Block, Diagram, Parallel, Series, plain
 from nnbuild.views.plots.widths import sizes, title
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nnbuild.digits import counted
-from nnbuild.source import Source
+from nnbuild.core.digits import counted
+from nnbuild.spec.source import Source
 from nnbuild.views.plots.pictures import Axis, Chart, Column, Panel, Trace, plain
 
 

@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from nnbuild.digits import exactly
-from nnbuild.sweeps import SIZES, Sweep, column_of
+from nnbuild.core.digits import exactly
+from nnbuild.tasks.sweep.sweeper import SIZES, Sweep, column_of
 from nnbuild.views.plots.pictures import plain
 from nnbuild.views.sweep import words
 from nnbuild.views.sweep.layout import MEASURES, Layout, bounds_on

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nnbuild.errors import InputError, brief, unknown
-from nnbuild.sweeps import column_of
+from nnbuild.core.errors import InputError, brief, unknown
+from nnbuild.tasks.sweep.sweeper import column_of
 
 
 class Measure(NamedTuple):

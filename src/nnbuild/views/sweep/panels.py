@@ -6,9 +6,9 @@ from decimal import ROUND_CEILING, Decimal
 
 from matplotlib.figure import Figure
 
-from nnbuild.digits import counted, rounded
-from nnbuild.errors import InputError
-from nnbuild.sweeps import Sweep, column_of
+from nnbuild.core.digits import counted, rounded
+from nnbuild.core.errors import InputError
+from nnbuild.tasks.sweep.sweeper import Sweep, column_of
 from nnbuild.views.plots.pictures import SUPERSCRIPTS, plain
 from nnbuild.views.plots.sweep import MOST_CURVES, Curves, Graph, Point, Scale, page_of
 from nnbuild.views.sweep import words

@@ -10,8 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
-from nnbuild.digits import counted
-from nnbuild.sweeps import SIZES, Sweep, column_of
+from nnbuild.core.digits import counted
+from nnbuild.tasks.sweep.sweeper import SIZES, Sweep, column_of
 from nnbuild.views.plots.pictures import plain
 from nnbuild.views.sweep.layout import MEASURES, Layout, bounds_on
 from nnbuild.views.sweep.words import entries, filled, remarks

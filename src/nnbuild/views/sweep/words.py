@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
-from nnbuild.digits import rounded
-from nnbuild.report import domain_of
-from nnbuild.sweeps import Sweep, column_of
+from nnbuild.core.digits import rounded
+from nnbuild.core.report import domain_of
+from nnbuild.tasks.sweep.sweeper import Sweep, column_of
 from nnbuild.views.plots.pictures import plain
 from nnbuild.views.sweep.layout import MEASURES
 

@@ -1,0 +1,14 @@
+from .api import build as build
+from .api import load as load
+from .api import save as save
+from .cnn.model import CNN as CNN
+from .core.errors import InputError as InputError
+from .core.errors import OutsideDomainWarning as OutsideDomainWarning
+from .core.network import Network as Network
+from .core.report import Report as Report
+from .tasks.check.checker import check as check
+from .tasks.export.exporter import export as export
+from .tasks.sweep.sweeper import sweep as sweep
+from .views.plots.plotting import plot as plot
+from .views.sweep.saving import plot_sweep as plot_sweep
+from .views.sweep.saving import save_sweep as save_sweep

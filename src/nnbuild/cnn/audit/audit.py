@@ -1,0 +1,118 @@
+"""What is particular to the audit of a CNN: its shape, its ridge function, and its scores."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from nnbuild.cnn.audit import exactness, scores, structure
+from nnbuild.cnn.audit.output import Output
+from nnbuild.cnn.audit.subject import PROVED_IF_ASKED, CnnRuntime, ExactCnn
+from nnbuild.cnn.node import Cnn
+from nnbuild.core.box import Box
+from nnbuild.core.clock import Clock
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.expression import is_constant
+from nnbuild.core.rational import float_below
+from nnbuild.core.report import ClaimResult, CnnFindings, Exactness, Rounding, Scores
+from nnbuild.core.standing import Finding, Standing
+from nnbuild.proof import Extreme, Judge, Prover, float_at, largest, settled_box
+from nnbuild.spec.source import Source
+from nnbuild.tasks.check.base import Audit, Trials
+
+
+class CnnAudit(Audit):
+    def __init__(self, source: Source, gap: float | None, clock: Clock) -> None:
+        assert isinstance(source.tree, Cnn)
+        self.node, self.request, self.cnn = source.tree, source.tree.request, source.cnn
+        settings, tol, cnn = source.settings, source.settings.tol, source.cnn
+        if not settings.targets and (settings.side or (tol and not is_constant(tol))):
+            raise InputError("side, and a tol that varies, need a target; give one with --target")
+        self.plan = structure.plan_of(cnn, self.request)
+        self.own_box: Box = tuple(map(tuple, cnn.scaling.box.tolist()))
+        # Whether a formula is defined on the box does not depend on the network.
+        blank = Prover.of_formulas(cnn.inputs, clock)
+        box = settled_box(blank, settings.box or self.own_box, settings.names, settings.formulas)
+        self.ridges = [self.request.ridge] if self.request.ridge else cnn.ridges[-1]
+        self.outputs = [
+            Output(cnn, i, self.plan, ridge, clock) for i, ridge in enumerate(self.ridges)
+        ]
+        self._exact = ExactCnn(self.outputs, box, asked=bool(gap or tol or settings.side))
+        judge = Judge(self._exact, CnnRuntime(self.outputs, cnn.dtype), box)
+        without_target = () if self.request.data else self._exact.from_ridges
+        super().__init__(source, gap, judge, judge.residuals(settings.targets) or without_target)
+
+    def enclose_ranges(self) -> list[tuple[Extreme, Extreme]]:
+        return [output.extremes(self.box) for output in self.outputs]
+
+    def own_trials(self) -> Trials:
+        apart = [self._exact.apart(each, self.own_box) for each in self._exact.from_ridges]
+        exact, run = exactness.exact_claim(self.outputs, apart), exactness.run_claim(self.outputs)
+        if self.settings.runs == "proved" and run.verdict == "sampled":
+            run = replace(
+                run, verdict="undecided", note="a CNN's runs cannot be proved, only sampled"
+            )
+        claims = [*structure.shape_claims(self.cnn, self.plan), exact, run]
+        if exact.verdict in ("holds", "estimated"):  # else there is no ridge function to speak of
+            claims.append(exactness.normalisation_claim(self.outputs))
+        return {claim.id: partial(replace, claim) for claim in claims}
+
+    def asked_trials(self) -> Trials:
+        on_rows: Trials = (
+            {"tol": self._tol_on_rows} if self.settings.tol and not self.residuals else {}
+        )
+        return on_rows | super().asked_trials()
+
+    @cached_property
+    def _scores(self) -> dict[str, Scores] | None:
+        return scores.scores(self.cnn, self.request)
+
+    def _tol_on_rows(self) -> ClaimResult:
+        assert self.settings.tol
+        score, level = self._scores and self._scores["validation"].cnn, float_at(self.settings.tol)
+        finding = Finding("fails", note="on the validation rows", standing=Standing.SAMPLED)
+        if not self._scores:
+            finding = Finding("undecided", note="its validation rows could not be read")
+        elif isinstance(score, float) and score <= level:
+            finding = replace(finding, outcome="holds")
+        return ClaimResult.of("tol", finding, score if isinstance(score, float) else None, level)
+
+    def own_findings(self) -> CnnFindings:
+        cnn, plan, request, outputs = self.cnn, self.plan, self.request, self.outputs
+        scored = self._scores
+        own = scored["validation"].cnn if scored else None
+        if request.f and self.box == self.own_box and self.settings.targets is self.node.targets:
+            own = float_below(largest(self.suprema).attained)
+
+        def most(values: list[float | None]) -> float | None:
+            return None if None in values else max(filter(None, values), default=0.0)
+
+        return CnnFindings(
+            plan.layout,
+            request.shifts,
+            cnn.channels,
+            cnn.length,
+            plan.units,
+            plan.long,
+            cnn.depth - 1,
+            structure.longest_filter(cnn, plan),
+            Exactness(
+                most([exactness.above(each.distance) for each in outputs]),
+                most([exactness.above(each.distance, each.size) for each in outputs]),
+                all(each.proved for each in outputs),
+            ),
+            None if self.clock.is_up() else scores.curve(cnn, request, own),
+            list(request.data.inputs) if request.data else None,
+            scored,
+        )
+
+    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
+        if self.plan.layout != (wanted := self.request.plans(self.plan.units)[0].layout):
+            yield f"layout {wanted} was not possible, so this is {self.plan.layout}"
+        if not self._scores and (unscored := scores.unscored(self.cnn, self.request)):
+            yield unscored
+        unmet = {claim.id for claim in claims if claim.verdict in ("fails", "undecided")}
+        if unmet & {"cnn.exact", "cnn.run"}:
+            yield from exactness.diagnosis(max(self.outputs, key=lambda each: each.distance or 0))
+        is_open = self.is_gap_asked or any(claim.verdict == "undecided" for claim in claims)
+        if is_open and self.settings.targets and not self._exact.is_small:
+            yield f"upper bounds are proved only where at most {PROVED_IF_ASKED} inputs vary"

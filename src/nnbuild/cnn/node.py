@@ -1,0 +1,75 @@
+"""A deep CNN of short filters, as a node. It stands only at the root of a spec."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nnbuild.cnn.model import CNN
+from nnbuild.cnn.request import Progress, Request
+from nnbuild.core.errors import brief
+from nnbuild.core.formula.expression import Expr, substitute, text
+from nnbuild.make.nodes.node import Estimate, Node
+from nnbuild.make.nodes.shape import Shape, layered
+
+ALONE = "a cnn stands alone; it cannot be part of another network"
+
+
+@dataclass(frozen=True, eq=False)
+class Cnn(Node):
+    """It makes a `CNN`, not a `Network`, and `audit.cnn` has its claims."""
+
+    key = "cnn"
+    request: Request
+    _remarks: list[tuple[str, str]] = field(default_factory=list)
+
+    def measure(self) -> Shape:
+        return layered(self.request.inputs, [], self.request.outputs)
+
+    @property
+    def is_sized(self) -> bool:
+        return False
+
+    def compiled(self, progress: Progress) -> CNN:
+        import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
+        from threadpoolctl import threadpool_limits
+
+        from nnbuild.cnn.build import build
+        from nnbuild.files.tables.recording import read_recording
+
+        recording = read_recording(self.request.data) if self.request.data else None
+        with threadpool_limits(1):  # the last bits of a fit depend on the number of threads
+            cnn, self._remarks[:] = build(self.request, recording, progress)
+        return cnn
+
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        return iter(self._remarks)
+
+    def own_settings(self) -> dict[str, Any]:
+        request = self.request
+        return {
+            "domain": request.box and dict(zip(request.names, request.box)),
+            "tol": request.tol and text([request.tol], request.names)[0],
+        }
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        return substitute(self.request.f, inputs) if self.request.f else None
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [Estimate(-math.inf, math.inf, math.inf)] * self.request.outputs
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        if any(x.lo < lo or x.hi > hi for x, (lo, hi) in zip(inputs, self.request.box or ())):
+            yield "the domain reaches outside the CNN's box, where its inputs are clipped"
+        if self.request.shifts == "paper":
+            yield "the paper's shifts lose a digit for every 4 taps or so of the long filter"
+
+    @property
+    def label(self) -> str:
+        request = self.request
+        subject = "a ridge function"
+        if request.f:
+            subject = "; ".join(text(request.f, request.names))
+        elif request.data:
+            subject = request.data.csv.name
+        return f"Cnn({request.channels}×{request.length}, {brief(subject, 36)})"

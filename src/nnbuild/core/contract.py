@@ -1,0 +1,60 @@
+"""What a network is to keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from nnbuild.core.box import Box, describe
+from nnbuild.core.errors import brief
+from nnbuild.core.formula.expression import Expr, default_names, short_text, text
+
+Side = Literal["above", "below"]
+Demand = Literal["proved", "sampled"]
+
+
+@dataclass(frozen=True)
+class Contract:
+    """On the box, each output is within `tol` of its target, and on `side` of it."""
+
+    names: tuple[str, ...]
+    box: Box | None = None
+    targets: Sequence[Expr] = ()
+    tol: Expr | None = None
+    side: Side | None = None
+    runs: Demand | None = None
+    """How that must be known of floating-point runs. A sample will do, unless this is `proved`."""
+
+    def terms(self) -> dict[str, Any]:
+        """The fields above, for making one kind of contract out of another."""
+        return {name: getattr(self, name) for name in Contract.__dataclass_fields__}
+
+    @property
+    def tol_text(self) -> str | None:
+        return text([self.tol], self.names)[0] if self.tol else None
+
+    @property
+    def formulas(self) -> dict[str, Sequence[Expr]]:
+        """Those that must have a value all over the box, by what a message calls them."""
+        return {"the target": self.targets, "tol": [self.tol] if self.tol else []}
+
+    @property
+    def domain_data(self) -> Any:
+        """The box as a spec would have it."""
+        pairs = self.box and [list(side) for side in self.box]
+        is_named = pairs and self.names != default_names(len(self.names))
+        return dict(zip(self.names, pairs or ())) if is_named else pairs
+
+    @property
+    def demands(self) -> dict[str, str]:
+        """The settings of a spec that ask for this, beside the target and the domain."""
+        asked = {"tol": self.tol_text, "side": self.side, "runs": self.runs}
+        return {key: value for key, value in asked.items() if value}
+
+    def in_words(self, subject: str | None = None) -> str:
+        """Such as `within 0.001 of exp(x) and above it on [-1, 1]`."""
+        subject = subject or brief("; ".join(short_text(self.targets, self.names) or []), 60)
+        return (
+            f"within {brief(self.tol_text, 60)} of {subject or 'its target'}"
+            + f" and {self.side} it" * bool(self.side)
+            + f" on {describe(self.box or ())}"
+        )

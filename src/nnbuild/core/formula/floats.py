@@ -1,0 +1,57 @@
+"""Formulas in plain floating point: for pictures and for fitting, never for a proof."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nnbuild.core.formula.expression import Expr, fold
+from nnbuild.core.formula.functions import interpret
+from nnbuild.core.layer import Floats
+
+
+def _erf(x: Any) -> Any:
+    from scipy.special import erf
+
+    return erf(x)
+
+
+_PRIMITIVES: dict[str, Callable[[Any], Any]] = {
+    "erf": _erf,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "softplus": partial(np.logaddexp, 0.0),
+}
+
+
+def apply_primitive(name: str, x: Any) -> Any:
+    return (_PRIMITIVES.get(name) or getattr(np, name))(x)
+
+
+class _Floats:
+    multiply = staticmethod(np.multiply)
+    larger = staticmethod(np.maximum)
+    power = staticmethod(np.power)
+
+    def __init__(self, points: Floats) -> None:
+        self.points = points
+
+    def number(self, value: Fraction) -> Any:
+        return np.float64(value if value.numerator < value.denominator << 1023 else np.inf)
+
+    def input(self, index: int) -> Any:
+        return self.points[:, index]
+
+    def mix(self, *terms: tuple[Fraction | int, Any], plus: Fraction | int = 0) -> Any:
+        return sum((float(weight) * value for weight, value in terms), start=np.float64(plus))
+
+    def apply(self, primitive: str, x: Any) -> Any:
+        return apply_primitive(primitive, x)
+
+
+def sample(formulas: Sequence[Expr], points: Floats) -> Floats:
+    """Each formula at each of the (points, inputs): NaN where one is undefined."""
+    with np.errstate(all="ignore"):
+        columns = fold(formulas, partial(interpret, _Floats(points)))
+    return np.stack([np.broadcast_to(column, len(points)) for column in columns], axis=1)

@@ -1,0 +1,219 @@
+"""Text to `Expr`, by recursive descent."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import NoReturn
+
+from nnbuild.core.errors import InputError, brief, unknown
+from nnbuild.core.formula.expression import (
+    MAX_TEXT,
+    Expr,
+    call,
+    number,
+    short_text,
+    total,
+    variable,
+)
+from nnbuild.core.formula.functions import OPERATIONS
+
+MAX_NESTING = 150
+MAX_PARTS = 1_000_000
+_MAX_DIGITS = 2000
+_MAX_RUN = 32
+
+NAME = re.compile(r"[^\W\d]\w*")
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
+_TYPESET = str.maketrans({"−": "-", "×": "*", "·": "*"})
+_CALLABLE = {name: op.arity for name, op in OPERATIONS.items() if name.isalnum() and name != "neg"}
+_ALIASES = {"π": "pi", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
+
+
+def parse(source: str, names: Sequence[str] = ()) -> Expr:
+    """Read a formula of inputs with these names. `x1 ... xd` and `x, y, z, w` also name them."""
+    return Parser(names).read(source)
+
+
+def readable_text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str] | None:
+    """The formulas as text for a file, or None if that would be too long or deep to read back."""
+    spelled, parser = short_text(formulas, names), Parser(names)
+    try:
+        for each in spelled or ():
+            parser.read(each)
+    except InputError:
+        return None
+    return spelled
+
+
+class Parser:
+    """Reads formulas of the same inputs. The limit on their parts is for all of them together."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names, self.indices, self.parts = names, _input_indices(names), 0
+
+    def read(self, source: str) -> Expr:
+        if len(source) > MAX_TEXT:
+            raise InputError(f"the formula is longer than {MAX_TEXT:,} characters")
+        matches = list(_TOKEN.finditer(source.translate(_TYPESET)))
+        self.source, self.summing = source, False
+        self.tokens = [match[0] for match in matches] + [""]
+        self.columns = [match.start() + 1 for match in matches]
+        self.at = self.depth = 0
+        self.inputs = {
+            token: variable(self.indices[token]) for token in self.tokens if token in self.indices
+        }
+        try:
+            formula = self.sum()
+        except RecursionError:
+            self.fail("nested too deep for its place in the spec")
+        if self.token:
+            self.expected("an operator, such as *")
+        return formula
+
+    @property
+    def token(self) -> str:
+        return self.tokens[self.at]
+
+    def take(self, *options: str) -> str:
+        token = self.token if self.token in options else ""
+        self.at += bool(token)
+        return token
+
+    def fail(self, cause: str) -> NoReturn:
+        where = f"column {self.columns[self.at]}" if self.token else "the end"
+        raise InputError(f"at {where} of '{brief(self.source)}': {cause}")
+
+    def expected(self, what: str) -> NoReturn:
+        self.fail(f"expected {what}" + (f", not '{brief(self.token)}'" if self.token else ""))
+
+    def need(self, symbol: str) -> None:
+        if not self.take(symbol):
+            self.expected(f"'{symbol}'")
+
+    def sum(self) -> Expr:
+        terms = [self.product()]
+        while sign := self.take("+", "-"):
+            terms.append(self.product() if sign == "+" else -self.product())
+        return total(terms)
+
+    def product(self) -> Expr:
+        factors = [("*", self.signed())]
+        while op := self.take("*", "/"):
+            factors.append((op, self.signed()))
+        return _multiplied(factors)
+
+    def signed(self) -> Expr:
+        self.depth += 1
+        self.parts += 1
+        if self.depth > MAX_NESTING:
+            self.fail(f"nested more than {MAX_NESTING} deep")
+        if self.parts > MAX_PARTS:
+            self.fail(f"more than {MAX_PARTS:,} parts")
+        if sign := self.take("+", "-"):
+            result = self.signed() if sign == "+" else -self.signed()
+        else:
+            result = self.atom()
+            if self.take("^", "**"):
+                result = result ** self.signed()
+        self.depth -= 1
+        return result
+
+    def atom(self) -> Expr:
+        token = self.token
+        if self.take("("):
+            inside = self.sum()
+            self.need(")")
+            return inside
+        if _NUMBER.fullmatch(token):
+            if not _is_moderate(token):
+                self.fail("the number is too long, too large or too small")
+            self.at += 1
+            return number(Fraction(Decimal(token)))
+        if not NAME.fullmatch(token):
+            self.expected("a number, a name or '('")
+        if token in self.inputs and self.tokens[self.at + 1] != "(":
+            self.at += 1
+            return self.inputs[token]
+        name = _ALIASES.get(token.lower(), token.lower())
+        if name == "sum":
+            return self.sum_over_inputs()
+        if name not in _CALLABLE:
+            if self.tokens[self.at + 1] == "(":
+                self.fail(unknown("function", token, [*_CALLABLE, "sum"]))
+            inputs = f"the inputs are {brief(', '.join(self.names))}" if self.names else ""
+            self.fail(f"unknown name '{brief(token)}'; {inputs or 'a constant is needed here'}")
+        return self.application(name)
+
+    def application(self, name: str) -> Expr:
+        self.at += 1
+        arity = _CALLABLE[name]
+        if arity == 0:
+            return call(name)
+        self.need("(")
+        args = [self.sum()]
+        while arity is None and self.take(","):
+            args.append(self.sum())
+        self.need(")")
+        return call(name, *args)
+
+    def sum_over_inputs(self) -> Expr:
+        if self.summing or not self.names:
+            self.fail("sum(...) cannot stand inside another, or in a constant")
+        self.at += 1
+        self.need("(")
+        start, outside, terms = self.at, self.inputs, []
+        self.summing, self.inputs = True, dict(outside)
+        for index in range(len(self.names)):
+            self.at, self.inputs["x"] = start, variable(index)
+            terms.append(self.sum())
+        self.summing, self.inputs = False, outside
+        self.need(")")
+        return total(terms)
+
+
+def _multiplied(factors: Sequence[tuple[str, Expr]]) -> Expr:
+    """From the left. A long run goes by halves: a chain takes quadratic room to write out."""
+    if len(factors) > _MAX_RUN:
+        half = len(factors) // 2
+        return _multiplied(factors[:half]) * _multiplied(factors[half:])
+    (op, result), *rest = factors
+    if op == "/":
+        result = call(op, 1, result)
+    for op, factor in rest:
+        result = call(op, result, factor)
+    return result
+
+
+def _is_moderate(literal: str) -> bool:
+    """By its value, so that it stays so however it is written out."""
+    digits, _, exponent = literal.lower().partition("e")
+    return (
+        len(digits.replace(".", "").strip("0")) <= _MAX_DIGITS
+        and len(exponent.lstrip("+-0")) < 9
+        and len(digits) <= 2 * _MAX_DIGITS
+        and abs(Decimal(literal).adjusted()) <= _MAX_DIGITS
+    )
+
+
+def _input_indices(names: Sequence[str]) -> dict[str, int]:
+    """A stock name that users gave to another input wins."""
+    index = {f"x{i + 1}": i for i in range(len(names))}
+    # With `domain: {y: ..., t: ...}`, reading x as the first input would hide a slip.
+    if not set(names) & set("xyzw") or all(a == b for a, b in zip(names, "xyzw")):
+        index |= {name: i for i, name in enumerate("xyzw"[: len(names)])}
+    return index | {name: i for i, name in enumerate(names)}
+
+
+def count_inputs(source: str) -> int:
+    """How many inputs a formula needs, going by the stock names in it."""
+    counts = {"y": 2, "z": 3, "w": 4}
+    names = (match[0] for match in _TOKEN.finditer(source))
+    return max(
+        (
+            int(name[1:]) if re.fullmatch("x[1-9][0-9]{0,8}", name) else counts.get(name, 1)
+            for name in names
+        ),
+        default=1,
+    )

@@ -1,0 +1,280 @@
+"""What an audit found. The attributes are the keys of `check --json`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from nnbuild.core.digits import rounded
+from nnbuild.core.standing import ClaimVerdict, Finding, Standing
+
+Verdict = Literal["pass", "fail", "undecided"]
+Figure = int | float | list[int] | None
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """`lower <= sup |network - target| <= upper`; the error at `witness` is at least `lower`."""
+
+    lower: float
+    upper: float | None
+    witness: list[float]
+    method: str
+
+
+@dataclass(frozen=True)
+class Stray:
+    """How far a run in one float type strays from the exact network. None means an overflow."""
+
+    value: float | None
+    """`bound` if `proved`, else `sampled`."""
+    proved: bool
+    sampled: float | None
+    bound: float | None
+    """Proved for any order of summation, however loosely."""
+    reordered: float | None = None
+    """Unless `proved`: the most seen with the sums in other orders too."""
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether other orders of summation do far worse than its own."""
+        if self.proved or self.sampled is None:
+            return False
+        return self.reordered is None or self.reordered > 100 * self.sampled
+
+
+@dataclass(frozen=True)
+class Rounding:
+    float64: Stray
+    float32: Stray
+    float16: Stray | None = None
+    bfloat16: Stray | None = None
+    """These two are only for a file of that type."""
+
+    def by_type(self) -> dict[str, Stray]:
+        return {name: stray for name, stray in vars(self).items() if stray}
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    id: str
+    measured: Figure
+    bound: Figure
+    printed: Figure
+    verdict: ClaimVerdict
+    witness: list[float] | None = None
+    allowance: float = 0.0
+    """What was added to the bounds for the rounding of the weights."""
+    pointwise: bool = False
+    """Whether a bound varies with the input. Its largest value at a corner is then shown."""
+    note: str | None = None
+    relation: Literal["=", "<=", ">="] = "<="
+    """How the chapter has `measured` stand to `printed`."""
+    standing: Standing = Standing.PROVED
+    runs: Standing | None = None
+    """How it is known of floating-point runs. None for a claim about sizes or the exact network."""
+    share: float | None = None
+    """For a `tol` that varies: a proved bound on the error, as a share of it."""
+    target: str | None = None
+    """What the error is measured against, if that is not the report's target."""
+
+    @classmethod
+    def of(
+        cls, id: str, finding: Finding, measured: Figure, bound: Figure, **more: Any
+    ) -> "ClaimResult":
+        is_open = finding.outcome == "undecided" and finding.standing is Standing.PROVED
+        known: dict[str, Any] = {
+            "printed": None,
+            "verdict": finding.verdict,
+            "witness": finding.witness and list(finding.witness),
+            "note": finding.note,
+            "standing": Standing.SAMPLED if is_open else finding.standing,
+            "runs": finding.runs,
+        }
+        return cls(id, measured, bound, **known | more)
+
+
+@dataclass(frozen=True)
+class Exactness:
+    """A bound on `|CNN - ridge function|` over the CNN's whole box; None if none was found."""
+
+    distance: float | None
+    relative: float | None
+    proved: bool
+    """If not, it is an estimate made in float64."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The errors of the stored fits of growing size, measured anew, beside the paper's rate."""
+
+    measure: str
+    sizes: list[int]
+    errors: list[float]
+    rates: list[float]
+    coefficient: float
+    implied_constant: float | None
+    """The coefficient over `v`, if the spec gives that."""
+    slope: float | None
+    rate_slope: float | None
+    similarity: float | None
+    """These three need three sizes or more."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The root mean square distance from the truth, in the data's own units."""
+
+    windows: int
+    cnn: float | None
+    linear: float
+    persistence: float | None
+    """None if the horizon is 0."""
+
+
+@dataclass(frozen=True)
+class CnnFindings:
+    """What an audit finds of a CNN alone."""
+
+    layout: str
+    shifts: str
+    channels: int
+    length: int
+    units: int
+    filter_length: int
+    convolutions: int
+    taps: int
+    exactness: Exactness
+    curve: Curve | None
+    columns: list[str] | None
+    """With data: the input columns, and the scores on the `validation` and `test` rows."""
+    scores: dict[str, Scores] | None
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    source: str
+    verdict: Verdict
+    depth: int
+    layers: list[int]
+    params: int
+    nonzeros: int
+    neurons: int
+    dtype: str
+    inputs: list[str]
+    domain: list[list[float]]
+    target: str | list[str] | None
+    error: Enclosure | None
+    errors: list[Enclosure] | None
+    range: list[list[float | None]] | None
+    reached: list[list[float | None]] | None
+    """With `range`: for each output, the least and the greatest value that were found."""
+    rounding: Rounding
+    claims: list[ClaimResult]
+    notes: list[str] = field(default_factory=list)
+    cnn: CnnFindings | None = None
+    runs: Standing = Standing.SAMPLED
+    """`proved` if there are claims about the error, and each is proved for every run in `dtype`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        data = asdict(self)
+        return data | {
+            "rounding": {name: data["rounding"][name] for name in self.rounding.by_type()}
+        }
+
+    @property
+    def summary(self) -> str:
+        """What was proved and what was not, in plain words."""
+        found = "error" if self.error else "range"
+        is_rough = self.verdict == "undecided" and all(
+            x.verdict != "undecided" for x in self.claims
+        )
+        if not self.claims and is_rough:
+            return f"Nothing was claimed, and the bounds on the {found} are still apart."
+        if not self.claims:
+            advice = "; --tol sets a bound" * bool(self.error)
+            return f"Nothing was claimed, so the {found} was only measured{advice}."
+        kept = [claim for claim in self.claims if claim.verdict not in ("fails", "undecided")]
+        runs = [f"runs in {self.dtype}"] * any(claim.runs is Standing.SAMPLED for claim in kept)
+        said = [
+            self._those("fails", "refuted"),
+            self._those("undecided", "neither proved nor refuted"),
+            f"the bounds on the {found} are still apart" * is_rough,
+            self._proved(),
+            self._those("estimated", "only estimated"),
+            self._those("sampled", "only sampled", *runs),
+            "no error bound is claimed" * bool(self.error and not self._bounds_its_error),
+        ]
+        return "; ".join(filter(None, said)) + "."
+
+    def _those(self, verdict: ClaimVerdict, words: str, *plurals: str) -> str:
+        ids = [claim.id for claim in self.claims if claim.verdict == verdict]
+        verb = "is" if len(ids) == 1 and not plurals else "are"
+        return f"{_listed([*ids, *plurals])} {verb} {words}" if ids or plurals else ""
+
+    def _proved(self) -> str:
+        proved = [claim for claim in self.claims if claim.verdict in ("holds", "erratum")]
+        if not proved:
+            return ""
+        said = (
+            f"{proved[0].id} is proved" if len(proved) == 1 else f"{len(proved)} claims are proved"
+        )
+        said = "All " * (1 < len(proved) == len(self.claims) and self.verdict == "pass") + said
+        if self.runs is Standing.PROVED and self._bounds_its_error:
+            which = "also" if all(claim.runs for claim in proved) else "the error bounds"
+            said += f", {which} for every run in {self.dtype}"
+        return said
+
+    @property
+    def _bounds_its_error(self) -> bool:
+        is_exactness = ("cnn.exact",) if self.cnn and not self.target else ()
+        return any(
+            claim.id in ("tol", *is_exactness)
+            or (claim.id.endswith((".error", ".identity")) and not claim.target)
+            for claim in self.claims
+        )
+
+    def __repr__(self) -> str:
+        found = (
+            f"error in [{self.error.lower}, {self.error.upper}]"
+            if self.error
+            else f"range {self.range}"
+        )
+        open_claims = [
+            f"{claim.id} {claim.verdict}" for claim in self.claims if claim.verdict != "holds"
+        ]
+        return f"<Report {self.verdict}: {'; '.join([found, *open_claims])}>"
+
+    def __str__(self) -> str:
+        noted = (claim for claim in self.claims if claim.note and claim.relation != ">=")
+        notes = [f"note: {claim.id}: {claim.note}" for claim in noted]
+        return "\n".join(
+            [repr(self), self.summary, *notes, *(f"warning: {note}" for note in self.notes)]
+        )
+
+
+def _listed(ids: Sequence[str]) -> str:
+    shown = [*ids[:3], f"{len(ids) - 3} more"] if len(ids) > 4 else list(ids)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def domain_of(report: Report, spell: Callable[[float], str] = rounded) -> str:
+    """Such as `[-1, 1]^2` or `[0, 1] x [0, 2]`."""
+    sides = [f"[{spell(lo)}, {spell(hi)}]" for lo, hi in report.domain]
+    return f"{sides[0]}^{len(sides)}" if len(set(sides)) == 1 < len(sides) else " x ".join(sides)
+
+
+@dataclass(frozen=True)
+class NoReport:
+    """In place of a report: after bad input, a timeout before any bound, or a fault of nnbuild's own."""
+
+    source: str
+    message: str
+    verdict: Literal["error", "undecided", "fault"] = "error"
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,1 @@
+"""Reading and writing files, with a module or a folder for each format."""

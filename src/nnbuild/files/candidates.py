@@ -1,0 +1,98 @@
+"""What a file would hold, and how its consumers would run it."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbuild.core.box import Box
+from nnbuild.core.layer import Floats, Layer
+from nnbuild.core.network import Network
+from nnbuild.core.number_formats import NumberFormat
+from nnbuild.proof import Exact, Gaps, NetworkRuntime
+from nnbuild.run.sparse import evaluate_twofold
+
+
+class BrokenError(Exception):
+    """Why a file would lose the guarantee. `needed` is a tol that it might keep."""
+
+    def __init__(
+        self, cause: str, needed: float | None = None, *, is_sampled: bool = False
+    ) -> None:
+        """`is_sampled` says that only a proof of its runs is lacking."""
+        super().__init__(cause)
+        self.needed, self.is_sampled = needed, is_sampled
+
+
+def rounded(values: Floats, dtype: NumberFormat) -> Floats:
+    with np.errstate(over="ignore"):
+        result = values.astype(dtype).astype(np.float64)
+    if not np.isfinite(result).all():
+        raise BrokenError(f"its numbers overflow {dtype}")
+    return result
+
+
+def _in_type(network: Network, dtype: NumberFormat) -> Network:
+    """The same object if no weight changes, so that what is proved of it can be kept."""
+    layers, changed = [], dtype != network.dtype or not network.runs_as_layers
+    for layer in network.layers:
+        weights, bias = rounded(layer.weights, dtype), rounded(layer.bias, dtype)
+        same = np.array_equal(weights, layer.weights) and np.array_equal(bias, layer.bias)
+        if layer.unrounded or not same:
+            changed = True
+            layer = Layer.from_sparse(replace(layer, weights=weights).sparse().copy(), bias)
+        layers.append(layer)
+    return Network(tuple(layers), dtype) if changed else network
+
+
+class Apart(NamedTuple):
+    """How far a file that does not hold the network itself is from it."""
+
+    exactly: Gaps
+    in_a_run: Gaps
+
+
+class Candidate(NetworkRuntime):
+    """Dense layers, which each runtime sums in an order of its own."""
+
+    orders = "in nnbuild's order, in that of BLAS and in shuffled ones"
+    layout = "neurons"
+    dtype: NumberFormat
+    apart: Apart | None = None
+
+    def __init__(self, network: Network, box: Box | None, dtype: NumberFormat) -> None:
+        super().__init__(_in_type(network, dtype), in_any_order=True)
+        self._reference = self.network
+
+    def holding(self, network: Network, dtype: NumberFormat) -> None:
+        """For a file whose own arithmetic stands in for the network's."""
+        self.network = self._reference = network
+        self.dtype = self.takes = dtype
+        self._in_any_order = False
+        self.work = len(network.program.weights) + network.inputs + network.outputs
+
+    def against(self, source: Network) -> "Candidate":
+        """With its runs measured from that network, and not from its own weights."""
+        other = copy(self)
+        other._reference = source
+        return other
+
+    def exactly(self, points: Floats) -> tuple[Floats, Floats]:
+        return evaluate_twofold(self._reference.program, points)
+
+    def bound(self, exact: Exact, box: Box, dtype: NumberFormat) -> Gaps | None:
+        return self.apart.in_a_run if self.apart else super().bound(exact, box, dtype)
+
+
+class Ordered(Candidate):
+    """A file that fixes its order of summation to be that of `nnbuild eval`."""
+
+    orders = "in the order that the file fixes"
+
+    def __init__(self, network: Network, box: Box | None, dtype: NumberFormat) -> None:
+        self.holding(_in_type(network, dtype), dtype)
+
+    def runs(self, points: Floats, dtype: NumberFormat) -> Iterator[Floats]:
+        yield self.network.run(points, dtype)

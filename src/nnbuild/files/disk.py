@@ -1,0 +1,102 @@
+"""Reading files with plain messages, and writing them whole or not at all."""
+
+import os
+import secrets
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from nnbuild.core.errors import InputError
+
+MAX_ENDS = 1_000_000
+
+_drafts: set[Path] = set()
+
+
+def require_few_ends(count: int) -> None:
+    """A tiny file can declare any number of inputs or outputs, and each needs a name."""
+    if count > MAX_ENDS:
+        raise InputError(f"too large: more than {MAX_ENDS:,} inputs or outputs")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    if "\0" in name:
+        raise InputError("cannot be read: no file has such a name", name)
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}", name) from None
+    except UnicodeError:
+        raise InputError("not UTF-8 text; save it as UTF-8", name) from None
+
+
+def read_text(source: Path | BinaryIO, name: str, limit: int) -> str:
+    with reading(name), ExitStack() as files:
+        content = (
+            files.enter_context(source.open("rb")) if isinstance(source, Path) else source
+        ).read(limit + 1)
+        if len(content) > limit:
+            raise InputError(f"larger than {limit:,} bytes", name)
+        return content.decode("utf-8-sig")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only once all of it is written."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".nnbuild-{secrets.token_hex(6)}.tmp")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError("cannot be written: not a regular file", str(path))
+        with _removed_at_the_end(draft):
+            with _first_cause(), draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}", str(path)) from None
+
+
+@contextmanager
+def _first_cause() -> Iterator[None]:
+    """A zip or PDF writer that is stopped midway fails again as it closes, which hides the cause."""
+    earlier = sys.exception()
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = error.__context__
+        while cause and cause is not earlier:
+            if isinstance(cause, KeyboardInterrupt | OSError):
+                raise cause from None
+            cause = cause.__context__
+        raise
+
+
+@contextmanager
+def _removed_at_the_end(draft: Path) -> Iterator[None]:
+    """Also at a SIGTERM. It is caught only for now, as a handler must wait for compiled code."""
+    with ExitStack() as undo:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
+        _drafts.add(draft)
+        undo.callback(_drafts.remove, draft)
+        undo.callback(draft.unlink, missing_ok=True)
+        yield
+
+
+def _terminate(number: int, _: object) -> None:
+    for draft in tuple(_drafts):
+        draft.unlink(missing_ok=True)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)

@@ -1,0 +1,64 @@
+"""What an exported file is to keep."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from nnbuild.core.contract import Contract
+from nnbuild.core.digits import above
+from nnbuild.core.digits import rounded as about
+from nnbuild.core.errors import InputError, brief
+from nnbuild.core.formula.expression import number
+from nnbuild.core.formula.parse import readable_text
+from nnbuild.core.report import ClaimResult
+from nnbuild.core.standing import Standing
+from nnbuild.proof import describe_point
+
+SLACK = 0.01
+
+Lines = list[tuple[str, str]]
+
+
+class Evidence(NamedTuple):
+    lines: Lines
+    stray: float = 0.0
+    """The farthest that a sampled run was from the exact network."""
+    runs: Standing = Standing.SAMPLED
+
+
+@dataclass(frozen=True)
+class Guarantee(Contract):
+    origin: str = "the source's tol"
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """All that `check` needs. A target that is too long to spell takes its tol with it."""
+        targets = readable_text(self.targets, self.names)
+        return {
+            "spec": replace(self, runs=None).demands if targets else {},
+            "target": targets[0] if targets and len(targets) == 1 else targets or None,
+            "domain": self.box and dict(zip(self.names, self.box)),
+        }
+
+    def describe(self, subject: str | None = None) -> str:
+        if not (self.box and self.tol):
+            return f"none, as the source names no {'target' if self.box else 'domain'}"
+        return f"{self.in_words(subject)} ({self.origin})"
+
+
+def require_sound(claims: Iterable[ClaimResult], names: Sequence[str]) -> None:
+    for claim in claims:
+        if claim.verdict == "fails":
+            where = (
+                f" at {brief(describe_point(names, claim.witness), 60)}" if claim.witness else ""
+            )
+            raise InputError(
+                f"not exported, as it fails its own claim '{claim.id}'{where}; see nnbuild check"
+            )
+
+
+def with_slack(guarantee: Guarantee, bound: float, slack: float, origin: str) -> Guarantee:
+    """With a short decimal for a tol."""
+    origin += f", {above(bound)}, plus a slack of {about(slack, 2)}" * (slack > 0)
+    return replace(guarantee, tol=number(Fraction(above(bound + slack))), origin=origin)

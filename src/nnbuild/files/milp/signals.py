@@ -1,0 +1,135 @@
+"""A network on a box as sums of broken lines, in exact arithmetic.
+
+Neurons whose sums differ only by a factor and a constant are kinks on one signal. Each signal is an
+input or a sum of broken lines in earlier signals, and each output is such a sum.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbuild.core.box import Box
+from nnbuild.core.network import Network
+from nnbuild.core.rational import ONE, ZERO, Range, Rational, exact, shortened
+from nnbuild.proof import Broken, Unit, exact_units, layer_ceilings
+
+
+class Sum(NamedTuple):
+    lines: dict["Signal", Broken]
+    constant: Rational = ZERO
+
+    @property
+    def range(self) -> Range:
+        """As if the signals were independent."""
+        lo = hi = self.constant
+        for signal, line in self.lines.items():
+            corners = line.values([signal.lo, *sorted(line.gains), signal.hi])
+            lo, hi = lo + min(corners), hi + max(corners)
+        return lo, hi
+
+
+@dataclass(eq=False)
+class Signal:
+    lo: Rational
+    hi: Rational
+    sum: Sum | None = None
+    """None for an input."""
+    knots: set[Rational] = field(default_factory=set)
+    """Where the lines that the outputs need bend, strictly between `lo` and `hi`."""
+
+
+_Known = dict[object, tuple[Signal, Rational, Rational]]
+"""By the shape of a sum: its signal, and that signal's leading weight and constant."""
+
+
+def signals_and_outputs(network: Network, box: Box) -> tuple[list[Signal], list[Sum]]:
+    """The inputs and then the other signals that the outputs need, each after those it reads."""
+    inputs = [Signal(exact(lo), exact(hi)) for lo, hi in box]
+    values = [Sum({signal: Broken(ONE, ZERO, {})}) for signal in inputs]
+    units = list(exact_units(network.program))
+    known: _Known = {}
+    for unit, (high, minus_low) in zip(units, _ceilings(network, box)):
+        values.append(_relu(_summed(unit, values), -minus_low, high, known))
+    outputs = [_summed(unit, values) for unit in units[-network.outputs :]]
+
+    needed, hidden = _mark_knots(outputs), []
+    for signal, *_ in reversed(known.values()):
+        if signal in needed and signal.sum:
+            needed |= _mark_knots([signal.sum])
+            hidden.append(signal)
+    return inputs + hidden[::-1], outputs
+
+
+def _ceilings(network: Network, box: Box) -> list[list[float]]:
+    """For each distinct neuron, proved bounds on its sum and on the negative of that."""
+    if network.depth <= 2:  # `Sum.range` is exact in the first layer
+        return [[math.inf, math.inf]] * network.program.hidden
+    # A value's later places only hand it on, and have other sums.
+    _, first = np.unique(np.concatenate(network.program.layer_values[:-1]), return_index=True)
+    ceilings = np.vstack([*layer_ceilings(network, box, closely=True)])
+    return list(ceilings[first].tolist())
+
+
+def _summed(unit: Unit, values: list[Sum]) -> Sum:
+    """Its lines have no intercepts, and whatever cancels is gone."""
+    terms, constant = unit
+    slopes: dict[Signal, Rational] = defaultdict(int)
+    gains: dict[Signal, dict[Rational, Rational]] = defaultdict(lambda: defaultdict(int))
+    for weight, source in terms:
+        constant += weight * values[source].constant
+        for signal, line in values[source].lines.items():
+            constant += weight * line.intercept
+            slopes[signal] += weight * line.slope
+            for knot, gain in line.gains.items():
+                gains[signal][knot] += weight * gain
+    lines = {}
+    for signal, slope in slopes.items():
+        bends = {knot: gain for knot, gain in gains[signal].items() if gain}
+        if slope or bends:
+            lines[signal] = Broken(slope, ZERO, bends)
+    return Sum(lines, constant)
+
+
+def _relu(total: Sum, low: float, high: float, known: _Known) -> Sum:
+    """The ReLU of a sum that is proved to lie in [low, high]."""
+    if high <= 0:
+        return Sum({})
+    if not total.lines:
+        return Sum({}, max(total.constant, ZERO))
+    signal, line = _straightened(total, low, high, known)
+    return Sum({signal: line if low >= 0 else line.relu(signal.lo, signal.hi)})
+
+
+def _straightened(total: Sum, low: float, high: float, known: _Known) -> tuple[Signal, Broken]:
+    """The sum as a straight line in one signal, which is new only if no known one will do."""
+    (signal, line), *others = total.lines.items()
+    if not others and not line.gains:
+        return signal, line._replace(intercept=total.constant)
+    lead = line.slope or line.gains[min(line.gains)]
+    shape = frozenset(
+        (signal, knot, gain / lead)
+        for signal, line in total.lines.items()
+        for knot, gain in [(None, line.slope), *line.gains.items()]
+    )
+    if shape not in known:
+        lo, hi = total.range
+        lo = max(lo, exact(low)) if math.isfinite(low) else lo
+        hi = min(hi, exact(high)) if math.isfinite(high) else hi
+        known[shape] = Signal(*shortened(lo, hi), total), lead, total.constant
+    signal, own_lead, own_constant = known[shape]
+    slope = lead / own_lead
+    return signal, Broken(slope, total.constant - slope * own_constant, {})
+
+
+def _mark_knots(sums: Iterable[Sum]) -> set[Signal]:
+    """Give each signal the knots that these sums use, and return the signals that they read."""
+    read = set()
+    for total in sums:
+        for signal, line in total.lines.items():
+            signal.knots.update(line.gains)
+            read.add(signal)
+    return read

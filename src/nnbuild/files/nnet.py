@@ -1,0 +1,141 @@
+"""Reading .nnet, the text format of the ACAS Xu networks."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+
+from nnbuild.core.errors import InputError, brief
+from nnbuild.core.layer import Floats
+from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, Network
+from nnbuild.core.number_formats import NumberFormat
+from nnbuild.files import stamp
+from nnbuild.files.tracing import Trace, Traced
+
+# Converters write the largest float32, to any number of digits, for an input with no limit.
+NO_LIMIT = 3.4e38
+MAX_BYTES = 1_000_000_000
+STAMP_LINE = f"// {stamp.KEY}: "
+"""What begins each of the comment lines that together hold the stamp."""
+
+
+class _Lines:
+    """The lines that hold numbers, one at a time."""
+
+    def __init__(self, path: Path) -> None:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"larger than {MAX_BYTES:,} bytes")
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        self.path, self.number = path, 1
+        self.stamp = "".join(
+            line.removeprefix(STAMP_LINE) for line in lines if line.startswith(STAMP_LINE)
+        )
+        self.unread = [
+            (number, text)
+            for number, line in enumerate(lines, start=1)
+            if (text := line.partition("//")[0].strip()).strip(", \t")
+        ][::-1]
+        # A cut inside the last number leaves a valid file with another weight.
+        bare = [number for number, text in self.unread if not text.endswith(",")]
+        self.cut_short = bare == [len(lines)]
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise InputError(cause, f"{self.path}:{self.number}")
+
+    def numbers(self, what: str, *counts: int, finite: bool = True) -> list[float]:
+        if not self.unread:
+            self.refuse(f"the file ends before the {what}")
+        self.number, text = self.unread.pop()
+        fields = text.replace(",", " ").split()
+        try:
+            values = list(map(float, fields))
+        except ValueError:
+            values = []
+        if not values or "_" in text:
+            self.refuse(f"expected numbers for the {what}, not '{brief(text)}'")
+        if counts and len(values) not in counts:
+            self.refuse(f"expected {counts[0]} number(s) for the {what}, not {len(values)}")
+        if not all(map(math.isfinite, values)) and (finite or any(map(math.isnan, values))):
+            self.refuse(f"NaN or infinity in the {what}")
+        return values
+
+    def sizes(self, what: str, *counts: int) -> list[int]:
+        values = self.numbers(what, *counts)
+        if not all(value.is_integer() and 1 <= value <= MAX_NEURONS for value in values):
+            self.refuse(f"the {what} must be whole numbers from 1 to {MAX_NEURONS:,}")
+        return list(map(int, values))
+
+    def skip_zeros(self, count: int) -> bool:
+        """Pass over the next lines if each of them is a lone 0."""
+        found = [text.strip(", \t") for _, text in self.unread[-count:]] == ["0"] * count
+        if found:
+            del self.unread[-count:]
+        return found
+
+    def finish(self) -> None:
+        if self.unread:
+            self.number = self.unread[-1][0]
+            self.refuse("more numbers than the layer sizes call for")
+        if self.cut_short:
+            self.refuse("the file is cut off: only its last line has no comma and no line end")
+
+
+def read(path: Path) -> Network:
+    """The file's whole function: clip, scale, run the layers, scale back."""
+    lines = _Lines(path)
+    meta, dtype = stamp.read(lines.stamp or "{}")
+    network = _network(lines, dtype)
+    return replace(network, meta={**network.meta, **meta})
+
+
+def _network(lines: _Lines, dtype: NumberFormat) -> Network:
+    widths = _widths(lines)
+    lines.numbers("unused flag")
+    trace = Trace(widths[0])
+    inputs = trace.inputs(np.arange(widths[0]), dtype)
+    if lines.skip_zeros(4):
+        return trace.network(_layers(lines, inputs, widths))
+    lows, highs = _limits(lines, widths[0])
+    means = np.array(lines.numbers("means", widths[0] + 1))
+    ranges = np.array(lines.numbers("ranges", widths[0] + 1))
+    if not ranges.all():
+        lines.refuse("a range is zero")
+    outputs = _layers(
+        lines, inputs.clip(lows, highs).shift(-means[:-1]).divide(ranges[:-1]), widths
+    )
+    outputs = outputs.scale(np.full(widths[-1], ranges[-1])).shift(np.full(widths[-1], means[-1]))
+    domain = np.column_stack([lows, highs])
+    meta = {"domain": domain.tolist()} if np.isfinite(domain).all() else {}
+    return replace(trace.network(outputs), meta=meta)
+
+
+def _widths(lines: _Lines) -> list[int]:
+    depth, *declared = lines.sizes("counts", 4, 3, 1)
+    if depth >= MAX_DEPTH:
+        lines.refuse(f"too deep: {depth:,} layers")
+    widths = lines.sizes("layer sizes", depth + 1)
+    if declared and declared[:2] != [widths[0], widths[-1]]:
+        lines.refuse(f"the counts call for {declared[0]} input(s) and {declared[1]} output(s)")
+    return widths
+
+
+def _limits(lines: _Lines, inputs: int) -> tuple[Floats, Floats]:
+    lows = np.array(lines.numbers("input minima", inputs, finite=False))
+    highs = np.array(lines.numbers("input maxima", inputs, finite=False))
+    if (empty := (lows > highs) | (lows == np.inf) | (highs == -np.inf)).any():
+        lines.refuse(f"no number lies between the limits of input {empty.argmax() + 1}")
+    return np.where(lows > -NO_LIMIT, lows, -np.inf), np.where(highs < NO_LIMIT, highs, np.inf)
+
+
+def _layers(lines: _Lines, values: Traced, widths: list[int]) -> Traced:
+    for number, width in enumerate(widths[1:], start=1):
+        rows = [lines.numbers(f"weights of layer {number}", values.size) for _ in range(width)]
+        bias = [lines.numbers(f"biases of layer {number}", 1)[0] for _ in range(width)]
+        if number > 1:
+            values = values.relu()
+        picks = np.broadcast_to(np.arange(values.size), (width, values.size))
+        values = values.transform(picks, np.array(rows)).shift(np.array(bias))
+    lines.finish()
+    return values

@@ -1,0 +1,117 @@
+"""A network of one input as a table of its linear pieces, which are found in exact arithmetic."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nnbuild.core.box import Box, octaves
+from nnbuild.core.layer import Floats
+from nnbuild.core.network import Network
+from nnbuild.core.number_formats import NumberFormat
+from nnbuild.core.rational import Rational, exact, float_above, nearest
+from nnbuild.files.candidates import Apart, BrokenError, Candidate, rounded
+from nnbuild.proof import Gaps, Line, broken_outputs
+
+MAX_KNOTS = 100_000
+MAX_DEEP_KNOTS = 8192
+"""A deep network with more is smaller as it is than as a table."""
+
+
+def in_pairs(slopes: Floats, levels: Floats) -> Floats:
+    """As files hold them: a row for each piece, with a slope and a level for each output in turn."""
+    return np.stack([slopes, levels], axis=2).reshape(len(slopes), -1)
+
+
+class Table(Candidate):
+    """From `knots[i]` up to the next, output j is `slopes[i, j] * (x - anchors[i]) + levels[i, j]`."""
+
+    layout, orders = "pieces", "as slope * x + intercept"
+
+    def __init__(self, network: Network, box: Box | None, dtype: NumberFormat) -> None:
+        if box is None or network.inputs != 1:
+            raise BrokenError("a table needs one input and a domain, as in --domain '[-1, 1]'")
+        self.holding(network, dtype)
+        ((lo, hi),) = box
+        if (outputs := broken_outputs(network, exact(lo), exact(hi), self._most_knots())) is None:
+            raise BrokenError("too many knots for a table; narrow the --domain")
+        starts = [exact(lo), *sorted({knot for output in outputs for knot in output.gains})]
+        pieces = list(zip(*(output.lines(starts) for output in outputs)))
+        inner = rounded(np.array([nearest(knot) for knot in starts[1:]]), dtype)
+        self.knots = np.array([lo, *np.unique(inner[(lo < inner) & (inner < hi)]), hi])
+        self.anchors = self._anchors()
+        ends = [exact(knot) for knot in self.knots.tolist()]
+        chosen = (pieces[bisect_right(starts, (a + b) / 2) - 1] for a, b in zip(ends, ends[1:]))
+        lines = [
+            [(nearest(slope), nearest(slope * anchor + intercept)) for slope, intercept in piece]
+            for piece, anchor in zip(chosen, map(exact, self.anchors.tolist()))
+        ]
+        self.slopes, self.levels = np.moveaxis(rounded(np.array(lines), dtype), 2, 0)
+        self.apart = self._apart(starts, pieces)
+
+    def _most_knots(self) -> int:
+        return MAX_KNOTS
+
+    def _anchors(self) -> Floats:
+        return np.zeros(len(self.knots) - 1)
+
+    def _apart(self, starts: Sequence[Rational], pieces: Sequence[Sequence[Line]]) -> Apart:
+        """Between the knots of both, the difference is linear, so it is largest at an end."""
+        lo, hi = self.knots[[0, -1]]
+        cuts = np.union1d(self.knots, octaves(lo, hi))
+        cells = np.column_stack([cuts[:-1], cuts[1:]]) if lo < hi else np.array([[lo, hi]])
+        rows, distances = self._rows(cells[:, 0]), []
+        own = (part[rows].tolist() for part in (self.anchors, self.slopes, self.levels))
+        for cell, anchor, slopes, levels in zip(cells.tolist(), *own):
+            a, b = map(exact, cell)
+            apart = (
+                abs(exact(slope) * (x - exact(anchor)) + exact(level) - true[0] * x - true[1])
+                for x in (a, *starts[bisect_right(starts, a) : bisect_right(starts, b)], b)
+                for slope, level, true in zip(slopes, levels, pieces[bisect_right(starts, x) - 1])
+            )
+            distances.append(float_above(max(apart)))
+        in_a_run = np.nextafter(distances + self._rounding(cells, rows), np.inf)
+        return Apart(
+            Gaps(cells[:, :, None], np.array(distances)), Gaps(cells[:, :, None], in_a_run)
+        )
+
+    def _rounding(self, cells: Floats, rows: np.ndarray) -> Floats:
+        """A run rounds a difference, a product and a sum; a fused run leaves out the second."""
+        kind = np.finfo(self.dtype)
+        unit, slopes, levels = float(kind.eps) / 2, self.slopes[rows], self.levels[rows]
+        with np.errstate(all="ignore"):
+            steps = (cells - self.anchors[rows, None]).T[:, :, None]
+            rise = np.abs(slopes * steps).max(axis=0)
+            flushed = (np.abs(slopes) + 4) * (1 + np.abs(steps).max(axis=0)) * float(kind.tiny)
+            early = (1 + (self.anchors[rows, None] != 0)) * unit * rise + flushed
+            size = 1.001 * (np.abs(slopes * steps + levels).max(axis=0) + 8 * early)
+            half_a_last_bit = np.ldexp(unit, np.frexp(size)[1] - 1)
+            fits = (size + rise + np.abs(steps).max(axis=0)) < float(kind.max) / 2
+        # The margin covers terms of second order, these lines, and a sum that is rounded twice.
+        return np.asarray(np.where(fits, 1.001 * (early + half_a_last_bit), np.inf).max(axis=1))
+
+    def _rows(self, x: Floats) -> np.ndarray:
+        return np.searchsorted(self.knots[1:-1], x, "right")
+
+    def runs(self, points: Floats, dtype: NumberFormat) -> Iterator[Floats]:
+        yield self.at(points)
+
+    def at(self, points: Floats) -> Floats:
+        rows = self._rows(points[:, 0].astype(self.dtype))
+        x, anchors, slopes, levels = (
+            part.astype(self.dtype)
+            for part in (points, self.anchors[rows, None], self.slopes[rows], self.levels[rows])
+        )
+        return np.asarray(slopes * (x - anchors) + levels, np.float64)
+
+
+class AnchoredTable(Table):
+    """Each line starts from its point nearest to 0, so that a run is right to about a last bit."""
+
+    orders = "by looking up the piece"
+
+    def _most_knots(self) -> int:
+        return max(MAX_DEEP_KNOTS, self.network.neurons * (self.network.depth == 2))
+
+    def _anchors(self) -> Floats:
+        return rounded(np.clip(0.0, self.knots[:-1], self.knots[1:]), self.dtype)

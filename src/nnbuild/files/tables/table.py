@@ -1,0 +1,113 @@
+"""Tables of numbers, in .npy and CSV files."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nnbuild.core.errors import InputError, brief, located, unknown
+from nnbuild.core.layer import Floats, Integers
+from nnbuild.core.network import finite_batch
+from nnbuild.files import npy
+from nnbuild.files.disk import read_text, reading, replacing
+from nnbuild.files.messages import warn
+from nnbuild.files.tables import titles
+from nnbuild.files.tables.cells import Cells
+
+MAX_BYTES = 500_000_000
+
+
+@dataclass(frozen=True)
+class Table:
+    values: Floats
+    has_header: bool
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Named columns of a file, with the line that each row was on."""
+
+    values: Floats
+    file: str
+    lines: Integers
+    cells: Cells | None = None
+    """All of a CSV file's columns."""
+
+    def place(self, row: int) -> str:
+        return f"{self.file}:{self.lines[row]}"
+
+
+def read_columns(path: Path, names: Sequence[str]) -> Columns:
+    """As `read`, but a header must have every name. A name may be asked for twice."""
+    with located(file := str(path)):
+        if path.suffix.lower() == ".npy":
+            values = finite_batch(_read_npy(path), len(names))
+            return Columns(values, file, 1 + np.arange(len(values)))
+        distinct = list(dict.fromkeys(names))
+        cells = Cells(read_text(path, file, MAX_BYTES), file, distinct)
+        for name, found in zip(distinct, titles.matching(cells.titles, distinct)):
+            if cells.titles and not found:
+                raise InputError(unknown("column", name, cells.titles))
+        values = cells.numbers(titles.for_inputs(cells.titles, cells.width, distinct)[0])
+        return Columns(values.take([*map(distinct.index, names)], axis=1), file, cells.lines, cells)
+
+
+def read(path: Path, names: Sequence[str]) -> Table:
+    """One column for each name: by the header, or in order if there is none."""
+    with located(file := str(path)):
+        if path.suffix.lower() == ".npy":
+            return Table(_read_npy(path), has_header=False)
+        cells = Cells(read_text(path, file, MAX_BYTES), file, names)
+        columns, doubt = titles.for_inputs(cells.titles, cells.width, names)
+        values = cells.numbers(columns)
+        if doubt:
+            warn(f"{file}: {doubt}")
+        return Table(values, cells.has_header)
+
+
+def write(path: Path, values: Floats, header: Sequence[str] | None) -> None:
+    if path.suffix.lower() not in (".csv", ".npy"):
+        raise InputError("a table must end in .csv or .npy", str(path))
+    with replacing(path) as file:
+        if path.suffix.lower() == ".npy":
+            # Given a real file, NumPy writes past Python, and misses a full disk at the very end.
+            content = io.BytesIO()
+            np.save(content, values.astype(np.float64) if values.dtype == object else values)
+            file.write(content.getbuffer())
+        else:
+            file.write(as_csv(values, header).encode())
+
+
+def as_csv(values: Floats, header: Sequence[str] | None) -> str:
+    """Every number with the digits that give it back exactly."""
+    rows = map(",".join, zip(*(map(repr, column) for column in values.T.tolist())))
+    return "".join(
+        f"{line}\n" for line in ([",".join(map(_quoted, header)), *rows] if header else rows)
+    )
+
+
+def _quoted(title: str) -> str:
+    return '"' + title.replace('"', '""') + '"' if re.search(r'[",\r\n]', title) else title
+
+
+def _read_npy(path: Path) -> Floats:
+    def approve(dtype: np.dtype, _: int) -> None:
+        if dtype.kind not in "biuf":
+            raise InputError(f"inputs must be real numbers, not of type {brief(dtype)}")
+
+    try:
+        with reading(str(path)), path.open("rb") as file:
+            values = npy.read(file, path.stat().st_size, approve)
+    except InputError:
+        raise
+    except (ValueError, EOFError):
+        raise InputError("not a whole .npy file of numbers") from None
+    with np.errstate(all="ignore"):  # a long double may overflow, and is then refused
+        values = np.atleast_1d(values).astype(np.float64, copy=False)
+    if not (finite := np.isfinite(values)).all():
+        row = np.unravel_index(finite.argmin(), values.shape)[0]
+        raise InputError(f"row {row + 1} has NaN or infinity")
+    return values

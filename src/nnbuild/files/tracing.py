@@ -1,0 +1,212 @@
+"""Values as a file computes them: each is folded exactly, and its steps are noted as written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nnbuild.core.layer import Floats, Integers, Layer
+from nnbuild.core.network import Network
+from nnbuild.core.number_formats import FLOAT64, NumberFormat
+from nnbuild.core.steps import Step, Steps, steps_of
+from nnbuild.files import folding
+from nnbuild.files.folding import Affine, Circuit
+
+
+class Trace:
+    """The steps so far. Their results are numbered in one sequence, after the inputs."""
+
+    def __init__(self, inputs: int) -> None:
+        self.circuit = Circuit(inputs)
+        self._steps: list[Step] = []
+        self._edges = np.array([0, inputs])
+        self.doubt = 0.0
+        """That of all the file's constants together, which is then given to each step."""
+
+    def inputs(self, columns: Integers, dtype: NumberFormat) -> "Traced":
+        return Traced(self, self.circuit.neurons(0, columns), columns, dtype)
+
+    def sums(self, places: Integers, layer: Layer, dtype: NumberFormat) -> Step:
+        """The step for a layer whose inputs are the values at these places."""
+        reads, which = np.unique(self._owners(places), return_inverse=True)
+        firsts = np.append(0, np.cumsum(self._edges[reads + 1] - self._edges[reads]))
+        columns = (places + (firsts[:-1] - self._edges[reads])[which]).astype(np.int32)
+        moved = replace(layer, inputs=int(firsts[-1]), columns=columns[layer.columns])
+        return Step(tuple(reads.tolist()), moved, dtype)
+
+    def _owners(self, places: Integers) -> Integers:
+        return np.searchsorted(self._edges[: len(self._steps) + 2], places, "right") - 1
+
+    def add(self, step: Step) -> Integers:
+        """Returns the places of its results."""
+        self._steps.append(step)
+        if (count := len(self._steps)) + 2 > len(self._edges):
+            self._edges = np.append(self._edges, self._edges)
+        self._edges[count + 1] = self._edges[count] + step.outputs
+        return np.arange(self._edges[count], self._edges[count + 1])
+
+    def bare_sums(self, places: Integers) -> Step | None:
+        """The step whose whole result this is, if it does nothing after its sums."""
+        number = int(self._owners(places[:1])[0])
+        if number and np.array_equal(places, np.arange(*self._edges[number : number + 2])):
+            step = self._steps[number - 1]
+            return step if step.then is None and step.divisors is None else None
+        return None
+
+    def network(self, outputs: "Traced") -> Network:
+        self.add(outputs.as_step())
+        steps = tuple(replace(step, doubt=self.doubt) for step in _needed(self._steps))
+        # The narrowest type of any step is the one that limits the accuracy.
+        computing = [step for step in steps if not _only_reads_inputs(step)]
+        dtype = _narrowest([step.dtype for step in computing or steps])
+        layers = self.circuit.layers(outputs.exact)
+        plain = steps_of(layers, dtype)
+        is_plain = len(steps) == len(plain) and all(map(_is_alike, steps, plain))
+        return Network(layers, dtype, steps=plain if is_plain else steps)
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A vector of values. The methods are those of `Affine`."""
+
+    trace: Trace
+    exact: Affine
+    places: Integers
+    dtype: NumberFormat
+
+    @property
+    def size(self) -> int:
+        return self.exact.size
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.trace.circuit
+
+    def _after(self, exact: Affine, step: Step) -> "Traced":
+        return Traced(self.trace, exact, self.trace.add(step), step.dtype)
+
+    def _entrywise(self, *terms: tuple[float, Integers]) -> Step:
+        size, weights = len(terms[0][1]), [weight for weight, _ in terms]
+        places = np.column_stack([places for _, places in terms]).ravel()
+        columns, starts = np.arange(len(places)), len(terms) * np.arange(size + 1)
+        layer = Layer(len(places), starts, columns, np.tile(weights, size), np.zeros(size))
+        return self.trace.sums(places, layer, self.dtype)
+
+    def as_step(self) -> Step:
+        """A step that gives these values, and to which more can be added."""
+        step = self.trace.bare_sums(self.places)
+        return step if step and step.dtype == self.dtype else self._entrywise((1.0, self.places))
+
+    def constant(self, values: Floats) -> "Traced":
+        """Numbers in the same type as this."""
+        return self._after(self.circuit.constant(values), self._constant_step(values))
+
+    def _constant_step(self, values: Floats) -> Step:
+        starts = np.zeros(len(values) + 1, int)
+        return Step((), Layer(0, starts, starts[:0], np.zeros(0), values + 0.0), self.dtype)
+
+    def cast(self, dtype: NumberFormat) -> "Traced":
+        """A step rounds what it reads to its own type, so only a narrower one is noted."""
+        if dtype.unit >= self.dtype.unit:
+            return replace(self, dtype=dtype)
+        return replace(self._after(self.exact, self.as_step()), dtype=dtype)
+
+    def take(self, picks: Integers) -> "Traced":
+        return replace(self, exact=self.exact.take(picks), places=self.places[picks])
+
+    def transform(self, picks: Integers, weights: Floats) -> "Traced":
+        exact, kept = self.exact.transform(picks, weights), (weights != 0) & (picks >= 0)
+        starts = np.append(0, np.cumsum(kept.sum(axis=1)))
+        layer = Layer(self.size, starts, picks[kept], weights[kept], np.zeros(len(picks)))
+        return self._after(exact, self.trace.sums(self.places, layer, self.dtype))
+
+    def scale(self, factors: Floats) -> "Traced":
+        if (factors == 1).all():
+            return self
+        return self.transform(np.arange(self.size)[:, None], factors[:, None])
+
+    def divide(self, divisors: Floats) -> "Traced":
+        if (divisors == 1).all():
+            return self
+        exact = self.exact.scale(self.circuit.reciprocal(divisors))
+        return self._after(exact, replace(self._entrywise((1.0, self.places)), divisors=divisors))
+
+    def shift(self, offsets: Floats) -> "Traced":
+        """Runtimes join a bias to the sums before it, so it is one more of their terms."""
+        if not offsets.any():
+            return self
+        step = self.as_step()
+        step = self._entrywise((1.0, self.places)) if step.layer.bias.any() else step
+        shifted = replace(step, layer=replace(step.layer, bias=offsets + 0.0))
+        return self._after(self.exact.shift(offsets), shifted)
+
+    def __add__(self, other: "Traced") -> "Traced":
+        for values, addend in ((self, other), (other, self)):
+            if (step := self.trace.bare_sums(addend.places)) and not step.reads:
+                return values.shift(step.layer.bias)
+        step = self._entrywise((1.0, self.places), (1.0, other.places))
+        return self._after(self.exact + other.exact, step)
+
+    def __neg__(self) -> "Traced":
+        return self._after(-self.exact, self._entrywise((-1.0, self.places)))
+
+    def relu(self) -> "Traced":
+        return self._after(self.exact.relu(), replace(self.as_step(), then="relu"))
+
+    def larger(self, other: "Traced") -> "Traced":
+        exact = self.exact.larger(other.exact, self.dtype.working)
+        return self._after(exact, self._larger(1.0, self.places, other.places))
+
+    def _larger(self, sign: float, these: Integers, those: Integers) -> Step:
+        return replace(self._entrywise((sign, np.append(these, those))), then="max")
+
+    def clip(self, lows: Floats, highs: Floats) -> "Traced":
+        exact = self.exact.clip(lows, highs, self.dtype.working)
+        if exact is self.exact:
+            return self
+        places, add = self.places, self.trace.add
+        for sign, ends in ((1.0, lows), (-1.0, highs)):
+            is_limit = np.isfinite(ends)
+            others = add(self._constant_step(np.where(is_limit, ends, 0.0)))
+            places = add(self._larger(sign, places, np.where(is_limit, others, places)))
+        return self._after(exact, self._entrywise((-1.0, places)))
+
+
+def stack(parts: Sequence[Traced]) -> Traced:
+    """The values of each part in turn."""
+    if len({part.dtype for part in parts}) > 1:
+        parts = [part.cast(FLOAT64) for part in parts]
+    exact = folding.stack([part.exact for part in parts])
+    return replace(parts[0], exact=exact, places=np.concatenate([part.places for part in parts]))
+
+
+def _only_reads_inputs(step: Step) -> bool:
+    layer = step.layer
+    is_copy = (
+        len(layer.weights) == layer.outputs and (layer.weights == 1).all() and not layer.bias.any()
+    )
+    return bool(step.reads == (0,) and is_copy and not step.then and step.divisors is None)
+
+
+def _narrowest(dtypes: Sequence[NumberFormat]) -> NumberFormat:
+    return max(dtypes, key=lambda dtype: dtype.unit)
+
+
+def _needed(steps: Sequence[Step]) -> Steps:
+    """Those that the last one depends on, numbered anew."""
+    needed = {0, len(steps)}
+    for number in range(len(steps), 0, -1):
+        needed.update(steps[number - 1].reads if number in needed else ())
+    new = {old: number for number, old in enumerate(sorted(needed))}
+    kept = (steps[old - 1] for old in new if old)
+    return tuple(replace(step, reads=tuple(new[old] for old in step.reads)) for step in kept)
+
+
+def _is_alike(step: Step, plain: Step) -> bool:
+    """Where no row has lost a term, folding has merged none, and so has changed no weight."""
+    return (
+        (step.reads, step.dtype, step.then) == (plain.reads, plain.dtype, plain.then)
+        and step.divisors is None
+        and not step.doubt
+        and np.array_equal(step.layer.starts, plain.layer.starts)
+    )

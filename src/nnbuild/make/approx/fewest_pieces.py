@@ -1,0 +1,147 @@
+"""The broken line with the fewest pieces through a corridor.
+
+This is Imai and Iri's method (An optimal algorithm for approximating a piecewise linear function,
+1986). Each piece goes as far as any line can that crosses the last piece's window: the stretch from
+where that piece last touched one wall to where it ran into the other.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from nnbuild.core.layer import Floats
+from nnbuild.make.approx.band import MAX_PIECES, Band, OutOfReachError
+from nnbuild.run.jit.compiling import inlined, kernel
+
+Point = tuple[float, float]
+
+_POINTS = 60_000
+_LEAST_POINTS_A_PIECE = 24
+
+
+def fewest_pieces(band: Band) -> tuple[Floats, Floats, float]:
+    """Knots, values, and the share of the band that is used: the least that so few pieces allow."""
+    if band.pieces > MAX_PIECES:
+        raise OutOfReachError(f"one hidden layer needs more than {MAX_PIECES:,} neurons")
+    sag = 2 / min(max(_POINTS / (band.pieces + 1), _LEAST_POINTS_A_PIECE), 2000) ** 2
+    x, middle, half = band.fine(sag)
+    hulls, lines = np.empty((2, len(x) + 2, 2)), np.empty((len(x) + 1, 4))
+
+    def count(share: float) -> int:
+        return int(_walk(x, middle, half, share, hulls, lines))
+
+    enough = 1 - 1.5 * sag
+    fewest = count(enough)
+    if fewest < 2000:
+        # One more piece would allow about 2/fewest more precision, so less than that is to be had.
+        short = max(enough * (1 - 8 / fewest), 1e-6)
+        for _ in range(9 if fewest > 12 else 14):
+            share = (short + enough) / 2
+            short, enough = (short, share) if count(share) <= fewest else (share, enough)
+    return (*_corners(lines[: count(enough)], band), enough + 1.4 * sag)
+
+
+def _corners(lines: Floats, band: Band) -> tuple[Floats, Floats]:
+    """Rows are (x, y, slope, end): a line through (x, y), whose window runs from x to `end`."""
+    x, y, slope, end = lines.T
+    with np.errstate(all="ignore"):
+        gap = y[1:] + slope[1:] * (x[:-1] - x[1:]) - y[:-1]
+        crossings = np.clip(
+            np.nan_to_num(x[:-1] + gap / (slope[:-1] - slope[1:])), x[:-1], end[:-1]
+        )
+    knots = np.maximum.accumulate(np.concatenate([[band.lo], crossings, [band.hi]]))
+    own = np.append(0, np.arange(len(lines)))
+    knots, first = np.unique(knots, return_index=True)
+    return knots, y[own[first]] + slope[own[first]] * (knots - x[own[first]])
+
+
+@inlined
+def _turn(a: Point, b: Point, c: Point) -> float:
+    """Positive if c is above the line from a rightward through b."""
+    return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+
+
+@inlined
+def _at(hulls: Any, wall: int, index: int) -> Point:
+    return hulls[wall, index, 0], hulls[wall, index, 1]
+
+
+@inlined
+def _push(hulls: Any, wall: int, first: int, end: int, point: Point) -> int:
+    """Add a point to the part of a wall that a line can touch. Wall 0 is the floor, 1 the roof."""
+    while (
+        end - first > 1
+        and (2 * wall - 1) * _turn(_at(hulls, wall, end - 2), _at(hulls, wall, end - 1), point) <= 0
+    ):
+        end -= 1
+    hulls[wall, end, 0], hulls[wall, end, 1] = point
+    return end + 1
+
+
+@inlined
+def _tangent(hulls: Any, wall: int, first: int, end: int, point: Point) -> int:
+    """Where the line from a later point of the other wall rests on this one."""
+    while (
+        end - first > 1
+        and (2 * wall - 1) * _turn(_at(hulls, wall, first), point, _at(hulls, wall, first + 1)) <= 0
+    ):
+        first += 1
+    return first
+
+
+@kernel
+def _walk(x: Any, middle: Any, half: Any, share: float, hulls: Any, lines: Any) -> int:
+    """Write each piece's line, and return their number."""
+    floor, roof = (x[0], middle[0] - share * half[0]), (x[0], middle[0] + share * half[0])
+    floor_first = roof_first = count = steep_index = shallow_index = 0
+    floor_end, roof_end = _push(hulls, 0, 0, 0, floor), _push(hulls, 1, 0, 0, roof)
+    # The steepest line that fits runs from the floor to the roof, and the shallowest the other way.
+    steep, shallow = (floor, roof), (roof, floor)
+    has_steep = has_shallow = False
+    i = 1
+    while i < len(x):
+        low, high = (x[i], middle[i] - share * half[i]), (x[i], middle[i] + share * half[i])
+        hits_floor = has_steep and _turn(steep[0], steep[1], low) > 0
+        if hits_floor or (has_shallow and _turn(shallow[0], shallow[1], high) < 0):
+            (a, b), sign = (steep, -1.0) if hits_floor else (shallow, 1.0)
+            before, now = (
+                (x[i - 1], middle[i - 1] + sign * share * half[i - 1]),
+                low if hits_floor else high,
+            )
+            part = min(
+                max(_turn(a, b, before) / (_turn(a, b, before) - _turn(a, b, now)), 1e-6), 1 - 1e-6
+            )
+            slope, reach = (b[1] - a[1]) / (b[0] - a[0]), before[0] + part * (now[0] - before[0])
+            leaves = (reach, before[1] + part * (now[1] - before[1]))
+            lines[count, 0], lines[count, 1], lines[count, 2], lines[count, 3] = (
+                b[0],
+                b[1],
+                slope,
+                reach,
+            )
+            count += 1
+            wall, touched = (1, steep_index) if hits_floor else (0, shallow_index)
+            end = 0
+            for j in range(touched, i):
+                end = _push(hulls, wall, 0, end, (x[j], middle[j] - sign * share * half[j]))
+            _push(hulls, 1 - wall, 0, 0, leaves)
+            floor_first = roof_first = 0
+            floor_end, roof_end = (1, end) if hits_floor else (end, 1)
+            has_steep, has_shallow = not hits_floor, hits_floor
+            steep = shallow = (b, leaves)
+        if not has_steep or _turn(steep[0], steep[1], high) < 0:
+            floor_first = _tangent(hulls, 0, floor_first, floor_end, high)
+            steep, steep_index, has_steep = (_at(hulls, 0, floor_first), high), i, True
+        if not has_shallow or _turn(shallow[0], shallow[1], low) > 0:
+            roof_first = _tangent(hulls, 1, roof_first, roof_end, low)
+            shallow, shallow_index, has_shallow = (_at(hulls, 1, roof_first), low), i, True
+        floor_end = _push(hulls, 0, floor_first, floor_end, low)
+        roof_end = _push(hulls, 1, roof_first, roof_end, high)
+        i += 1
+    # Any line between the two fits, and the middle one keeps clear of both walls.
+    last, height, slope = x[len(x) - 1], 0.0, 0.0
+    for a, b in (steep, shallow):
+        own = (b[1] - a[1]) / (b[0] - a[0])
+        height, slope = height + (b[1] + own * (last - b[0])) / 2, slope + own / 2
+    lines[count, 0], lines[count, 1], lines[count, 2], lines[count, 3] = last, height, slope, last
+    return count + 1

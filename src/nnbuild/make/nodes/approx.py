@@ -1,0 +1,103 @@
+"""The smallest proved network for a formula, as a node."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nnbuild.core.box import Box, spread
+from nnbuild.core.errors import brief
+from nnbuild.core.formula.expression import Expr, substitute, text
+from nnbuild.core.formula.floats import sample
+from nnbuild.core.network import Network
+from nnbuild.make.approx.request import Request
+from nnbuild.make.claims import Claim
+from nnbuild.make.nodes.node import WEIGHT_ROUNDING, Estimate, Node
+from nnbuild.make.nodes.shape import Shape, layered
+
+if TYPE_CHECKING:
+    from nnbuild.make.approx.attempt import Compiled
+
+
+@dataclass(frozen=True, eq=False)
+class Approx(Node):
+    """Its size is found by a search, which only `build` runs: a file is audited without one."""
+
+    key = "approx"
+    request: Request
+
+    @cached_property
+    def _compiled(self) -> "Compiled":
+        from nnbuild.make.approx.compiler import compile_formula
+
+        return compile_formula(self.request)
+
+    def measure(self) -> Shape:
+        return layered(len(self.request.box), [], len(self.request.targets))
+
+    @property
+    def is_sized(self) -> bool:
+        return False
+
+    def build(self) -> Network:
+        return self._compiled.network
+
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        return iter(self._compiled.remarks)
+
+    @property
+    def own_box(self) -> Box:
+        return self.request.box
+
+    def own_settings(self) -> dict[str, Any]:
+        request = self.request
+        tol = text([request.tol or self._compiled.tol], request.names)[0]
+        return {"domain": dict(zip(request.names, request.box)), **request.demands, "tol": tol}
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return substitute(self.request.targets, inputs)
+
+    def claims(self, box: Box) -> Iterator[Claim]:
+        """None: its promise is the `tol` that it hands to the audit."""
+        return iter(())
+
+    def _covers(self, inputs: Sequence[Estimate]) -> bool:
+        sides = zip(inputs, self.request.box)
+        return all(
+            lo - x.error - 1e-9 * (hi - lo) <= x.lo <= x.hi <= hi + x.error + 1e-9 * (hi - lo)
+            for x, (lo, hi) in sides
+        )
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        """From sampled ranges and slopes. Like any theory bound, it is a claim that gets tried."""
+        request = self.request
+        if request.tol is None or not self._covers(inputs) or math.inf in (x.error for x in inputs):
+            return [Estimate(-math.inf, math.inf, math.inf)] * len(request.targets)
+        lo, hi = np.array(request.box).T
+        points = spread(request.box, 4096)
+        points = np.clip(points, *np.array([x[:2] for x in inputs]).T).clip(lo, hi)
+        values, error = sample(request.targets, points), sample([request.tol], points).max()
+        for axis, x in enumerate(inputs):
+            moved = (
+                np.clip(points + np.eye(len(lo))[axis] * sign * (x.error + x.allowance), lo, hi)
+                for sign in (1, -1)
+            )
+            error += 1.05 * np.max(
+                [np.abs(sample(request.targets, each) - values) for each in moved], axis=(0, 1)
+            )
+        rows = zip(values.min(axis=0).tolist(), values.max(axis=0).tolist(), error.tolist())
+        return [
+            Estimate(least, most, bound, 0.0, WEIGHT_ROUNDING * max(most, -least))
+            for least, most, bound in rows
+        ]
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        if not self._covers(inputs):
+            yield f"{self.label} may be used outside the domain that it was proved on"
+
+    @property
+    def label(self) -> str:
+        return f"Approx({brief('; '.join(text(self.request.targets, self.request.names)))})"

@@ -1,0 +1,19 @@
+"""Every node, by its key in a spec."""
+
+from nnbuild.cnn.node import Cnn
+from nnbuild.make.nodes.approx import Approx
+from nnbuild.make.nodes.combinators import Compose, Scale, Stack, Sum
+from nnbuild.make.nodes.linear import Act, Aff, Cpy, Etr, Id, Trp, Tun
+from nnbuild.make.nodes.loaded import Load
+from nnbuild.make.nodes.maxima import MC, Mxm, Nrm
+from nnbuild.make.nodes.node import Node
+from nnbuild.make.nodes.series import Pnm, Pwr
+from nnbuild.make.nodes.simplified import Simplify
+from nnbuild.make.nodes.squares import Phi, PhiK, Prd, Sqr
+from nnbuild.make.nodes.taylor import Csn, Pyt, Sne, Xpn
+
+_CHAPTER = (Act, PhiK, Phi, Sqr, Prd, Tun, Pwr, Pnm, Xpn, Csn, Sne, Pyt)
+_RELATIVES = (Nrm, Mxm, MC, Trp, Etr)
+_CALCULUS = (Aff, Id, Cpy, Compose, Stack, Sum, Scale, Load, Simplify, Approx, Cnn)
+
+NODES: dict[str, type[Node]] = {node.key: node for node in (*_CHAPTER, *_RELATIVES, *_CALCULUS)}

@@ -1,0 +1,219 @@
+"""Affine maps, the identity, ReLU itself, and the trapezoid rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from nnbuild.core.box import Box
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.expression import Expr, call, number, times, total
+from nnbuild.core.layer import Floats, Layer
+from nnbuild.core.network import Network
+from nnbuild.make import calculus
+from nnbuild.make.claims import Printed
+from nnbuild.make.nodes.keys import Count, Positive, RealOrReals, Table
+from nnbuild.make.nodes.node import Estimate, Node, PrintedSizes, are_as_written, weighted
+from nnbuild.make.nodes.shape import MAX_ENDS, Shape, layered, require_at_most
+
+
+def as_rows(table: Table, key: str) -> Floats:
+    """A key's numbers as an array, of as many dimensions as were written."""
+    if isinstance(table, tuple) and len({np.shape(row) for row in table}) > 1:
+        raise InputError(f"the rows of {key} must all have the same length")
+    return np.array(table, dtype=np.float64)
+
+
+class Affine(Node):
+    """A node that is one layer."""
+
+    def matrix(self) -> tuple[Floats, Floats | float]:
+        raise NotImplementedError
+
+    @cached_property
+    def _layer(self) -> Layer:
+        return Layer.from_dense(*self.matrix())
+
+    def measure(self) -> Shape:
+        layer = self._layer
+        count, fan = len(layer.weights), int(np.diff(layer.starts).max())
+        return Shape((layer.inputs, layer.outputs), count, count, fan)
+
+    def build(self) -> Network:
+        return Network((self._layer,))
+
+    @cached_property
+    def rounds(self) -> bool:
+        return not are_as_written(map(float, chain(self._layer.weights, self._layer.bias)))
+
+    def _rows(self) -> list[tuple[list[float], list[int], float]]:
+        layer, cuts = self._layer, self._layer.starts[1:-1]
+        rows = zip(
+            np.split(layer.weights, cuts), np.split(layer.columns, cuts), layer.bias.tolist()
+        )
+        return [(weights.tolist(), columns.tolist(), bias) for weights, columns, bias in rows]
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return [
+            total(
+                [
+                    *(times(w, inputs[j]) for w, j in zip(weights, columns)),
+                    *([bias] if bias else []),
+                ]
+            )
+            for weights, columns, bias in self._rows()
+        ]
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [
+            weighted(w, [inputs[j] for j in columns], bias) for w, columns, bias in self._rows()
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Aff(Affine):
+    """`x -> w x + b`. A flat list is one row."""
+
+    key = "aff"
+    w: Table
+    b: RealOrReals = 0.0
+
+    def matrix(self) -> tuple[Floats, Floats]:
+        return np.atleast_2d(as_rows(self.w, "w")), np.array(self.b)
+
+
+@dataclass(frozen=True, eq=False)
+class Etr(Affine):
+    """The trapezoid rule on n steps of length h. Its inputs are the n + 1 values of a function."""
+
+    key = "etr"
+    n: Count
+    h: Positive
+
+    def measure(self) -> Shape:
+        inputs = self.n + 1
+        require_at_most(inputs, MAX_ENDS, "inputs")
+        return Shape((inputs, 1), inputs, inputs, inputs)
+
+    def matrix(self) -> tuple[Floats, float]:
+        return np.array([[self.h / 2, *[self.h] * (self.n - 1), self.h / 2]]), 0.0
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        first, last = (times(Fraction(1, 2), end) for end in (inputs[0], inputs[-1]))
+        return [times(self.h, total([first, *inputs[1:-1], last]))]
+
+
+@dataclass(frozen=True, eq=False)
+class Trp(Affine):
+    """The trapezoid rule on one step of length h."""
+
+    key = "trp"
+    h: Positive
+
+    def matrix(self) -> tuple[Floats, float]:
+        return Etr(1, self.h).matrix()
+
+
+@dataclass(frozen=True, eq=False)
+class Cpy(Node):
+    """n copies of d inputs."""
+
+    key = "cpy"
+    n: Count
+    d: Count = 1
+
+    def measure(self) -> Shape:
+        return layered(self.d, [], self.n * self.d, fan_in=1)
+
+    def build(self) -> Network:
+        return calculus.copies(self.n, self.d)
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return [*inputs] * self.n
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [*inputs] * self.n
+
+
+class _Identity(Node):
+    error_id = "identity"
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return [*inputs]
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [*inputs]
+
+
+@dataclass(frozen=True, eq=False)
+class Tun(_Identity):
+    """The identity on d inputs, at depth n."""
+
+    key = "tun"
+    n: Count
+    d: Count = 1
+
+    def measure(self) -> Shape:
+        return layered(self.d, [(2 * self.d, self.n - 1)], self.d, fan_in=2)
+
+    def build(self) -> Network:
+        return calculus.tunnel(self.n, self.d)
+
+    @property
+    def family(self) -> str:
+        return "tun" if self.d == 1 else "tun_d"
+
+    def printed_sizes(self) -> PrintedSizes:
+        n, d = self.n, self.d
+        if d == 1:
+            params = 2 if n == 1 else 7 + 6 * (n - 2)
+        else:
+            params = 8 * d**2 + 5 * d if n == 1 else 4 * d**2 + 3 * d + (n - 1) * (4 * d**2 + 2 * d)
+        return {
+            "depth": ("=", n),
+            "params": ("=", params),
+            "layers": ("=", (d, *[2 * d] * (n - 1), d)),
+        }
+
+    def printed_error(self, box: Box) -> Printed:
+        return Printed(number(0), is_theorem=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Id(_Identity):
+    """The identity on d inputs, with one hidden layer."""
+
+    key = "id"
+    d: Count = 1
+
+    def definition(self) -> Node:
+        return Tun(2, self.d)
+
+    def measure(self) -> Shape:
+        return self.definition().shape
+
+
+@dataclass(frozen=True, eq=False)
+class Act(Node):
+    """ReLU of each of d inputs."""
+
+    key = "act"
+    d: Count = 1
+
+    def measure(self) -> Shape:
+        return layered(self.d, [(self.d, 1)], self.d, fan_in=1)
+
+    def build(self) -> Network:
+        return calculus.chain(*[calculus.copies(1, self.d)] * 2)
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return [call("relu", x) for x in inputs]
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [x._replace(lo=max(x.lo, 0.0), hi=max(x.hi, 0.0), exposure=0.0) for x in inputs]
+
+    def printed_sizes(self) -> PrintedSizes:
+        return {"params": ("=", 2 * self.d**2 + 2 * self.d), "layers": ("=", (self.d,) * 3)}

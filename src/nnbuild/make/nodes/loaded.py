@@ -1,0 +1,52 @@
+"""A network from a file, as a node."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnbuild.core.box import Box
+from nnbuild.core.errors import brief
+from nnbuild.core.formula.expression import Expr, substitute
+from nnbuild.core.network import Network
+from nnbuild.make.nodes.node import Estimate, Node
+from nnbuild.make.nodes.shape import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Load(Node):
+    """Its target is the one that its file names, if any. No theory bounds its error."""
+
+    key = "load"
+    path: str
+    network: Network
+    stated: Sequence[Expr] | None
+    box: Box | None
+
+    @property
+    def own_box(self) -> Box | None:
+        return self.box
+
+    def measure(self) -> Shape:
+        layers = self.network.layers
+        weights, fan = (
+            sum(len(layer.weights) for layer in layers),
+            int(np.diff(layers[-1].starts).max()),
+        )
+        return Shape(self.network.widths, weights, len(layers[0].weights), fan)
+
+    exact = None
+
+    def build(self) -> Network:
+        return self.network
+
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        return substitute(self.stated, inputs) if self.stated else None
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        return [Estimate(-math.inf, math.inf, math.inf)] * self.network.outputs
+
+    @property
+    def label(self) -> str:
+        return f"Load({brief(self.path, 60)})"

@@ -1,0 +1,253 @@
+"""What every node of a spec tree can say about itself."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+from nnbuild.core.box import Box
+from nnbuild.core.errors import brief
+from nnbuild.core.formula.expression import Expr, variable
+from nnbuild.core.network import Network
+from nnbuild.make.claims import (
+    Claim,
+    Limit,
+    Measure,
+    Printed,
+    Relation,
+    Size,
+    SizeClaim,
+    ValueClaim,
+)
+from nnbuild.make.nodes.shape import Shape
+
+WEIGHT_ROUNDING = 16 * 2.0**-53
+"""A few roundings of each weight, relative to the sizes that they multiply."""
+
+PrintedSizes = dict[str, tuple[Relation, Size | float]]
+
+
+class Estimate(NamedTuple):
+    """In theory: the target's range, the network's error, and what rounded weights may add."""
+
+    lo: float
+    hi: float
+    error: float = 0.0
+    allowance: float = 0.0
+    exposure: float = 0.0
+    """What would be added to the allowance if the last weights that make this value were rounded."""
+
+    def rounded(self) -> "Estimate":
+        added = self.exposure or WEIGHT_ROUNDING * self.reach
+        return self._replace(allowance=self.allowance + added)
+
+    @property
+    def widened(self) -> tuple[float, float]:
+        """The range of the network's own values."""
+        return self.lo - self.error - self.allowance, self.hi + self.error + self.allowance
+
+    @property
+    def reach(self) -> float:
+        return max(map(abs, self.widened))
+
+
+def weighted(weights: Sequence[float], terms: Sequence[Estimate], offset: float = 0.0) -> Estimate:
+    """The sum-of-errors lemma."""
+    pairs = [(weight, term) for weight, term in zip(weights, terms) if weight]
+    return Estimate(
+        offset + sum(min(weight * term.lo, weight * term.hi) for weight, term in pairs),
+        offset + sum(max(weight * term.lo, weight * term.hi) for weight, term in pairs),
+        sum(abs(weight) * term.error for weight, term in pairs),
+        sum(abs(weight) * term.allowance for weight, term in pairs),
+        WEIGHT_ROUNDING * abs(offset)
+        + sum(
+            abs(weight) * (term.exposure + WEIGHT_ROUNDING * term.reach) for weight, term in pairs
+        ),
+    )
+
+
+def are_as_written(numbers: Iterable[float]) -> bool:
+    """Whether each float is exactly its shortest decimal, which is what a target takes it for."""
+    return all(Decimal(each) == Decimal(repr(each)) for each in numbers)
+
+
+def power(base: float, exponent: float) -> float:
+    """For a base of 0 or more, with infinity in place of an overflow."""
+    try:
+        return math.pow(base, exponent)
+    except OverflowError:
+        return math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Node(ABC):
+    """A subclass's fields are its keys in a spec."""
+
+    key: ClassVar[str]
+    domain: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    error_id: ClassVar[str] = "error"
+
+    @abstractmethod
+    def measure(self) -> Shape:
+        """Refuses whatever cannot be built, and allocates no weights."""
+
+    @abstractmethod
+    def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
+        """What the network stands for, if that is known."""
+
+    @abstractmethod
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        """The theory's bounds on each output, given those on the inputs, if it `rounds` nothing."""
+
+    @property
+    def rounds(self) -> bool:
+        """Whether float64 cannot hold one of the weights that it makes itself."""
+        return False
+
+    @cached_property
+    def exact(self) -> Network | None:
+        """The network, if it is known without a search and none of its weights was rounded."""
+        return self.build() if self.is_sized and not self.rounds else None
+
+    def estimated(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        """As `estimate`, with the allowance for its own weights."""
+        found = self.estimate(inputs)
+        return [each.rounded() for each in found] if self.rounds else found
+
+    def definition(self) -> "Node | None":
+        """The same network, one step closer to the calculus."""
+        return None
+
+    def build(self) -> Network:
+        definition = self.definition()
+        if definition is None:
+            raise NotImplementedError
+        return definition.build()
+
+    @property
+    def parts(self) -> tuple["Node", ...]:
+        """The nodes that a spec nests in this one."""
+        return ()
+
+    @property
+    def family(self) -> str:
+        """What the ids of its claims begin with."""
+        return self.key
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether `shape` is the whole truth. If not, only its inputs and outputs are."""
+        return all(part.is_sized for part in self.parts)
+
+    @property
+    def own_box(self) -> Box | None:
+        """The box that some part was made for, if there is one."""
+        return None
+
+    def placed(self, inputs: Sequence[Estimate] | None) -> "Node":
+        """This node, with each part that needs them told the ranges of its inputs, if known."""
+        return self
+
+    def own_settings(self) -> dict[str, Any]:
+        """The settings of a spec with this node at its root, unless the spec says otherwise."""
+        return {"domain": self.own_box or self.domain}
+
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        """What `build` has to say of its choices, as headed lines."""
+        return (remark for part in self.parts for remark in part.remarks())
+
+    def printed_sizes(self) -> PrintedSizes:
+        return {}
+
+    def printed_error(self, box: Box) -> Printed | None:
+        return None
+
+    def more_claims(self, box: Box) -> Iterator[Claim]:
+        return iter(())
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        """Reasons to doubt that the network does what its user wants on these inputs."""
+        return iter(())
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.measure()
+
+    @cached_property
+    def targets(self) -> list[Expr] | None:
+        return self.target([variable(i) for i in range(self.shape.inputs)])
+
+    @cached_property
+    def residuals(self) -> list[Expr]:
+        """Each output less its target."""
+        return [variable(self.shape.inputs + i) - f for i, f in enumerate(self.targets or ())]
+
+    def estimates(self, box: Box) -> list[Estimate]:
+        return self.estimated([Estimate(lo, hi) for lo, hi in box])
+
+    def claims(self, box: Box) -> Iterator[Claim]:
+        shape, printed = self.shape, self.printed_sizes()
+        if self.is_sized:
+            yield self._size_claim("depth", shape.depth, printed)
+            yield self._size_claim("params", shape.params, printed)
+            yield self._size_claim("layers", shape.widths, printed)
+        if "wid1" in printed:
+            yield self._size_claim("wid1", shape.widths[1], printed)
+            yield self._size_claim("widH", shape.widths[-2], printed)
+        yield from self.error_claims(box)
+        yield from self.more_claims(box)
+
+    def error_claims(self, box: Box) -> Iterator[Claim]:
+        printed = self.printed_error(box)
+        limits = [
+            Limit(residual, estimate.error, estimate.allowance, printed)
+            for residual, estimate in zip(self.residuals, self.estimates(box))
+        ]
+        yield ValueClaim(f"{self.family}.{self.error_id}", tuple(limits))
+
+    def _size_claim(self, measure: Measure, true: Size, printed: PrintedSizes) -> SizeClaim:
+        if measure not in printed:
+            return SizeClaim(f"{self.family}.{measure}", measure, true)
+        relation, bound = printed[measure]
+        return SizeClaim(f"{self.family}.{measure}", measure, true, bound, relation)
+
+    @property
+    def label(self) -> str:
+        """Such as `Xpn(n=6, q=2.5, eps=0.01)`."""
+        values = [(field.name, getattr(self, field.name)) for field in fields(self)]
+        shown = [f"{name}={_short(value)}" for name, value in values if name not in ("net", "nets")]
+        name = self.key.upper() if self.key == "mc" else self.key.capitalize()
+        return name + (f"({', '.join(shown)})" if shown else "")
+
+
+def _short(value: object) -> str:
+    if isinstance(value, tuple):
+        inside = ", ".join(map(_short, value[:6]))
+        return f"[{inside}]" if len(value) <= 6 and len(inside) <= 24 else "[...]"
+    return f"{value:.6g}" if isinstance(value, float) else brief(value, 24)
+
+
+class Profile(NamedTuple):
+    """On an interval: the target's range and steepest slope, and the network's bounds."""
+
+    lo: float
+    hi: float
+    slope: float
+    error: float
+    exposure: float
+
+
+class Curve(Node):
+    """A node with one input and one output."""
+
+    @abstractmethod
+    def profile(self, lo: float, hi: float) -> Profile: ...
+
+    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        (x,) = inputs
+        lo, hi, slope, error, exposure = self.profile(*x.widened)
+        carried = [slope * part if part else 0.0 for part in (x.error, x.allowance)]
+        return [Estimate(lo, hi, error + carried[0], carried[1], exposure)]

@@ -1,0 +1,58 @@
+"""The chapter's printed bounds on powers and series, as it prints them. Most are vacuous."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from nnbuild.core.formula.expression import Expr, call, number, times, total, variable
+from nnbuild.make.claims import Printed
+from nnbuild.make.nodes.node import power
+from nnbuild.make.nodes.squares import Prd
+
+X = variable(0)
+
+
+def depth(degree: int, product: Prd) -> float:
+    return degree * (product.printed_depth - 1) + 1
+
+
+def params(degree: int, terms: int, product: Prd) -> float:
+    if degree == 0:
+        return 2
+    fours = power(4, degree + 1)
+    return terms * fours * (2 + (1 - 1 / fours) / 3 * (product.printed_params + 624))
+
+
+def growth(count: int, eps: float, factor: int, ceiling: float | None = None) -> list[Expr]:
+    """p_0 ... p_count for factor 2, or r_0 ... r_count for factor 1, cut off at any ceiling.
+
+    The terms grow doubly exponentially. A proof needs only a lower bound that float64 can resolve.
+    """
+    terms, square = [number(1)], X**2
+    for _ in range(count):
+        term = eps + times(factor, terms[-1] ** 2 + square)
+        terms.append(term if ceiling is None else call("min", term, ceiling))
+    return terms
+
+
+def error(
+    weights: dict[int, Fraction | float],
+    product: Prd,
+    factor: int,
+    first_terms: Sequence[float],
+    remainder: Expr | None = None,
+) -> Printed:
+    """The weighted sum of the chapter's b_i, plus a remainder.
+
+    b_i starts with the error of a smaller network, which the file does not hold. So that term is
+    only enclosed: from 0 to `first_terms[i]`.
+    """
+    q, eps, count = product.q, product.eps, max(weights, default=0)
+    full, capped = growth(count, eps, factor), growth(count, eps, factor, 10 ** min(6, 100 / q))
+    common = eps + abs(X) ** q
+    most, least = [remainder] if remainder else [], [remainder] if remainder else []
+    for i, weight in weights.items():
+        if weight:
+            high = min(first_terms[i], 1e308) + common + full[i - 1] ** q
+            most.append(times(weight, high if weight > 0 else common + full[i - 1] ** q))
+            least.append(times(weight, common + capped[i - 1] ** q if weight > 0 else high))
+    return Printed(total(most), least=total(least))

@@ -1,0 +1,1 @@
+"""The same function on a box with fewer neurons."""

@@ -1,0 +1,1 @@
+"""The trusted searches that put the rules together."""

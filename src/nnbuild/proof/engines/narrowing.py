@@ -1,0 +1,122 @@
+"""Narrowing the ranges in a graph by search, where exact reasoning leaves them too wide."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnbuild.core.clock import Clock
+from nnbuild.core.layer import Floats
+from nnbuild.core.rational import ONE, Range, abs_range, exact, float_above, product_range
+from nnbuild.proof.engines.search import Search
+from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
+from nnbuild.proof.rules import ops
+from nnbuild.proof.rules.formulas import Doubt
+from nnbuild.proof.rules.graph import Graph, Signal, Value, shifted
+from nnbuild.proof.rules.parts import Roots
+from nnbuild.proof.rules.ranges import tighten
+from nnbuild.proof.rules.tape import record
+
+_MAX_TERMS = 50_000
+_MAX_DEPTH = 60
+_ROUGHLY = Extent(1e-2, insist=False, spare=SPARE_WORK // 8)
+_CLOSELY = Extent(5e-3, insist=False, spare=2 * SPARE_WORK)
+
+
+def known_ceilings(values: Sequence[Value]) -> Floats:
+    """What their exact ranges say of each value and of its negative."""
+    return np.array(
+        [(float_above(value.range[1]), float_above(-value.range[0])) for value in values]
+    )
+
+
+class Narrower:
+    def __init__(self, graph: Graph, clock: Clock) -> None:
+        self.graph, self.clock, self.roots = graph, clock, Roots(graph)
+        self._done: set[tuple[Signal, bool]] = set()
+        self._depth = 0
+
+    def _search(self, graph: Graph, value: Value, aim: Aim, *, relaxed: bool = False) -> Search:
+        with np.errstate(all="ignore"):
+            search = Search(
+                record(graph, [value], None),
+                aim,
+                np.full((1, 2), -np.inf),
+                known_ceilings([value]),
+                relaxed=relaxed,
+            )
+            search.run(self.clock)
+        high, low = (exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist())
+        value.narrow(
+            value.range[0] if low is None else -low, value.range[1] if high is None else high
+        )
+        return search
+
+    def by_parts(self, value: Value, *, closely: bool = False) -> Range:
+        """Narrow a value to the sum of the ranges of its parts, each searched in one variable."""
+        signal = value.signal
+        if (
+            signal is None
+            or (signal, closely) in self._done
+            or len(signal.terms) > _MAX_TERMS
+            or self._depth > _MAX_DEPTH
+        ):
+            return value.range
+        self._done.add((signal, closely))
+        self._depth += 1
+        parts, rest = self.roots.split(value)
+        for index in rest.terms:
+            self._refresh(index)
+        lo, hi = self.graph.loose_range(rest.terms)
+        lo, hi = tighten(self.graph, rest.narrow(lo + rest.offset, hi + rest.offset)).range
+        for root, part in parts:
+            least, most = self._part_range(root, part, _CLOSELY if closely else _ROUGHLY)
+            lo, hi = lo + least, hi + most
+        self._depth -= 1
+        return value.narrow(lo, hi).range
+
+    def _part_range(self, root: Signal, part: Value, aim: Aim) -> Range:
+        lone_square = len(part.terms) == 1 and self.graph.nodes[max(part.terms)].op == ops.SQUARE
+        if lone_square or self.clock.is_up():
+            return part.range
+        if not self.roots.is_input(root):
+            self.by_parts(shifted(root))
+        if (curve := self.roots.curve(root, part)) and curve.value.signal:
+            self._search(curve.graph, curve.value.narrow(*part.range), aim, relaxed=True)
+            part.narrow(*curve.value.range)
+        return part.range
+
+    def _refresh(self, index: int) -> None:
+        node = self.graph.nodes[index]
+        if node.op == ops.PRODUCT:
+            shifted(node.own).narrow(
+                *product_range(*(self.by_parts(operand) for operand in node.operands))
+            )
+
+    def through_folds(self, value: Value) -> None:
+        """Narrow a value; if it is the end of a chain of folds, by way of the chain's start."""
+        chain, start = [], value
+        while (
+            start.signal
+            and len(start.signal.terms) == 1
+            and (node := self.graph.nodes[start.signal.pivot]).op == ops.ABS
+        ):
+            chain.append(node)
+            start = node.operands[0]
+        self.by_parts(start)
+        for node in reversed(chain):
+            shifted(node.own).narrow(*abs_range(*node.operands[0].range))
+
+    def settle(self, value: Value, condition: str) -> Doubt | None:
+        """Narrow a value until it is as the condition says, or else return where it may not be."""
+        if value.signal is None:
+            return None
+        if condition == "small":
+            search = self._search(self.graph, value, Extent(1e-3, insist=False))
+            return search.witness(0, int(search.attained[0].argmax())), False
+        aim = NotPositive(strict=condition != "nonnegative", insist=False, spare=10 * SPARE_WORK)
+        search = self._search(self.graph, value.times(-ONE), aim)
+        if condition == "nonzero" and search.attained[0, 0] > 0:
+            search = self._search(self.graph, value, aim)
+            if search.attained[0, 0] > 0:  # it takes both signs, so look for where it is least
+                search = self._search(self.graph, self.graph.absolute(value).times(-ONE), aim)
+        return search.witness(0, 0), bool(search.attained[0, 0] > 0)

@@ -1,0 +1,102 @@
+"""A network on a box, as an exact graph. It reads the weights, never how they were made."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nnbuild.core.program import Program
+from nnbuild.core.rational import ONE, ZERO
+from nnbuild.proof.engines.narrowing import Narrower
+from nnbuild.proof.heuristics.samples import Samples
+from nnbuild.proof.rules import ops
+from nnbuild.proof.rules.graph import Value
+from nnbuild.proof.rules.squares import Rewriter
+from nnbuild.proof.rules.units import Unit
+
+_TENT = 3
+
+
+def simplify(
+    program: Program,
+    units: list[Unit],
+    rewriter: Rewriter,
+    narrower: Narrower,
+    give_up: Callable[[], bool],
+) -> list[Value] | None:
+    """The program's values in the rewriter's graph, or None once `give_up` says so."""
+    graph, carriers = rewriter.graph, _Carriers(narrower)
+    values = list(graph.inputs)
+    leaders = _leaders(program)
+    for unit, (terms, bias) in enumerate(units):
+        if give_up():
+            return None
+        value = graph.combine([(weight, values[source]) for weight, source in terms], bias)
+        if (leader := leaders[unit]) < unit and value.range[1] > 0 and bias < units[leader][1]:
+            # relu(z - t) = relu(relu(z) - t) for t > 0. Only so does a tent map start its chain.
+            value = values[program.inputs + leader].times(ONE, bias - units[leader][1])
+        if unit >= program.hidden:
+            values.append(rewriter.tidy(value))
+        else:
+            values.append(
+                _relu(value, rewriter, None if len(values) in program.mirrored else carriers)
+            )
+    return values
+
+
+def _leaders(program: Program) -> list[int]:
+    """For a hidden unit in a short run of equal rows, the first of the run; for others, itself."""
+    units = np.arange(len(program.bias))
+    first = np.maximum.accumulate(np.where(program.repeats, 0, units))
+    is_tent = (
+        (np.bincount(first)[first] == _TENT) & (units < program.hidden) & (not program.unrounded)
+    )
+    leaders: list[int] = np.where(is_tent, first, units).tolist()
+    return leaders
+
+
+def _relu(value: Value, rewriter: Rewriter, carriers: "_Carriers | None") -> Value:
+    graph = rewriter.graph
+    if carriers and _takes_both_signs(value):
+        folded = rewriter.learn_range(value)
+        if _takes_both_signs(value) and carriers.may_be(folded):
+            lo, hi = value.narrow(*folded.range).range
+            if lo < 0:
+                # Always on, it seems, but not provably. relu(z) = z + relu(-z) keeps z whole.
+                spill = graph.node(ops.RELU, (folded.times(-ONE),), (ZERO, -lo))
+                return graph.combine([(ONE, value), (ONE, spill)]).narrow(ZERO, max(hi, ZERO))
+    return rewriter.relu(rewriter.tidy(value) if _takes_both_signs(value) else value)
+
+
+def _takes_both_signs(value: Value) -> bool:
+    lo, hi = value.range
+    return bool(lo < 0 < hi)
+
+
+class _Carriers:
+    """Finds the neurons after a square that only carry a value on, although its range says not."""
+
+    def __init__(self, narrower: Narrower) -> None:
+        self._graph, self._narrower = narrower.graph, narrower
+        self._samples = Samples(self._graph, 512)
+        self._curved: list[bool] = []
+
+    def _is_curved(self, value: Value) -> bool:
+        return value.signal is not None and any(self._curved[node] for node in value.signal.terms)
+
+    def may_be(self, value: Value) -> bool:
+        """If so, it has also tried to prove it, and narrowed the value's range."""
+        for node in self._graph.nodes[len(self._curved) :]:
+            self._curved.append(
+                node.op in (ops.SQUARE, ops.PRODUCT) or any(map(self._is_curved, node.operands))
+            )
+        if not self._is_curved(value):
+            return False
+        seen = self._samples.of(value)
+        if not seen.min() >= -1e-12 * seen.max():
+            return False
+        if len(value.terms) == 1:
+            self._narrower.through_folds(value)
+            return not _takes_both_signs(value)
+        if seen.min() > 1e-3 * np.ptp(seen):
+            self._narrower.by_parts(value)
+        return True

@@ -1,0 +1,47 @@
+"""Bounds on each neuron's sum in a box, and so which neurons are always off, or always on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnbuild.core.box import Box
+from nnbuild.core.formula.expression import variable
+from nnbuild.core.layer import Floats
+from nnbuild.core.network import Network
+from nnbuild.proof.engines.prover import Prover
+from nnbuild.proof.engines.view import View
+from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
+
+
+@dataclass(frozen=True)
+class _EitherSign(NotPositive):
+    """Show that each quantity keeps one sign, until it is seen to take both."""
+
+    def goals(self, attained: Floats) -> tuple[Floats, Floats]:
+        return np.where(attained > 0, np.inf, 0.0), np.abs(attained).max(axis=1)
+
+
+def layer_ceilings(network: Network, box: Box, *, closely: bool = False) -> Iterator[Floats]:
+    """For each hidden layer, of shape (neurons, 2): bounds on each sum, and on its negative.
+
+    Unless `closely`, no search is spent on a sum that is seen to take both signs.
+    """
+    prover = Prover(network)
+    if prover.is_structured and (view := prover.view(box)).program is None:
+        yield from map(view.sum_ceilings, range(network.depth - 1), network.layers)
+        return
+    spare = 2 * SPARE_WORK // network.depth
+    aim: Aim = _EitherSign(insist=False, spare=spare)
+    if closely:
+        aim = Extent(0.02, insist=False, spare=spare)
+    for depth in range(1, network.depth):
+        front = Network(network.layers[:depth])
+        sums = [variable(front.inputs + i) for i in range(front.outputs)]
+        nothing = np.full((front.outputs, 2), -np.inf)
+        with np.errstate(all="ignore"):
+            yield (
+                View(front.program, None, box, prover.clock)
+                .search(sums, aim, nothing, -nothing)[0]
+                .upper
+            )

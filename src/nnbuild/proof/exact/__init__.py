@@ -1,1 +1,0 @@
-"""The first stage of a proof: functions as a graph in exact rationals, where terms cancel."""

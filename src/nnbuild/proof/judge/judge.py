@@ -1,0 +1,224 @@
+"""Deciding a claim about values: for the exact network on the whole box, and then for its runs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from nnbuild.core.box import Box
+from nnbuild.core.contract import Contract, Demand
+from nnbuild.core.digits import above
+from nnbuild.core.formula.expression import Expr, inputs_read, is_constant, number, variable
+from nnbuild.core.formula.floats import sample
+from nnbuild.core.rational import ZERO, Rational, float_below
+from nnbuild.core.report import finite
+from nnbuild.core.standing import Finding, Standing
+from nnbuild.proof.engines.prover import Extreme, Prover, largest
+from nnbuild.proof.heuristics.stopping import FEW_PIECES, SPARE_WORK, Magnitude, NotPositive
+from nnbuild.proof.judge.band import Band
+from nnbuild.proof.judge.runs import Runs
+from nnbuild.proof.judge.subject import Exact, Runtime
+from nnbuild.proof.rules.formulas import at_point
+from nnbuild.proof.rules.rounding import Gaps
+
+
+class Judge:
+    def __init__(self, exact: Exact, runtime: Runtime, box: Box) -> None:
+        self.exact, self.box, self.runs = exact, box, Runs(exact, runtime, box)
+        self._suprema: dict[tuple[Expr, Box], Extreme] = {}
+        self._residuals: dict[tuple[Expr, ...], Sequence[Expr]] = {}
+        self._closest: dict[Band, Extreme] = {}
+
+    def run_by(self, runtime: Runtime) -> "Judge":
+        """For the same weights, run another way. What is known of them is kept."""
+        other = Judge(self.exact, runtime, self.box)
+        other._suprema, other._residuals = self._suprema, self._residuals
+        return other
+
+    @property
+    def floor(self) -> float:
+        """A gap too small to be worth closing: a few last bits of the output, in float64."""
+        return max(2.0**-46 * self.runs.scale, 1e-70) + self.exact.blur
+
+    def residuals(self, targets: Sequence[Expr], own: Sequence[Expr] = ()) -> Sequence[Expr]:
+        """Each output less its target; `own`, if they are made already. Always the same objects."""
+        if (key := tuple(targets)) not in self._residuals:
+            made = (variable(len(self.box) + i) - target for i, target in enumerate(targets))
+            self._residuals[key] = own or list(made)
+        return self._residuals[key]
+
+    def bands(self, contract: Contract, residuals: Sequence[Expr] = ()) -> dict[str, Band]:
+        """The claims that a contract makes, by their ids. `residuals` may stand in for its targets."""
+        residuals, tol, bands = residuals or self.residuals(contract.targets), contract.tol, {}
+        if tol and residuals:
+            bands["tol"] = Band(residuals, tol, self.box, unit=tol)
+        if contract.side:
+            wrong = [-each if contract.side == "above" else each for each in residuals]
+            bands["side"] = Band(wrong, number(0), self.box, both_ways=False, unit=tol)
+        return bands
+
+    def decide(self, band: Band, demand: Demand | None) -> Finding:
+        """For the exact network and for its runs."""
+        if (room := self.room_for(band, self.runs.gaps)).outcome == "holds":
+            return replace(room, runs=Standing.PROVED)
+        if (finding := self.exactly(band)).outcome != "holds":
+            return finding
+        if demand == "proved" and room.outcome == "undecided":
+            room = self.room_for(band, self.runs.gaps, patient=True)
+            if room.outcome == "holds":
+                return replace(room, runs=Standing.PROVED)
+        finding = replace(self.sampled(band), standing=finding.standing)
+        if demand == "proved" and finding.outcome == "holds":
+            note = (
+                f"the exact network meets this, but runs in {self.runs.runtime.dtype} are only "
+                "sampled, and the setting runs: proved asks for more"
+            )
+            return replace(finding, outcome="undecided", note=note)
+        return finding
+
+    def sampled(self, band: Band) -> Finding:
+        """For the runs of a network that is proved to keep the band."""
+        closest, room = self.closest(band), 0.0
+        if band.both_ways and is_constant(band.ceiling) and closest.bound is not None:
+            room = max(float_below(at_point([band.ceiling], ())[0][0] - closest.bound), 0.0)
+        return self.runs.sampled(band, closest.witness, room)
+
+    def exactly(self, band: Band) -> Finding:
+        """For the exact network alone."""
+        if band.both_ways and is_constant(band.ceiling):
+            findings = [self._within(each, band.ceiling, band.box) for each in band.quantities]
+            finding = max(findings, key=lambda each: each.severity)
+        elif band.both_ways and all(self._is_far_below(each, band) for each in band.quantities):
+            finding = Finding("holds")
+        else:
+            finding, self._closest[band] = self._not_positive(
+                band.excesses, band.box, NotPositive()
+            )
+        return replace(finding, standing=self.exact.standing)
+
+    def closest(self, band: Band) -> Extreme:
+        """The largest excess, if that was searched for; else the largest size of a quantity."""
+        if band not in self._closest and not band.both_ways:
+            aim = NotPositive(insist=False, spare=SPARE_WORK // 4, pieces=0)
+            self._closest[band] = self._not_positive(band.excesses, band.box, aim)[1]
+        return self._closest.get(band) or self.largest_size(band)
+
+    def largest_size(self, band: Band) -> Extreme:
+        return largest([self.supremum(each, band.box) for each in band.quantities])
+
+    def room_for(self, band: Band, gaps: Gaps | None, *, patient: bool = False) -> Finding:
+        """Whether anything within those gaps of the exact network keeps the band too."""
+        findings = []
+        for margin in self._margins(band, gaps) if gaps else ():
+            findings.append(self.clears(band, margin, math.inf if patient else 1.0))
+            if findings[-1].outcome == "holds":
+                break
+        return min(findings, key=lambda each: each.severity, default=Finding("fails"))
+
+    def clears(self, band: Band, margin: Expr, patience: float = 1.0) -> Finding:
+        """Whether the exact network keeps that far from the ceiling. A patience of 1 is seconds."""
+        left, open_ones = band.ceiling - margin, list(band.quantities)
+        if band.both_ways and is_constant(left):
+            lo, hi = at_point([left], ())[0]
+            known = {each: self._suprema.get((each, band.box)) for each in open_ones}
+            if hi < 0 or any(each and each.attained > hi for each in known.values()):
+                return Finding("fails")
+            open_ones = [q for q, each in known.items() if not (each and _is_within(each, lo))]
+        if not open_ones:
+            return Finding("holds", standing=self.exact.standing)
+        excesses = replace(band, quantities=open_ones, ceiling=left).excesses
+        spare = SPARE_WORK * (2 if len(band.box) > 1 else 10) + 20_000 * self.runs.runtime.work
+        aim = NotPositive()
+        if patience < math.inf:
+            aim = NotPositive(insist=False, spare=int(patience * spare), pieces=0)
+        return replace(self._not_positive(excesses, band.box, aim)[0], standing=self.exact.standing)
+
+    def _margins(self, band: Band, gaps: Gaps) -> Iterator[Expr]:
+        """Formulas that are nowhere less than the gaps: their largest, or a share of a varying unit."""
+        if not math.isfinite(most := float(gaps.bounds.max())):
+            return
+        unit = band.unit if band.unit and not is_constant(band.unit) else None
+        is_tiny = not unit or most < 1e-6 * sample([unit], np.vstack([*gaps.cells])).min()
+        if unit and not is_tiny and (share := self.share_taken(gaps, unit)) < 1:
+            yield Fraction(share) * unit
+        yield number(Fraction(most))
+
+    def share_taken(self, gaps: Gaps, unit: Expr) -> float:
+        """A share of `unit` that is proved to be nowhere less than the gaps."""
+        least = np.maximum(-self._formulas.ceilings([unit], self.box, gaps.cells)[:, 0, 1], 0.0)
+        with np.errstate(all="ignore"):
+            shares = np.nextafter(gaps.bounds / least, np.inf)
+        return float(np.nan_to_num(shares, nan=np.inf)[gaps.bounds != 0].max(initial=0.0))
+
+    def share_used(self, band: Band, finding: Finding) -> float | None:
+        """A proved bound on the size of the quantities, as a share of a ceiling that varies."""
+        most = 1.0 if finding.outcome == "holds" else math.inf
+        seen = self.runs.share_seen(band, finding.witness or self.closest(band).witness)
+        for slack in (1.005, 1.1, 2.0):
+            if not slack * seen < most or self.exact.clock.is_up():
+                break
+            share = Fraction(above(slack * seen, 3))
+            if self.clears(band, (1 - share) * band.ceiling, 0.1).verdict == "holds":
+                return min(float(share), most)
+        return finite(most)
+
+    @cached_property
+    def _formulas(self) -> Prover:
+        return Prover.of_formulas(len(self.box), self.exact.clock)
+
+    def enclose(self, quantities: Sequence[Expr], box: Box, aim: Magnitude) -> list[Extreme]:
+        """The largest size of each quantity, merged with what earlier searches found."""
+        for quantity, sides in zip(quantities, self.exact.extremes(quantities, box, aim)):
+            found = largest(sides)
+            self._learn(quantity, box, replace(found, attained=max(found.attained, ZERO)))
+        return [self._suprema[quantity, box] for quantity in quantities]
+
+    def _learn(self, quantity: Expr, box: Box, found: Extreme) -> None:
+        both = (found, self._suprema.get((quantity, box), found))
+        bound = min((each.bound for each in both if each.bound is not None), default=None)
+        self._suprema[quantity, box] = replace(
+            max(both, key=lambda each: each.attained), bound=bound
+        )
+
+    def supremum(self, quantity: Expr, box: Box) -> Extreme:
+        if (quantity, box) not in self._suprema:
+            self.enclose(
+                [quantity], box, Magnitude(1e-3, self.floor, insist=False, spare=SPARE_WORK // 4)
+            )
+        return self._suprema[quantity, box]
+
+    def _within(self, quantity: Expr, ceiling: Expr, box: Box) -> Finding:
+        lo, hi = at_point([ceiling], ())[0]
+        for last_try in (False, True):
+            supremum = self.supremum(quantity, box)
+            if _is_within(supremum, lo):
+                return Finding("holds")
+            if supremum.attained > hi:
+                return Finding("fails", supremum.witness)
+            if not last_try:
+                aim = Magnitude(1.0, 0.0, (float_below(lo),), False, 0, FEW_PIECES)
+                self.enclose([quantity], box, aim)
+        return Finding("undecided", supremum.witness)
+
+    def _is_far_below(self, quantity: Expr, band: Band) -> bool:
+        """Whether what is known on the whole domain will do. Most printed bounds are that loose."""
+        known = self._suprema.get((quantity, self.box))
+        if known is None or inputs_read([band.ceiling]) > len(band.box):
+            return False
+        (least,) = self._formulas.view(band.box).formulas.values([band.ceiling])
+        return _is_within(known, least.range[0])
+
+    def _not_positive(
+        self, quantities: Sequence[Expr], box: Box, aim: NotPositive
+    ) -> tuple[Finding, Extreme]:
+        worst = largest([high for high, _ in self.exact.extremes(quantities, box, aim)])
+        if _is_within(worst, ZERO):
+            return Finding("holds"), worst
+        return Finding("fails" if worst.attained > 0 else "undecided", worst.witness), worst
+
+
+def _is_within(extreme: Extreme, ceiling: Rational) -> bool:
+    return extreme.bound is not None and bool(extreme.bound <= ceiling)

@@ -1,0 +1,357 @@
+"""The kernel that runs a tape on boxes, and encloses each of its results.
+
+Each step gets both a model and an interval. Where an operation has to approximate, what it leaves
+out becomes a new noise symbol, so that the same error can cancel when it arrives by two ways.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnbuild.core.layer import Floats, Integers
+from nnbuild.core.program import same_as_before
+from nnbuild.proof.heuristics import branching
+from nnbuild.proof.rules import intervals, models, ops, piecewise
+from nnbuild.proof.rules.basis import CHUNK, Basis, basis
+from nnbuild.proof.rules.intervals import Interval, down, up
+from nnbuild.proof.rules.models import UNIT, inflate, load
+from nnbuild.proof.rules.tape import Tape
+from nnbuild.run.jit.compiling import aligned, in_parallel, inlined, kernel, spliced
+from nnbuild.run.jit.lanes import absolute, lane, loader, multiply_add, spread, store
+
+RADIUS, SIZE, MIDDLE, HALF = range(4)
+"""A step's summary: its model's radius; a bound on its every size, which is 0 only if the step is
+exactly 0; and its interval."""
+_load_summary = loader(32)
+
+_MAX_SYMBOLS = 480
+_MAX_COEFFICIENTS = 1 << 24
+_WORTH_A_SYMBOL = 2.0**-42
+
+
+class Enclosures(NamedTuple):
+    ceilings: Floats
+    """Of shape (boxes, results, 2): proved upper bounds on each result and on its negative."""
+    kept: Floats
+    """The part of each box outside which no result passes its goal."""
+    axes: Integers
+    """For the result that most exceeds its goal: the variable to split,"""
+    hints: Floats
+    """a point where it may be largest,"""
+    promise: Floats
+    """and a guess at how far it exceeds the goal there."""
+
+
+class _Memory(NamedTuple):
+    rows: Floats
+    summaries: Floats
+    ranges: Floats
+    extents: Integers
+    live: Integers
+    live_sources: Integers
+    blame: Floats
+    """For each symbol, each variable's share in causing it. It only guides splitting."""
+    table: Floats
+
+
+class Encloser:
+    def __init__(self, tape: Tape, order: int) -> None:
+        self.tape = tape
+        steps, variables = tape.steps, len(tape.box)
+        readers = np.bincount(steps.sources.astype(np.intp), minlength=len(steps.ops))
+        # With one reader a radius has nothing to cancel with, but splitting needs the blame.
+        named = (readers > 1) | (variables > 1)
+        named[:-2] &= (steps.ops[1:-1] != ops.PRODUCT) & (steps.ops[2:] != ops.PRODUCT)
+        self._layout = named, same_as_before(steps.starts.astype(np.intp), steps.sources)
+        self._layout[1][: variables + 1] = False
+        room = min(_MAX_SYMBOLS, _MAX_COEFFICIENTS // len(steps.ops))
+        symbols = min(int(np.count_nonzero(named & (steps.ops > ops.LINEAR))), room)
+        self.basis = basis(variables, order, symbols // 16 * 16 + 16)
+        chunks = 1 + (self.basis.degree_starts[-1] + symbols // 4) / CHUNK
+        smooth = np.count_nonzero(steps.ops >= ops.PRODUCT)
+        functions = np.count_nonzero(steps.ops > ops.SQUARE)
+        products = len(self.basis.products) * (2 * smooth + order * functions)
+        self.cost = int(
+            200
+            + chunks * (len(steps.weights) + 8 * len(steps.ops) + 40 * smooth)
+            + products
+            + 600 * functions
+        )
+        """The work of one box, in units of very roughly a nanosecond."""
+        self._spare: list[_Memory] = []
+
+    def __call__(self, boxes: Floats, goals: Floats, units: Floats) -> Enclosures:
+        """Enclose on boxes of shape (count, 2, variables). `units` only guide."""
+        count, _, variables = boxes.shape
+        found = Enclosures(
+            np.empty((count, *goals.shape)),
+            np.empty_like(boxes),
+            np.empty(count, np.int64),
+            np.empty((count, variables)),
+            np.empty(count),
+        )
+
+        def task(part: slice) -> None:
+            try:
+                memory = self._spare.pop()
+            except IndexError:
+                memory = _allocate(self.tape, self.basis)
+            guide = (goals, units, self.tape.box)
+            results = Enclosures._make(array[part] for array in found)
+            _enclose(self.tape.steps, self._layout, self.basis, memory, boxes[part], guide, results)
+            self._spare.append(memory)
+
+        in_parallel(task, count, self.cost)
+        return found
+
+
+def _allocate(tape: Tape, basis: Basis) -> _Memory:
+    count, width = len(tape.steps.ops), len(basis.reach)
+    longest = int(np.diff(tape.steps.starts).max()) + 1
+    return _Memory(
+        aligned((count + 2) * width),
+        np.empty(4 * count),
+        np.empty((count, 2)),
+        np.empty(count, np.int64),
+        np.empty(longest, np.uint64),
+        np.empty(longest, np.uint64),
+        np.empty((width - basis.degree_starts[-1] + 1, len(tape.box))),
+        np.empty((basis.order + 2, 2)),
+    )
+
+
+@inlined
+def _meet(a: Interval, lo: float, hi: float) -> Interval:
+    """The part of an interval between two more bounds. A NaN bound says nothing."""
+    return lo if lo > a[0] else a[0], hi if hi < a[1] else a[1]
+
+
+@inlined
+def _list_live_terms(steps: Any, step: int, memory: Any) -> int:
+    """List the terms whose source is not exactly 0, by position and by source, and count them."""
+    count, first = np.uint64(0), steps.starts[step]
+    for position in range(steps.starts[step + 1] - first):
+        source = steps.sources[first + position]
+        memory.live[count], memory.live_sources[count] = position, source
+        count += np.uint64(memory.summaries[np.uint64(4) * source + np.uint64(SIZE)] != 0)
+    return int(np.int64(count))
+
+
+@inlined
+def _sum(
+    steps: Any, step: int, terms: int, memory: Any, extent: int, width: int
+) -> tuple[float, Interval]:
+    """Write the model of a step's sum. Return its radius, and its range by intervals."""
+    rows, summaries, first, at = memory.rows, memory.summaries, steps.starts[step], step * width
+    signed = sizes = partial_sums = spread(0.0, _load_summary(summaries, 0))
+    total = zero = spread(0.0, load(rows, 0))
+    for term in range(np.uint64(terms)):
+        source, factor = memory.live_sources[term], steps.weights[first + memory.live[term]]
+        summary = _load_summary(summaries, np.uint64(4) * source)
+        weight = spread(factor, summary)
+        signed = multiply_add(weight, summary, signed)
+        sizes = multiply_add(absolute(weight), summary, sizes)
+        partial_sums = partial_sums + sizes
+        total = multiply_add(spread(factor, zero), load(rows, source * np.uint64(width)), total)
+    store(rows, at, total)
+    for column in range(CHUNK, extent, CHUNK):
+        total = zero
+        for term in range(np.uint64(terms)):
+            source, factor = memory.live_sources[term], steps.weights[first + memory.live[term]]
+            if column < memory.extents[source]:
+                part = load(rows, source * np.uint64(width) + np.uint64(column))
+                total = multiply_add(spread(factor, zero), part, total)
+        store(rows, at + column, total)
+    bias = steps.bias[step]
+    rows[at] += bias
+    # Rounded: each partial sum, each weight, each product, the bias, and the sum with the bias.
+    rounding = UNIT * (lane(partial_sums, SIZE) + 3 * lane(sizes, SIZE) + 2 * abs(bias))
+    radius = inflate(lane(sizes, RADIUS) + rounding + steps.slack[step], 4 * terms)
+    half = inflate(lane(sizes, HALF) + rounding + steps.slack[step], 4 * terms)
+    middle = lane(signed, MIDDLE) + bias
+    known = (steps.known[step, 0], steps.known[step, 1])
+    return radius, _meet(known, down(middle - half), up(middle + half))
+
+
+@inlined
+def _kink(
+    rows: Any, at: int, extent: int, radius: float, size: float, within: Interval, left: float
+) -> float:
+    """Replace a model by max(it, left * it), where it takes both signs. Return the new radius."""
+    lo, hi = within
+    slope = min(max((hi - left * lo) / (hi - lo), left), 1.0)
+    # For any slope from `left` to 1, the kink lies on or above that line, and farthest at an end.
+    above = inflate(max((slope - left) * -lo, (1 - slope) * hi), 0)
+    models.scale(rows, at, at, extent, slope)
+    return inflate(abs(slope) * radius + UNIT * size + models.shift(rows, at, (0.0, above)), 0)
+
+
+@spliced
+def _run_step(
+    steps: Any, step: int, terms: int, named: bool, basis: Any, memory: Any, used: int
+) -> int:
+    """Enclose one step. `used` counts the columns in use; the new count is returned."""
+    rows, summaries, width, op = memory.rows, memory.summaries, len(basis.reach), steps.ops[step]
+    at, extent = step * width, min((used // CHUNK + 1) * CHUNK, width)
+    symbol = used - basis.degree_starts[-1]
+    guided = named and memory.blame.shape[1] > 1
+    approximates = op != ops.LINEAR and op != ops.RELU and op != ops.ABS
+
+    radius, within = _sum(steps, step, terms, memory, extent, width)
+    size = 0.0
+    if op == ops.PRODUCT:
+        a, b = step - 2, step - 1
+        radii = summaries[4 * a + RADIUS], summaries[4 * b + RADIUS]
+        radius = models.multiply(rows, a * width, radii[0], b * width, radii[1], at, extent, basis)
+        within = intervals.multiply(
+            (memory.ranges[a, 0], memory.ranges[a, 1]), (memory.ranges[b, 0], memory.ranges[b, 1])
+        )
+    elif op != ops.RELU or within[1] > 0:
+        lo, hi, size = models.bounds(rows, at, extent, radius, basis)
+        within = _meet(within, lo, hi)
+    if op == ops.RELU and within[1] <= 0:
+        summaries[4 * step + SIZE] = 0.0
+        return used
+
+    kinked = (op == ops.RELU or op == ops.ABS) and within[0] < 0 < within[1]
+    approximates |= kinked
+    if guided and approximates:
+        branching.clear(memory.blame, symbol)
+        for source in range(step - 2, step) if op == ops.PRODUCT else range(step, step + 1):
+            branching.add_cause(memory.blame, symbol, rows, source * width, used, basis)
+    if kinked:
+        left = -1.0 if op == ops.ABS else 0.0
+        radius = _kink(rows, at, extent, radius, size, within, left)
+        within = (0.0, max(within[1], -within[0]) if op == ops.ABS else within[1])
+    elif op == ops.ABS and within[1] <= 0:
+        models.scale(rows, at, at, extent, -1.0)
+        within = (-within[1], -within[0])
+    elif op == ops.PIECEWISE:
+        first, last = int(steps.details[step, 0]), int(steps.details[step, 1])
+        radius, within = piecewise.apply_table(
+            rows, at, extent, radius, basis, within, steps.pieces, first, last
+        )
+    elif op == ops.SQUARE:
+        radius = models.square(
+            rows, at, radius, size, within, extent, basis, len(steps.ops) * width
+        )
+        within = intervals.square(within)
+    elif approximates and op != ops.PRODUCT:  # a smooth function; an unknown one gets everything
+        exponent, scratch = (
+            (steps.details[step, 0], steps.details[step, 1]),
+            len(steps.ops) * width,
+        )
+        radius, within = models.apply_smooth(
+            rows, at, radius, within, op, exponent, extent, basis, scratch, memory.table
+        )
+    if approximates:
+        lo, hi, size = models.bounds(rows, at, extent, radius, basis)
+        within = _meet(within, lo, hi)
+
+    middle = within[0] / 2 + within[1] / 2
+    half = inflate(max(within[1] - middle, middle - within[0]), 0)
+    if not (radius <= half and size <= intervals.HUGE):
+        radius, size = models.set_to(rows, at, extent, within), 0.0
+    size = (
+        max(size, inflate(abs(middle) + 2 * half, 0)) if half <= intervals.HUGE else intervals.INF
+    )
+    if named and used < width and (approximates or radius > _WORTH_A_SYMBOL * size):
+        if not approximates:
+            branching.clear(memory.blame, symbol)
+        rows[at + used], radius = radius, 0.0
+        used += 1
+    summaries[4 * step + RADIUS], summaries[4 * step + SIZE] = radius, size
+    summaries[4 * step + MIDDLE], summaries[4 * step + HALF] = middle, half
+    memory.ranges[step, 0], memory.ranges[step, 1] = within
+    memory.extents[step] = extent
+    return used
+
+
+@inlined
+def _set_variables(box: Any, basis: Any, memory: Any) -> None:
+    width, extent = len(basis.reach), (basis.degree_starts[-1] // CHUNK + 1) * CHUNK
+    for variable in range(box.shape[1]):
+        lo, hi, at = box[0, variable], box[1, variable], variable * width
+        models.set_to(memory.rows, at, extent, (lo, hi))
+        middle = memory.rows[at]
+        half = 0.0 if lo == middle == hi else inflate(max(hi - middle, middle - lo), 0)
+        memory.rows[at + 1 + variable] = half
+        summary = 4 * variable
+        memory.summaries[summary + RADIUS], memory.summaries[summary + SIZE] = (
+            0.0,
+            inflate(abs(middle) + half, 0),
+        )
+        memory.summaries[summary + MIDDLE], memory.summaries[summary + HALF] = middle, half
+        memory.extents[variable] = extent
+
+
+@inlined
+def _trim(
+    step: int, sign: float, goal: float, basis: Any, memory: Any, box: Any, kept: Any
+) -> None:
+    """Widen `kept` to hold every point of the box at which `sign` times a step may pass the goal.
+
+    Moving a variable away from its best end lowers the model's bound by its linear coefficient.
+    """
+    rows, at = memory.rows, step * len(basis.reach)
+    lo, hi, _ = models.bounds(
+        rows, at, memory.extents[step], memory.summaries[4 * step + RADIUS], basis
+    )
+    excess = up((hi if sign > 0 else -lo) - goal)
+    for variable in range(box.shape[1]):
+        slope, start, end = sign * rows[at + 1 + variable], box[0, variable], box[1, variable]
+        if 0 <= excess < 2 * abs(slope):
+            middle, half = (
+                memory.summaries[4 * variable + MIDDLE],
+                memory.summaries[4 * variable + HALF],
+            )
+            inward = down(half * down(1 - up(excess / abs(slope))))
+            if slope > 0:
+                start = min(max(start, down(middle + inward)), end)
+            else:
+                end = max(min(end, up(middle - inward)), start)
+        kept[0, variable], kept[1, variable] = (
+            min(kept[0, variable], start),
+            max(kept[1, variable], end),
+        )
+
+
+@kernel
+def _enclose(
+    steps: Any, layout: Any, basis: Any, memory: Any, boxes: Any, guide: Any, found: Any
+) -> None:
+    (named, same_sources), (goals, units, whole) = layout, guide
+    for index in range(len(boxes)):
+        box, kept, used, live = boxes[index], found.kept[index], basis.degree_starts[-1], 0
+        _set_variables(box, basis, memory)
+        for step in range(box.shape[1], len(steps.ops)):
+            if not same_sources[step]:
+                live = _list_live_terms(steps, step, memory)
+            used = _run_step(steps, step, live, named[step], basis, memory, used)
+
+        for variable in range(box.shape[1]):
+            kept[0, variable], kept[1, variable] = box[1, variable], box[0, variable]
+        worst, worst_side, most, is_open = 0, 0, -intervals.INF, False
+        for result, step in enumerate(steps.results):
+            for side in range(2):
+                ceiling = memory.ranges[step, 1] if side == 0 else -memory.ranges[step, 0]
+                found.ceilings[index, result, side] = ceiling
+                if ceiling > goals[result, side] and box.shape[1] > 1:
+                    _trim(step, 1.0 - 2 * side, goals[result, side], basis, memory, box, kept)
+                    is_open = True
+                excess = (ceiling - goals[result, side]) / units[result]
+                if excess > most:
+                    worst, worst_side, most = result, side, excess
+        for variable in range(0 if is_open else box.shape[1]):
+            kept[0, variable], kept[1, variable] = box[0, variable], box[1, variable]
+
+        step = steps.results[worst]
+        at, used = step * len(basis.reach), min(used, memory.extents[step])
+        unexplained = memory.summaries[4 * step + RADIUS] + 1e-3 * memory.summaries[4 * step + HALF]
+        found.axes[index] = branching.best_axis(
+            memory.blame, memory.rows, at, used, basis, unexplained, box, kept, whole
+        )
+        guess = branching.best_corner(
+            memory.rows, at, 1.0 - 2 * worst_side, box, found.hints[index]
+        )
+        found.promise[index] = (guess - goals[worst, worst_side]) / units[worst]

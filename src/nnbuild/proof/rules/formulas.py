@@ -1,0 +1,209 @@
+"""Formulas as values in a graph, each operation proved to be defined on the whole box."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import reduce
+
+from gmpy2 import mpq
+
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.expression import Expr, fold
+from nnbuild.core.formula.functions import interpret
+from nnbuild.core.rational import (
+    EXPONENT_LIMIT,
+    HALF,
+    ONE,
+    ZERO,
+    Range,
+    abs_range,
+    exponent,
+    is_long,
+    nearest,
+    shortened,
+)
+from nnbuild.proof.rules import ops
+from nnbuild.proof.rules.balls import function_range
+from nnbuild.proof.rules.graph import Graph, Value, constant
+from nnbuild.proof.rules.lookalikes import Lookalikes
+from nnbuild.proof.rules.ranges import tighten
+from nnbuild.proof.rules.squares import Rewriter
+
+Point = tuple[float, ...]
+Doubt = tuple[Point, bool]
+"""Where a value is out of bounds, and whether that is certain or only could not be excluded."""
+Settle = Callable[[Value, str], Doubt | None]
+"""Narrows a value's range by search, to show it `positive`, `nonnegative`, `nonzero` or `small`."""
+
+_LARGEST_PRODUCT_POWER = 64
+
+
+class UndefinedError(InputError):
+    """A formula has no finite value somewhere on the box."""
+
+    def __init__(self, problem: str, doubt: Doubt, part: Expr | None = None) -> None:
+        super().__init__(problem)
+        self.problem, self.part = problem, part
+        self.point, self.certain = doubt
+
+
+class Formulas:
+    """The `Algebra` of graph values. Inputs are the box's, followed by the network's outputs."""
+
+    only_abs = False
+    """Whether every kink is written with abs, as those of a simplified network are."""
+
+    def __init__(self, rewriter: Rewriter, outputs: Sequence[Value], settle: Settle) -> None:
+        self.rewriter, self.graph, self._settle = rewriter, rewriter.graph, settle
+        self._inputs = [*self.graph.inputs, *outputs]
+        self._lookalikes = Lookalikes(self.graph)
+        self._done: dict[Expr, Value] = {}
+
+    def values(self, formulas: Sequence[Expr]) -> list[Value]:
+        return fold(formulas, self._visit, self._done)
+
+    def _visit(self, part: Expr, args: list[Value]) -> Value:
+        try:
+            value: Value = interpret(self, part, args)
+        except UndefinedError as error:
+            raise UndefinedError(error.problem, (error.point, error.certain), part) from None
+        except OverflowError:
+            value = self._retry_narrower(part, args)
+        if _is_vast(value) and not any(map(_is_vast, args)):
+            value = self._retry_narrower(part, args)
+        if is_long(value.scale) or is_long(value.offset):
+            # Exact powers of powers would need more digits than any machine has.
+            lo, hi = shortened(*value.range)
+            return (
+                self.graph.node(ops.LINEAR, (value,), (lo, hi))
+                if value.signal or lo < hi
+                else value
+            )
+        return value
+
+    def _retry_narrower(self, part: Expr, args: list[Value]) -> Value:
+        doubts = [doubt for arg in args if arg.signal and (doubt := self._settle(arg, "small"))]
+        try:
+            value: Value = interpret(self, part, args)
+            if not _is_vast(value):
+                return value
+        except OverflowError:
+            pass
+        point = doubts[-1][0] if doubts else tuple(lo for lo, _ in self.graph.box)
+        raise UndefinedError("is too large for floating point", (point, False), part)
+
+    def number(self, value: Fraction) -> Value:
+        return constant(mpq(value))
+
+    def input(self, index: int) -> Value:
+        return self._inputs[index]
+
+    def mix(self, *terms: tuple[Fraction | int, Value], plus: Fraction | int = 0) -> Value:
+        return self.graph.combine([(mpq(weight), value) for weight, value in terms], mpq(plus))
+
+    def multiply(self, a: Value, b: Value) -> Value:
+        return self.rewriter.multiply(a, b)
+
+    def larger(self, a: Value, b: Value) -> Value:
+        # Build on the smaller of the two, so that min(x, 1e30) keeps the precision of x.
+        a, b = sorted((a, b), key=lambda value: abs_range(*value.range)[1])
+        lead = self.mix((1, b), (-1, a))
+        lo, hi = lead.range
+        if lo < 0 < hi and not (
+            self.only_abs or self._lookalikes.has_kink_at(self.rewriter.tidy(lead))
+        ):
+            excess = self.graph.node(ops.RELU, (lead,), (ZERO, hi))
+        else:
+            excess = self.graph.combine([(HALF, lead), (HALF, self.apply("abs", lead))])
+        return self.mix((1, a), (1, excess)).narrow(*map(max, a.range, b.range))
+
+    def power(self, base: Value, power: Value) -> Value:
+        lo, hi = power.range
+        if lo == hi == HALF:
+            return self.apply("sqrt", base)
+        if lo == hi and lo.denominator == 1:
+            return self._whole_power(base, int(lo))
+        if hi - lo >= abs(hi) / 2**100:
+            return self._varying_power(base, power)
+        self._require(base, "nonnegative" if lo > 0 else "positive")
+        return self._function(ops.POWER, base, power)
+
+    def _varying_power(self, base: Value, power: Value) -> Value:
+        if power.range[0] <= 0 or satisfies(tighten(self.graph, base), "positive"):
+            return self.apply("exp", self.multiply(power, self.apply("log", base)))
+        # The base may be 0. Keep it from that, and add what doing so can change: x^p is monotone.
+        self._require(base, "nonnegative")
+        floor = ONE / 2**900
+        miss = function_range(ops.POWER, (floor, floor), power.range)[1]
+        unknown = self.graph.node(ops.UNKNOWN, (), (-miss, ZERO), (base, power))
+        gap = self.graph.absolute(base.times(ONE, -floor))
+        raised = self.graph.combine([(HALF, base), (HALF, gap)], floor / 2).narrow(
+            floor, base.range[1] + floor
+        )
+        total = self.mix((1, self._varying_power(raised, power)), (1, unknown))
+        return total.narrow(ZERO, total.range[1])
+
+    def _whole_power(self, base: Value, count: int) -> Value:
+        if count < 0:
+            return self._whole_power(self.apply("reciprocal", base), -count)
+        if count > _LARGEST_PRODUCT_POWER:
+            even = mpq(count - count % 2)
+            size = self._function(ops.POWER, self.graph.absolute(base), constant(even))
+            return self.multiply(size, base) if count % 2 else size
+        squares = [base]
+        while count >> len(squares):
+            squares.append(self.multiply(squares[-1], squares[-1]))
+        factors = [square for bit, square in enumerate(squares) if count >> bit & 1]
+        return reduce(self.multiply, factors, constant(ONE))
+
+    def apply(self, primitive: str, x: Value) -> Value:
+        if primitive == "abs":
+            lo, hi = x.range
+            return self._lookalikes.absolute(self.rewriter.tidy(x) if lo < 0 < hi else x)
+        if condition := {"log": "positive", "sqrt": "nonnegative", "reciprocal": "nonzero"}.get(
+            primitive
+        ):
+            self._require(x, condition)
+        return self._function(ops.BY_NAME[primitive], x)
+
+    def _function(self, op: int, x: Value, power: Value | None = None) -> Value:
+        return self.graph.node(op, (x,), function_range(op, x.range, power and power.range), power)
+
+    def _require(self, value: Value, condition: str) -> None:
+        if satisfies(value, condition) or satisfies(tighten(self.graph, value), condition):
+            return
+        doubt = self._settle(value, condition)
+        if not satisfies(value, condition):
+            doubt = doubt or (tuple(lo for lo, _ in self.graph.box), True)
+            problem = "is undefined" if doubt[1] else "is undefined, or cannot be shown defined,"
+            raise UndefinedError("divides by zero" if condition == "nonzero" else problem, doubt)
+
+
+def satisfies(value: Value, condition: str) -> bool:
+    lo, hi = value.range
+    return bool(
+        lo > 0 or (condition == "nonnegative" and lo == 0) or (condition == "nonzero" and hi < 0)
+    )
+
+
+def _is_vast(value: Value) -> bool:
+    return any(end and exponent(end) > EXPONENT_LIMIT for end in value.range)
+
+
+def at_point(
+    formulas: Sequence[Expr], point: Sequence[float], outputs: Sequence[Value] = ()
+) -> list[Range]:
+    """Each formula's value at a point: exact if it is rational, and otherwise to some 70 digits."""
+
+    def settle(value: Value, condition: str) -> None:
+        lo, hi = value.range
+        if condition == "nonnegative" and lo < 0 <= hi:
+            value.narrow(ZERO, hi)  # zero to within 70 digits; a proof on the box has the last word
+
+    graph = Graph(tuple((x, x) for x in point))
+    return [value.range for value in Formulas(Rewriter(graph), outputs, settle).values(formulas)]
+
+
+def float_at(formula: Expr, point: Sequence[float] = ()) -> float:
+    """The float64 nearest to a formula's value at a point."""
+    lo, hi = at_point([formula], point)[0]
+    return 0.0 if lo <= 0 <= hi else nearest((lo + hi) / 2)

@@ -1,0 +1,156 @@
+"""Splitting a sum into parts that each depend on one signal.
+
+Such a part can be bounded with that signal as its only variable, however many inputs lie behind
+it. The parts' ranges then add up to a range of the whole, at a cost that is linear in their number.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbuild.core.rational import ZERO, Rational, exact, float_above, float_below, nearest
+from nnbuild.proof.heuristics.samples import Samples
+from nnbuild.proof.rules import ops
+from nnbuild.proof.rules.graph import Graph, Signal, Terms, Value, add_into
+
+
+class Curve(NamedTuple):
+    """A function of one signal, as a value in a graph whose one input stands for that signal."""
+
+    graph: Graph
+    value: Value
+
+
+class Roots:
+    """A node's root is the earliest signal that it is a function of, unknowns aside."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._of_nodes: list[Signal | None] = []
+        self._of_signals: dict[Signal, Signal | None] = {}
+
+    def of_node(self, index: int) -> Signal | None:
+        """None for an unknown, and for a product of values that have different roots."""
+        while len(self._of_nodes) <= index:
+            node = self.graph.nodes[len(self._of_nodes)]
+            roots = {self.of_signal(operand.signal) for operand in node.operands} - {None}
+            self._of_nodes.append(
+                node.own if node.op == ops.INPUT else roots.pop() if len(roots) == 1 else None
+            )
+        return self._of_nodes[index]
+
+    def is_unknown(self, index: int) -> bool:
+        """Whether a node depends on no input."""
+        node = self.graph.nodes[index]
+        return node.op not in (ops.INPUT, ops.OUTPUT) and not any(
+            self.of_signal(x.signal) for x in node.operands
+        )
+
+    def is_input(self, signal: Signal) -> bool:
+        return len(signal.terms) == 1 and self.graph.nodes[signal.pivot].op == ops.INPUT
+
+    def of_signal(self, signal: Signal | None) -> Signal | None:
+        if signal is None:
+            return None
+        if signal not in self._of_signals:
+            self.of_node(signal.pivot)  # the earlier ones first, so that nothing recurses deeply
+            terms = {i: c for i, c in signal.terms.items() if not self.is_unknown(i)}
+            root = self.of_node(max(terms)) if terms else None
+            if root is None or self._multiple(root, terms) is None:
+                root = self.graph.value(terms).signal
+            self._of_signals[signal] = root
+        return self._of_signals[signal]
+
+    def _multiple(self, root: Signal, terms: Terms) -> Rational | None:
+        """If the terms that are not functions of the root add up to a multiple of it, which."""
+        rest = {i: c for i, c in terms.items() if not self._follows(i, root)}
+        multiple = rest.get(root.pivot, ZERO) / root.terms[root.pivot]
+        add_into(rest, -multiple, root.terms)
+        return None if rest else multiple
+
+    def _follows(self, index: int, root: Signal) -> bool:
+        return index not in root.terms and (self.of_node(index) is root or self.is_unknown(index))
+
+    def curve(self, root: Signal, value: Value) -> Curve | None:
+        """The value with its root set free. At each point of the box it is one of the curve's values."""
+        old, ends = self.graph, (float_below(root.lo), float_above(root.hi))
+        if not np.isfinite(ends).all():
+            return None
+        graph = Graph((ends,))
+        copies: dict[int, Value] = {}
+
+        def copy(original: Value) -> Value | None:
+            terms = original.terms
+            if (multiple := self._multiple(root, terms)) is None:
+                return None
+            parts = [(c, copies[i]) for i, c in terms.items() if self._follows(i, root)]
+            return graph.combine([*parts, (multiple, graph.inputs[0])], original.offset)
+
+        for index in old.ancestors([value], beyond=root.terms.keys()):
+            op, operands, own, detail = old.nodes[index]
+            copied = [
+                each.narrow(*operand.range) for operand in operands if (each := copy(operand))
+            ]
+            if len(copied) < len(operands) or not self._follows(index, root):
+                return None
+            if op in (ops.ABS, ops.SQUARE):
+                make = graph.absolute if op == ops.ABS else graph.square
+                copies[index] = make(copied[0]).narrow(own.lo, own.hi)
+            else:
+                # With no operands, only its index tells one node from another.
+                copies[index] = graph.node(
+                    op, tuple(copied), (own.lo, own.hi), detail if operands else index
+                )
+        result = copy(value)
+        return result and Curve(graph, result)
+
+    def split(
+        self, value: Value, *, balance: bool = True
+    ) -> tuple[list[tuple[Signal, Value]], Value]:
+        """Parts, each with its root, and a rest: together they are the value.
+
+        With `balance`, linear terms are shared out so as to keep each part's range small.
+        """
+        rest, parts = value.terms, []
+        while groups := self._groups(rest):
+            root = max(groups, key=lambda root: (root.pivot, len(root.terms)))
+            part = {index: rest.pop(index) for index in groups[root]}
+            slope = rest.get(root.pivot, ZERO) / root.terms[root.pivot]
+            shared = any(root.pivot in other.terms for other in groups if other is not root)
+            is_multiple = all(rest.get(i, ZERO) == slope * c for i, c in root.terms.items())
+            if balance and (shared or not is_multiple):
+                slope = self._balancing_slope(root, part, slope)
+            elif not is_multiple:
+                slope = ZERO
+            add_into(part, slope, root.terms)
+            add_into(rest, -slope, root.terms)
+            parts.append((root, self.graph.value(part)))
+        return parts, self.graph.value(rest, value.offset)
+
+    def _groups(self, terms: Terms) -> dict[Signal, list[int]]:
+        groups: dict[Signal, list[int]] = defaultdict(list)
+        for index in terms:
+            if self.graph.nodes[index].op != ops.INPUT and (root := self.of_node(index)):
+                groups[root].append(index)
+        return groups
+
+    def _balancing_slope(self, root: Signal, part: Terms, whole: Rational) -> Rational:
+        """How much of the root itself, out of the rest, belongs with this part. Any amount is sound."""
+        curve = self.curve(root, self.graph.value(part))
+        if curve is None:
+            return whole
+        ((lo, hi),) = curve.graph.box
+        t = (np.linspace(-1, 1, 8001) + np.random.default_rng(0).uniform(-1e-4, 1e-4, 8001)).clip(
+            -1, 1
+        )
+        values = Samples(curve.graph, ((lo + hi) / 2 + t * (hi - lo) / 2)[:, None]).of(curve.value)
+        if not (np.abs(values).max() < 1e150 and 0 < hi - lo < 1e300):
+            return whole
+        tilt = float(np.polyfit(t, values, 1)[0])
+        for slope in (whole, ZERO):
+            if np.ptp(values + nearest(slope) * (hi - lo) / 2 * t) <= 1.2 * np.ptp(
+                values - tilt * t
+            ):
+                return slope
+        return exact(fitted) if np.isfinite(fitted := -2 * tilt / (hi - lo)) else whole

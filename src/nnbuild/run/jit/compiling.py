@@ -1,0 +1,125 @@
+"""Compiling kernels with Numba, and running them on all cores."""
+
+import logging
+import pickle
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+from numpy.typing import DTypeLike
+
+from nnbuild.core.clock import STOPWATCH
+from nnbuild.run.jit.sources import digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_WORK_PER_THREAD = 1_000_000  # in multiplications; less than this is not worth a hand-over
+_WORK_AT_ONCE = 100_000_000
+"""A kernel cannot be interrupted, so each call gets about a tenth of a second of work."""
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that kernels call. No fast-math: the order of operations is kept."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """As `inner`, for hot functions that take many arrays: a real call would copy them all."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def spliced(function: Function) -> Function:
+    """For a large function with one caller. LLVM would optimise it once alone and once again there."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk. It must not allocate."""
+    # Numba notices changes to the kernel's own file only, and a stale callee could be unsound.
+    function.__qualname__ += "_" + digest(function.__module__)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    try:
+        compiled._cache = _Cache(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        _CompileNotice.how_often = "on every run; set NUMBA_CACHE_DIR to a writable folder"
+    return cast(Function, compiled)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own, but a damaged file or a full disk costs only the time to compile."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(*arguments)
+
+
+def aligned(count: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, so that no SIMD load spans two."""
+    size = np.dtype(dtype).itemsize
+    whole = np.zeros(count + 64 // size, dtype)
+    return whole[-whole.ctypes.data % 64 // size :][:count]
+
+
+def in_parallel(
+    task: Callable[[slice], object], count: int, work_each: float, block: int = 1
+) -> None:
+    """Run `task` on slices that cover `range(count)`, on up to NUMBA_NUM_THREADS threads.
+
+    `block` is how many items take the kernel no longer than one does.
+    """
+    threads = min(numba.config.NUMBA_NUM_THREADS, count, int(count * work_each / _WORK_PER_THREAD))
+    most = max(int(_WORK_AT_ONCE / (work_each + 1)), block)
+    if threads < 2:
+        for start in range(0, max(count, 1), most):
+            task(slice(start, min(start + most, count)))
+        return
+    total = threads * -(-count // (threads * most))
+    parts = [slice(count * i // total, count * (i + 1) // total) for i in range(total)]
+    with ThreadPoolExecutor(threads - 1) as pool:
+        for first in range(0, total, threads):
+            others = pool.map(task, parts[first + 1 : first + threads])
+            task(parts[first])
+            list(others)
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said, how_often = False, "once for each kind of work"
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.said and compilation.data["dispatcher"].__module__.startswith("nnbuild"):
+            self.said = True
+            logging.getLogger("nnbuild").warning(
+                "compiling kernels for this machine; this takes some seconds, %s", self.how_often
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+class _OffTheClock(event.Listener):  # type: ignore[misc]
+    """Numba holds this lock both to compile a kernel and to load one from its cache."""
+
+    def on_start(self, _: Any) -> None:
+        STOPWATCH.pause()
+
+    def on_end(self, _: Any) -> None:
+        STOPWATCH.resume()
+
+
+event.register("numba:compile", _CompileNotice())
+event.register("numba:compiler_lock", _OffTheClock())

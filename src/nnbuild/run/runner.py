@@ -1,0 +1,102 @@
+"""One network, ready to run in one float type, on whichever kernel suits the batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nnbuild.core.errors import InputError
+from nnbuild.core.fence import Fence
+from nnbuild.core.layer import Floats, Layer
+from nnbuild.core.program import Program
+from nnbuild.core.steps import Steps
+from nnbuild.run import dense
+from nnbuild.run.jit.compiling import aligned, in_parallel
+from nnbuild.run.sparse import evaluate
+from nnbuild.run.stepwise import run_steps
+
+_SMALL_WORK = 2_000_000
+_FITS_IN_CACHE = 96
+
+
+class Runner:
+    def __init__(self, layers: Sequence[Layer], program: Callable[[], Program], dtype: str) -> None:
+        self._layers, self._program, self._dtype = layers, program, np.dtype(dtype)
+        widths = [layers[0].inputs, *(layer.outputs for layer in layers)]
+        self._widths, self._outputs = np.array(widths), widths[-1]
+        lanes, weights = (
+            dense.CHUNK_BYTES // self._dtype.itemsize,
+            sum(len(x.weights) for x in layers),
+        )
+        self._size = dense.padded_size(widths, lanes)
+        self._buffer_size = 2 * dense.POINTS * lanes * (max(widths) // lanes + 1)
+        self._spare: list[np.ndarray] = []
+        self._no_fence = Fence(None, widths[0])
+        # The sparse kernel always computes a block of 2 * lanes points, and slows as it leaves cache.
+        is_dense = 2 * weights > dense.padded_size(widths, 1)
+        is_wide = max(widths) > _FITS_IN_CACHE and self._size < 2 * weights
+        self._dense_up_to = (
+            0 if not is_dense else np.inf if is_wide else 2 * lanes * weights // self._size
+        )
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        packed = aligned(self._size, self._dtype)
+        with np.errstate(over="ignore"):
+            dense.pack(self._layers, packed)
+        return packed
+
+    def __call__(self, points: np.ndarray, fence: Fence | None) -> Floats:
+        """For an array of shape (points, inputs) of real numbers."""
+        fence = fence or self._no_fence
+        if len(points) > self._dense_up_to:
+            _look_over(points, fence)
+            return evaluate(self._program(), points, self._dtype.name)
+        given = points if points.dtype == self._dtype else points.astype(np.float64)
+        given = given if given.flags.carray else np.array(given, order="C")
+        results, doubts = np.empty((len(points), self._outputs)), list[int]()
+        if len(points) * self._size < _SMALL_WORK:
+            doubts.append(self._run_dense(fence.ends, given, results))
+        else:
+            in_parallel(
+                lambda part: doubts.append(self._run_dense(fence.ends, given[part], results[part])),
+                len(points),
+                self._size / 32,
+            )
+        if any(doubts):
+            _look_over(points, fence)
+            # After an overflow the dense kernel's zeros are no longer harmless, so the other decides.
+            if max(doubts) >= dense.NOT_FINITE:
+                return evaluate(self._program(), points, self._dtype.name)
+        return results
+
+    def _run_dense(self, ends: Floats, points: np.ndarray, results: Floats) -> int:
+        try:
+            buffer = self._spare.pop()
+        except IndexError:
+            buffer = aligned(self._buffer_size, self._dtype)
+        doubts = dense.run(self._weights, self._widths, buffer, ends, points, results)
+        self._spare.append(buffer)
+        return doubts
+
+
+@dataclass(frozen=True)
+class StepRunner:
+    """For a type that processors do not add in: each of the file's steps is rounded to it."""
+
+    steps: Steps
+
+    def __call__(self, points: np.ndarray, fence: Fence | None) -> Floats:
+        _look_over(points, fence or Fence(None, points.shape[1]))
+        return run_steps(self.steps, points.astype(np.float64))
+
+
+def _look_over(points: np.ndarray, fence: Fence) -> None:
+    if not points.size or (
+        fence.ends[0].max() <= points.min() <= points.max() <= fence.ends[1].min()
+    ):
+        return
+    if not (finite := np.isfinite(points)).all():
+        raise InputError(f"point {np.argmin(finite.all(axis=1)) + 1} is NaN or infinite")
+    fence.look_at(points, stacklevel=5)

@@ -1,0 +1,98 @@
+"""From what a user names (text, data, a path or a network) to a `Source`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nnbuild.cnn import spec as cnn
+from nnbuild.cnn.model import CNN, Model
+from nnbuild.cnn.node import ALONE, Cnn
+from nnbuild.core.errors import InputError, located
+from nnbuild.files import reading
+from nnbuild.make.nodes.loaded import Load
+from nnbuild.spec import request
+from nnbuild.spec.document import place_of
+from nnbuild.spec.source import Source
+from nnbuild.spec.tree import TreeReader
+from nnbuild.spec.written import read_spec, split_spec
+
+SourceLike = str | os.PathLike[str] | Mapping[str, Any] | Model
+SPEC_SUFFIXES = (".yaml", ".yml")
+_SHARED = {"approx": request.SHARED, "cnn": cnn.SHARED}
+
+
+def open_source(source: SourceLike) -> Source:
+    """A network, a spec as data or as text, `-` for standard input, or the path of either."""
+    if isinstance(source, Model):
+        return _from_network(source, "network")
+    written = read_spec(source)
+    if written.path and written.is_network_file:
+        opened = replace(
+            _from_network(reading.read(written.path), written.name), files=(written.path,)
+        )
+    else:
+        with located(written.place):
+            opened = from_spec(written.data, written.name, written.folder)
+    return replace(opened, path=written.path)
+
+
+def from_spec(data: Any, name: str, folder: Path) -> Source:
+    networks, given = split_spec(data)
+    if not networks:
+        raise InputError("the spec names no network, such as xpn or load")
+    ((kind, key),) = networks.items()
+    opened: dict[str, Source] = {}
+
+    def load(path: str) -> Load:
+        if path not in opened:
+            opened[path] = _from_network(reading.read(folder / path), path)
+        if (inner := opened[path]).is_cnn:
+            raise InputError(ALONE)
+        return Load(path, inner.network, inner.settings.targets, inner.settings.box)
+
+    if kind == "load" and isinstance(data[key], str):
+        with located(place_of(data, key)):
+            file = folder / data[key]
+            inner = _from_network(reading.read(file), data[key])
+        return replace(inner, name=name, given=(*inner.given, given), files=(file,))
+    if kind in _SHARED and isinstance(data[key], dict):
+        for name_beside in given.keys() & set(_SHARED[kind]) - {
+            str(own).lower() for own in data[key]
+        }:
+            data[key][name_beside] = given[name_beside][0]
+    tree = TreeReader(load, folder).node(kind, data[key], place_of(data, key))
+    files = tuple(folder / path for path in opened)
+    return Source(name, tree, {kind: data[key]}, (given,), files=files)
+
+
+class _NeedsFileError(Exception):
+    pass
+
+
+def _refuse_to_load(path: str) -> NoReturn:
+    raise _NeedsFileError
+
+
+def _from_network(network: Model, name: str) -> Source:
+    """`meta` says what to audit. It is read as any spec is, and no file that it names is opened here."""
+    meta, tree, tree_data = network.meta, None, {}
+    with located(name if name == "network" else f"{name}: meta"):
+        networks, given = split_spec(meta.get("spec") or {})
+        given |= {
+            key: (meta[key], None) for key in ("domain", "target") if meta.get(key) is not None
+        }
+        for kind, key in networks.items():
+            tree_data = {kind: meta["spec"][key]}
+            try:
+                tree = TreeReader(_refuse_to_load).node(kind, tree_data[kind], None)
+            except _NeedsFileError:
+                break
+            if (tree.shape.inputs, tree.shape.outputs) != (network.inputs, network.outputs):
+                raise InputError(f"the weights do not have the inputs and outputs of {tree.label}")
+        if isinstance(network, CNN) or isinstance(tree, Cnn):
+            wanted = isinstance(tree, Cnn) and (tree.request.channels, bool(tree.request.data))
+            if not isinstance(network, CNN) or wanted != (network.channels, bool(network.held_out)):
+                raise InputError("its spec and its weights are not of one cnn")
+    return Source(name, tree, tree_data, (given,), network)

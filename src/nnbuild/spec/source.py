@@ -1,0 +1,181 @@
+"""A network, perhaps not yet built, and what to audit of it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from nnbuild.cnn.model import CNN, Model
+from nnbuild.cnn.node import Cnn
+from nnbuild.cnn.request import Progress, Task
+from nnbuild.core.box import describe, outside
+from nnbuild.core.errors import InputError, located
+from nnbuild.core.formula.parse import readable_text
+from nnbuild.core.layer import Floats
+from nnbuild.core.network import Network
+from nnbuild.core.number_formats import require_standard_arithmetic
+from nnbuild.make.nodes.approx import Approx
+from nnbuild.make.nodes.loaded import Load
+from nnbuild.make.nodes.node import Estimate, Node
+from nnbuild.make.nodes.shape import Shape
+from nnbuild.spec.document import read_document
+from nnbuild.spec.settings import SETTING_TYPES, Given, Settings, resolve
+from nnbuild.spec.values import read_options
+from nnbuild.spec.written import plain_data
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    tree: Node | None
+    """The tree that it was built from, if that is known."""
+    tree_data: Mapping[str, Any]
+    given: tuple[Given, ...]
+    loaded: Model | None = None
+    files: tuple[Path, ...] = ()
+    """The network files that it was read from."""
+    path: Path | None = None
+    watcher: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
+    """Opened for as long as a fit lasts, and told how far it is."""
+
+    @property
+    def is_cnn(self) -> bool:
+        return isinstance(self.tree, Cnn)
+
+    @property
+    def task(self) -> Task | None:
+        """The columns of a recording that it reads and predicts, if it was fitted to one."""
+        return self.tree.request.data if isinstance(self.tree, Cnn) else None
+
+    @property
+    def shape(self) -> Shape | Model:
+        """The sizes, without building anything unless only a search can tell them."""
+        return self.outline if self.tree is None or self.tree.is_sized else self.model
+
+    @property
+    def outline(self) -> Shape | Model:
+        """The inputs and outputs, and any other size that is known without a search."""
+        sized = self.loaded or (self.tree.shape if self.tree else None)
+        assert sized is not None
+        return sized
+
+    def warnings(self) -> list[str]:
+        """The theory's doubts about using this network on its domain."""
+        if not (theory := self.theory) or not (box := self.settings.box):
+            return []
+        return list(dict.fromkeys(theory.warnings([Estimate(*side) for side in box])))
+
+    def doubts_about(self, points: Floats) -> Iterator[str]:
+        """What is known of a model holds only on a box, and these points may not lie in it."""
+        if isinstance(self.model, CNN) and (count := self.model.scaling.outside(points).sum()):
+            yield f"{count} of {len(points)} points lie outside the CNN's box, and were clipped to it"
+        elif self.settings.box and (count := outside(self.settings.box, points).sum()):
+            yield (
+                f"{count} of {len(points)} points lie outside the domain, "
+                f"and the proof stops at {describe(self.settings.box)}"
+            )
+
+    @property
+    def theory(self) -> Node | None:
+        """The tree, unless part of it came from a file: no theory speaks of that."""
+        pending = [self.tree]
+        while pending:
+            if (node := pending.pop()) is None or isinstance(node, Load):
+                return None
+            pending += node.parts
+        return self.tree
+
+    @cached_property
+    def settings(self) -> Settings:
+        with located(self.name):
+            return self._resolved(*self.given)
+
+    def _resolved(self, *given: Given) -> Settings:
+        knows = self.tree and not self.loaded and (self.theory or self.tree.own_box)
+        own = self.tree.own_settings() if self.tree and knows else {}
+        default: Given = {key: (value, None) for key, value in own.items() if value}
+        derived = self.tree.targets if self.tree else None
+        return resolve((default, *given), self.outline.inputs, self.outline.outputs, derived)
+
+    @property
+    def is_proved_by_building(self) -> bool:
+        """Whether its contract is the one that the search for its weights has put to the judge."""
+        if self.loaded or not isinstance(self.tree, Approx):
+            return False
+        own, asked = self._resolved(), self.settings
+        return (own.box, own.targets, own.demands) == (asked.box, asked.targets, asked.demands)
+
+    @property
+    def network(self) -> Network:
+        """The model, for whatever needs plain layers."""
+        if self.is_cnn:
+            raise InputError("this works on plain networks, and not on a cnn", self.name)
+        assert isinstance(self.model, Network)
+        return self.model
+
+    @property
+    def cnn(self) -> CNN:
+        assert isinstance(self.model, CNN)
+        return self.model
+
+    @cached_property
+    def model(self) -> Model:
+        """The weights, with what to audit in `meta`."""
+        settings = self.settings
+        with located(self.name):
+            return (self.loaded or self._built()).described(self._meta(settings))
+
+    def as_stored(self) -> "Source":
+        """With the weights as an .npz file holds them."""
+        stored = self.loaded.as_stored() if isinstance(self.loaded, Network) else self.loaded
+        return self if stored is self.loaded else replace(self, loaded=stored)
+
+    def _built(self) -> Model:
+        require_standard_arithmetic()
+        if isinstance(self.tree, Cnn):
+            with self.watcher() as progress:
+                return self.tree.compiled(progress or (lambda *_: None))
+        return self._placed.build().require_finite()
+
+    @cached_property
+    def _placed(self) -> Node:
+        assert self.tree is not None
+        inputs = [Estimate(*side) for side in self.settings.box or ()]
+        return self.tree if self.tree.is_sized else self.tree.placed(inputs)
+
+    def remarks(self) -> list[tuple[str, str]]:
+        """What building it chose, and why."""
+        return [] if self.loaded else list(self._placed.remarks())
+
+    def describe(self, network: Network) -> Network:
+        """Weights that were made some other way, with this source's `meta`."""
+        return network.described(self._meta(self.settings))
+
+    def _meta(self, settings: Settings) -> dict[str, Any]:
+        asked: dict[str, Any] = {**settings.demands, "limits": settings.limits}
+        targets = settings.target_text
+        if self.tree and not self.theory and not readable_text(settings.targets, settings.names):
+            targets = None  # with a loaded part, it could not be derived again either
+        return {
+            "spec": {**self.tree_data, **{key: value for key, value in asked.items() if value}},
+            "target": targets and (targets[0] if len(targets) == 1 else list(targets)),
+            "domain": settings.domain_data,
+        }
+
+    def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
+        """With these settings in place of its own. Messages name each as `prefix` and its key."""
+        given = {
+            key: (plain_data(value), prefix + key)
+            for key, value in settings.items()
+            if value is not None
+        }
+        for key, (value, place) in given.items():
+            if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
+                given[key] = read_document(value, place, numbered=False), place
+        changed = replace(self, given=(*self.given, {**given}))
+        if "runs" in given and isinstance(self.tree, Approx) and not self.loaded:
+            runs = read_options({"runs": given["runs"]}, SETTING_TYPES)["runs"]
+            return replace(changed, tree=Approx(replace(self.tree.request, runs=runs)))
+        return changed

@@ -1,0 +1,1 @@
+"""The jobs that users ask for. Only these join specs, proofs and files."""

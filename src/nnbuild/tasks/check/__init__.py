@@ -1,0 +1,1 @@
+"""From a source and its claims to a report."""

@@ -1,0 +1,206 @@
+"""The audit of any model: its error or range, each claim's verdict, and the report of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from nnbuild.core.box import Box
+from nnbuild.core.clock import Overdue
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.expression import Expr, is_constant, variable
+from nnbuild.core.number_formats import FLOAT32, FLOAT64
+from nnbuild.core.rational import float_below, nearest
+from nnbuild.core.report import (
+    ClaimResult,
+    CnnFindings,
+    Enclosure,
+    Report,
+    Rounding,
+    Verdict,
+    finite,
+)
+from nnbuild.core.standing import Finding, Standing
+from nnbuild.proof import (
+    Extent,
+    Extreme,
+    Judge,
+    Magnitude,
+    at_point,
+    describe_point,
+    float_at,
+    largest,
+)
+from nnbuild.spec.source import Source
+from nnbuild.tasks.check.sizes import judge_limit
+from nnbuild.tasks.check.values import asked_claim, upper_float
+
+Trials = dict[str, Callable[[], ClaimResult]]
+"""Claims that are still to be tried, by their ids."""
+
+
+class Audit(ABC):
+    def __init__(
+        self, source: Source, gap: float | None, judge: Judge, residuals: Sequence[Expr]
+    ) -> None:
+        """`residuals` are the quantities whose largest size is the error; none, if a range is wanted."""
+        self.source, self.settings, self.model = source, source.settings, source.model
+        self.judge, self.residuals, self.clock = judge, residuals, judge.exact.clock
+        self.box: Box = judge.box
+        self.gap, self.is_gap_asked = gap or (1e-6 if len(self.box) == 1 else 1e-2), bool(gap)
+        self._ranges: list[tuple[Extreme, Extreme]] = []
+        self.was_cut_short = False
+        """Whether it was stopped in the middle of a step, so that its prover must not be used again."""
+
+    @abstractmethod
+    def own_trials(self) -> Trials:
+        """The claims that come with this kind of model."""
+
+    def own_ceilings(self) -> list[Expr]:
+        """Bounds on the error among those claims."""
+        return []
+
+    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
+        return iter(())
+
+    def own_findings(self) -> CnnFindings | None:
+        return None
+
+    def asked_trials(self) -> Trials:
+        """The claims of the user's own settings."""
+        settings = self.settings
+        bands = self.judge.bands(settings, self.residuals)
+        return {
+            id: partial(asked_claim, self.judge, id, band, settings.runs)
+            for id, band in bands.items()
+        } | {
+            f"limits.{name}": partial(judge_limit, self.model, name, ceiling)
+            for name, ceiling in settings.limits.items()
+        }
+
+    def enclose_ranges(self) -> list[tuple[Extreme, Extreme]]:
+        outputs = [variable(len(self.box) + i) for i in range(self.model.outputs)]
+        return self.judge.exact.extremes(outputs, self.box, Extent(self.gap, self.judge.floor))
+
+    @property
+    def _gap_matters(self) -> bool:
+        """If not, the claims say how closely the error must be known."""
+        settings = self.settings
+        return self.is_gap_asked or not (self.own_ceilings() or settings.tol or settings.side)
+
+    @property
+    def suprema(self) -> list[Extreme]:
+        return [self.judge.supremum(residual, self.box) for residual in self.residuals]
+
+    def report(self) -> Report:
+        """After a timeout it has what was found by then, and the other claims are undecided."""
+        runs, warnings = self.judge.runs, self.source.warnings()
+        dtypes = dict.fromkeys((FLOAT64, FLOAT32, self.model.dtype))
+        rounding = Rounding(**{dtype: runs.stray(dtype, self.settings.tol) for dtype in dtypes})
+        own, asked, found = self.own_trials(), self.asked_trials(), None
+        self._measure(insist=self._gap_matters and not (own or asked))
+        tried: dict[str, ClaimResult] = {}
+        try:
+            for id, trial in (asked | own).items():
+                tried[id] = trial()
+            if self.residuals and self._gap_matters and not self._is_gap_met:
+                self._measure(insist=True)
+            found = self.own_findings()
+        except Overdue:
+            self.was_cut_short = True
+        untried = Finding("undecided", note="there was no time to try it")
+        claims = [tried.get(id) or ClaimResult.of(id, untried, None, None) for id in own | asked]
+        notes = [*warnings, *self.own_notes(rounding, claims)]
+        return self._report(claims, rounding, notes, found)
+
+    def _measure(self, *, insist: bool) -> None:
+        if not self.residuals:
+            self._ranges = self.enclose_ranges()
+            return
+        ceilings = [self.settings.tol, *self.own_ceilings()[:8]]
+        marks = {float_below(at_point([x], ())[0][0]) for x in ceilings if x and is_constant(x)}
+        aim = Magnitude(self.gap, self.judge.floor, tuple(marks), insist)
+        if self._gap_matters and not insist:  # a second search follows, and starts afresh
+            aim = replace(aim, spare=aim.spare // 16)
+        suprema = self.judge.enclose(self.residuals, self.box, aim)
+        for target, supremum in zip(self.settings.targets, suprema):
+            if supremum.bound is None and finite(float_at(target, supremum.witness)) is None:
+                where = describe_point(self.settings.names, supremum.witness)
+                raise InputError(f"the target is too large for float64 at {where}")
+
+    @property
+    def _is_gap_met(self) -> bool:
+        return all(map(self._is_close, self.suprema)) and all(
+            self._is_close(*sides) for sides in self._ranges
+        )
+
+    def _is_close(self, *sides: Extreme) -> bool:
+        """Whether the gap is met: by a supremum, or by the two ends of a range together."""
+        bounds = [side.bound for side in sides if side.bound is not None]
+        open_gap = nearest(sum(bounds) - sum(side.attained for side in sides))
+        return len(bounds) == len(sides) and open_gap <= max(
+            self.gap * nearest(sum(bounds)), self.judge.floor
+        )
+
+    def _verdict(self, claims: Sequence[ClaimResult]) -> tuple[Verdict, list[str]]:
+        """With a word on what was left open. A gap that nobody asked for is missed only for time."""
+        verdicts, is_late = {claim.verdict for claim in claims}, self.clock.is_up()
+        missed = self._gap_matters and (self.is_gap_asked or is_late) and not self._is_gap_met
+        unfinished = missed or "undecided" in verdicts
+        notes = []
+        if unfinished and is_late:
+            notes.append(
+                "stopped early: the bounds hold, and more time (--timeout) would narrow them"
+            )
+        elif missed and all(each.bound is not None for each in self.suprema):
+            notes.append(
+                f"float64 cannot resolve a gap of {self.gap:g} here; ask for a larger --gap"
+            )
+        return "fail" if "fails" in verdicts else "undecided" if unfinished else "pass", notes
+
+    def _report(
+        self,
+        claims: list[ClaimResult],
+        rounding: Rounding,
+        notes: list[str],
+        cnn: CnnFindings | None,
+    ) -> Report:
+        model, target, suprema = self.model, self.settings.target_text, self.suprema
+        verdict, unfinished = self._verdict(claims)
+        in_runs = {claim.runs for claim in claims if claim.runs}
+        are_runs_proved = verdict == "pass" and in_runs == {Standing.PROVED}
+        ranges = [
+            [(lo := upper_float(low)) and -lo, upper_float(high)] for high, low in self._ranges
+        ]
+        reached = [
+            [finite(nearest(-low.attained)), finite(nearest(high.attained))]
+            for high, low in self._ranges
+        ]
+        return Report(
+            source=self.source.name,
+            verdict=verdict,
+            depth=model.depth,
+            layers=list(model.widths),
+            params=model.params,
+            nonzeros=model.nonzeros,
+            neurons=model.neurons,
+            dtype=str(model.dtype),
+            inputs=list(self.settings.names),
+            domain=[list(side) for side in self.box],
+            target=(target[0] if len(target) == 1 else list(target)) if target else None,
+            error=self._enclosure(largest(suprema)) if suprema else None,
+            errors=[*map(self._enclosure, suprema)] if len(suprema) > 1 else None,
+            range=ranges or None,
+            reached=reached or None,
+            rounding=rounding,
+            claims=claims,
+            notes=list(dict.fromkeys(notes + unfinished)),
+            cnn=cnn,
+            runs=Standing.PROVED if are_runs_proved else Standing.SAMPLED,
+        )
+
+    def _enclosure(self, found: Extreme) -> Enclosure:
+        method = self.judge.exact.method(self.box)
+        return Enclosure(
+            float_below(found.attained), upper_float(found), list(found.witness), method
+        )

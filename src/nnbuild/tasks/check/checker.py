@@ -1,0 +1,58 @@
+"""A source and what is claimed of it, to a report. The prover is imported once it is needed."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from nnbuild.core.clock import Clock
+from nnbuild.core.contract import Demand
+from nnbuild.core.errors import InputError, located
+from nnbuild.core.report import Report
+from nnbuild.spec.opening import SourceLike, open_source
+from nnbuild.spec.source import Source
+
+if TYPE_CHECKING:
+    from nnbuild.tasks.check.base import Audit
+
+
+def check(
+    source: SourceLike,
+    *,
+    domain: Any = None,
+    target: str | float | Sequence[str | float] | None = None,
+    tol: str | float | None = None,
+    side: Literal["above", "below", "either"] | None = None,
+    runs: Demand | None = None,
+    limits: Mapping[str, float] | None = None,
+    gap: float | None = None,
+    timeout: float | None = None,
+) -> Report:
+    """Audit a network or a spec. The options up to `limits` override the spec's settings.
+
+    A claim that fails gives a report with that verdict. Bad input raises `InputError`, and a
+    `timeout` that ends before any bound is found raises `TimeoutError`.
+    """
+    with Clock(timeout).enforced() as clock:
+        opened = open_source(source).overridden(
+            domain=domain, target=target, tol=tol, side=side, runs=runs, limits=limits
+        )
+        return audit(opened, gap, clock)
+
+
+def audit(source: Source, gap: float | None, clock: Clock) -> Report:
+    with located(source.name):
+        return audit_of(source, gap, clock).report()
+
+
+def audit_of(source: Source, gap: float | None, clock: Clock) -> "Audit":
+    """It builds the model, and starts the time of its proof."""
+    if gap is not None and not 0 < gap <= 1:
+        raise InputError(f"the gap must be above 0 and at most 1, not {gap}")
+    source.model  # noqa: B018
+    clock.start_proof()
+    if source.is_cnn:
+        from nnbuild.cnn.audit.audit import CnnAudit
+
+        return CnnAudit(source, gap, clock)
+    from nnbuild.tasks.check.network import NetworkAudit
+
+    return NetworkAudit(source, gap, clock)

@@ -1,0 +1,101 @@
+"""What is particular to the audit of a plain network: the claims of its theory."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+from nnbuild.core.clock import Clock
+from nnbuild.core.digits import rounded
+from nnbuild.core.errors import InputError, brief
+from nnbuild.core.formula.expression import Expr, is_constant, short_text
+from nnbuild.core.report import ClaimResult, Rounding
+from nnbuild.make.claims import Claim, Limit, SizeClaim, ValueClaim
+from nnbuild.proof import Judge, Magnitude, NetworkRuntime, Prover, float_at, settled_box
+from nnbuild.spec.source import Source
+from nnbuild.tasks.check.base import Audit, Trials
+from nnbuild.tasks.check.sizes import judge_size
+from nnbuild.tasks.check.theory import Theory
+
+
+class NetworkAudit(Audit):
+    def __init__(self, source: Source, gap: float | None, clock: Clock) -> None:
+        settings, self.network, self.theory = source.settings, source.network, source.theory
+        if not settings.targets and (settings.tol or settings.side):
+            raise InputError("tol and side need a target; give one with --target")
+        if settings.box is None:
+            raise InputError("it names no domain; give one, as in --domain '[-1, 1]'")
+        self.prover = Prover(self.network, clock)
+        box = settled_box(self.prover, settings.box, settings.names, settings.formulas)
+        judge = Judge(self.prover, NetworkRuntime(self.network), box)
+        if self.theory and self.theory.targets:
+            judge.residuals(self.theory.targets, self.theory.residuals)
+        super().__init__(source, gap, judge, judge.residuals(settings.targets))
+        self._theory = Theory(judge, settings.runs)
+
+    @cached_property
+    def _stated(self) -> list[Claim]:
+        return list(self.theory.claims(self.box)) if self.theory else []
+
+    @cached_property
+    def _unbounded(self) -> list[str]:
+        """The ids of those that claim nothing of some output, and so are not tried."""
+        return [
+            claim.id
+            for claim in self._stated
+            if isinstance(claim, ValueClaim)
+            and not all(self._theory.as_tried(limit).ceiling for limit in claim.limits)
+        ]
+
+    @property
+    def _claims(self) -> list[Claim]:
+        return [claim for claim in self._stated if claim.id not in self._unbounded]
+
+    @cached_property
+    def error_limits(self) -> list[Limit]:
+        """The theory's bounds on the error, with the allowances that count."""
+        own = set(self.residuals)
+        limits = (
+            each for claim in self._claims if isinstance(claim, ValueClaim) for each in claim.limits
+        )
+        return [self._theory.as_tried(limit) for limit in limits if limit.quantity in own]
+
+    def own_ceilings(self) -> list[Expr]:
+        return [ceiling for limit in self.error_limits if (ceiling := limit.ceiling)]
+
+    def own_trials(self) -> Trials:
+        return {
+            claim.id: partial(judge_size, self.network, claim)
+            if isinstance(claim, SizeClaim)
+            else partial(self._value_claim, claim)
+            for claim in self._claims
+        }
+
+    def _value_claim(self, claim: ValueClaim) -> ClaimResult:
+        theory, target = self.theory, None
+        assert theory
+        is_error = claim.limits[0].quantity in theory.residuals[:1]
+        if is_error and theory.residuals is not self.residuals:
+            aim = Magnitude(1e-3, self.judge.floor, insist=False)
+            self.judge.enclose(theory.residuals, self.box, aim)
+            spelled = short_text(theory.targets or (), self.settings.names)
+            target = brief("; ".join(spelled or ["the target of its tree"]), 200)
+        return self._theory.claim(claim, in_runs=is_error, target=target)
+
+    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
+        yield from (f"the theory gives no finite bound for {id} here" for id in self._unbounded)
+        dtype, tol = self.network.dtype, self.settings.tol
+        stray = rounding.by_type()[dtype]
+        bounds = [each.bound for each in self.error_limits if isinstance(each.bound, float)]
+        if (bound := max(bounds, default=0.0)) and (
+            stray.sampled is None or stray.sampled > bound / 10
+        ):
+            yield f"rounding-limited: a run in {dtype} strays by more than a tenth of the true bound"
+        allowed = [float_at(tol)] if tol and is_constant(tol) else []
+        least = min(filter(None, [*allowed, bound]), default=self.judge.runs.scale)
+        if stray.depends_on_order and (stray.reordered is None or stray.reordered > least / 10):
+            how = (
+                "overflow" if stray.reordered is None else f"stray by {rounded(stray.reordered, 2)}"
+            )
+            yield (
+                f"these weights work only with nnbuild's order of summation: in others, runs in "
+                f"{dtype} {how}; an export to C keeps the order"
+            )

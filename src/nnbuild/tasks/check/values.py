@@ -1,0 +1,40 @@
+"""What the judge finds of `tol` and `side`, with the figures that a report shows."""
+
+from nnbuild.core.box import Box
+from nnbuild.core.contract import Demand
+from nnbuild.core.formula.expression import Expr, is_constant
+from nnbuild.core.rational import Rational, float_above
+from nnbuild.core.report import ClaimResult, finite
+from nnbuild.proof import Band, Extreme, Judge, UndefinedError, float_at
+
+
+def asked_claim(judge: Judge, id: str, band: Band, demand: Demand | None) -> ClaimResult:
+    """For a side, `measured` is a bound on how far the network gets onto the wrong one."""
+    finding, varies = judge.decide(band, demand), not is_constant(band.ceiling)
+    witness = list(finding.witness or judge.closest(band).witness)
+    if band.both_ways:
+        measured = upper_float(judge.largest_size(band))
+    else:
+        wrong = 0.0 if finding.runs else upper_float(judge.closest(band))
+        measured = wrong and max(wrong, 0.0)
+    share = judge.share_used(band, finding) if varies else None
+    bound = at_corners(band.ceiling, band.box)
+    return ClaimResult.of(
+        id, finding, measured, bound, witness=witness, pointwise=varies, share=share
+    )
+
+
+def upper_float(extreme: Extreme) -> float | None:
+    bound: Rational | None = extreme.bound
+    return None if bound is None else finite(float_above(bound))
+
+
+def at_corners(formula: Expr, box: Box) -> float | None:
+    """Its largest value at the box's two ends and at the corner farthest from 0."""
+    if is_constant(formula):
+        box = ()
+    corners = {*zip(*box), tuple(max(side, key=abs) for side in box)}
+    try:
+        return finite(max(float_at(formula, corner) for corner in corners))
+    except UndefinedError:
+        return None

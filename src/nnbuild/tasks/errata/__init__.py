@@ -1,0 +1,1 @@
+"""The chapter's claims, each tried by computation."""

@@ -1,0 +1,1 @@
+"""One spec, built and checked at every point of a grid."""

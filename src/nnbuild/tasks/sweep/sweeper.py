@@ -1,0 +1,236 @@
+"""One spec, built and audited at every point of a grid of its keys.
+
+The package is not called `sweep`: once imported, it would hide the function of that name.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from nnbuild.cnn.model import Model
+from nnbuild.core.clock import Clock
+from nnbuild.core.errors import InputError, TimeUpError, located
+from nnbuild.core.faults import saved_fault
+from nnbuild.core.report import Report, Verdict
+from nnbuild.spec.opening import SourceLike, from_spec, open_source
+from nnbuild.spec.source import Source
+from nnbuild.spec.written import plain_data, read_spec, split_spec
+from nnbuild.tasks.check.checker import audit
+from nnbuild.tasks.check.workers import KILLED, in_processes
+from nnbuild.tasks.sweep.addresses import Address, addresses_of, require_apart, slots_in
+from nnbuild.tasks.sweep.grid import grid
+from nnbuild.tasks.sweep.theory import BOUNDS, bounds_of
+
+SIZES = ("depth", "neurons", "params", "nonzeros")
+_QUICK_SECONDS = 2.0
+_QUICK_NEURONS = 30_000
+
+
+def column_of(key: str) -> str:
+    """A varied limit, such as depth, must not be mistaken for the size itself."""
+    return "limits." * (key in SIZES) + key
+
+
+@dataclass(frozen=True)
+class Cell:
+    values: dict[str, Any]
+    verdict: Verdict | Literal["error", "fault"]
+    report: Report | None = None
+    message: str | None = None
+    """Why there is no report."""
+    bounds: dict[str, float] = field(default_factory=dict)
+    """Those of `BOUNDS` that the theory gives."""
+
+    def to_dict(self) -> dict[str, Any]:
+        rest = {"verdict": self.verdict, "message": self.message}
+        return {"vary": self.values, **(self.report.to_dict() if self.report else rest)}
+
+    @property
+    def remark(self) -> str:
+        """Whatever kept it from passing, and the audit's warnings."""
+        if not self.report:
+            return self.message or ""
+        open_claims = [
+            f"{claim.id} is {'refuted' if claim.verdict == 'fails' else claim.verdict}"
+            for claim in self.report.claims
+            if claim.verdict in ("fails", "undecided")
+        ]
+        return "; ".join(open_claims + self.report.notes)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    source: str
+    keys: list[str]
+    cells: list[Cell]
+    """In the order of the grid: the last key changes fastest."""
+    label: str
+    """The root node, as in `Pwr`, or else the file."""
+    fixed: dict[str, Any]
+    """The root node's keys that are not varied."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat record a cell, as `pandas.DataFrame` takes them."""
+        return [
+            {
+                **{column_of(key): value for key, value in cell.values.items()},
+                **{size: getattr(cell.report, size, None) for size in SIZES},
+                **{
+                    f"error_{end}": getattr(cell.report and cell.report.error, end, None)
+                    for end in ("lower", "upper")
+                },
+                "verdict": cell.verdict,
+                "remark": cell.remark,
+                **{name: cell.bounds.get(name) for name in BOUNDS},
+            }
+            for cell in self.cells
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Sweep of {self.source} over {', '.join(self.keys)}: {len(self.cells)} cells>"
+
+
+def sweep(
+    source: SourceLike,
+    vary: Mapping[str, str | Iterable[Any]],
+    *,
+    domain: Any = None,
+    target: str | float | Sequence[str | float] | None = None,
+    tol: str | float | None = None,
+    side: str | None = None,
+    runs: str | None = None,
+    limits: Mapping[str, float | str] | None = None,
+    gap: float | None = None,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Sweep:
+    """Build and audit a spec for each combination of values, as in `{"n": range(1, 9)}`.
+
+    Values may also be text, such as `"1e-2..1e-6"`. The options up to `timeout` are those of `check`,
+    for each cell. `jobs` is the number of processes: by default this one, and one a core once that
+    pays. `progress` is told how many cells are done, and of how many.
+
+    A cell that cannot be built has the verdict `error`. After Ctrl-C the finished cells are returned,
+    and the others are `undecided`. A fault that all cells share raises an `InputError`.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs}")
+    settings = {"domain": domain, "target": target, "tol": tol, "side": side, "limits": limits}
+    settings["runs"] = runs
+    name, data, folder = _read(source)
+    points = grid(vary)
+    addresses = {key: addresses_of(key, data) for key in vary}
+    require_apart(addresses, settings)
+    network = source if isinstance(source, Model) else None
+    study = _Study(name, data, folder, network, addresses, settings, gap, timeout)
+
+    done: dict[int, Cell] = {}
+
+    with suppress(KeyboardInterrupt):
+        for index, cell in in_processes(study.cell, points, jobs, study.warm_up, study.if_quick):
+            done[index] = cell or Cell(points[index], "error", message=KILLED)
+            if progress:
+                progress(len(done), len(points))
+    cells = [
+        done.get(index) or Cell(values, "undecided", message="interrupted before it was done")
+        for index, values in enumerate(points)
+    ]
+    if all((cell.verdict, cell.message) == ("error", cells[0].message) for cell in cells):
+        raise InputError(cells[0].remark, name)
+    return Sweep(name, list(vary), cells, *study.root())
+
+
+def _read(source: SourceLike) -> tuple[str, dict[str, Any], Path]:
+    """A spec's name, data and folder. It is not opened, as it may lack the keys that are varied."""
+    if isinstance(source, Model):
+        return "network", {}, Path()
+    written = read_spec(source)
+    with located(written.name):
+        split_spec(written.data)
+    # A worker that is used again may have been started in another folder.
+    return written.name, plain_data(written.data), written.folder.absolute()
+
+
+@dataclass(frozen=True)
+class _Study:
+    """All that a worker needs for any cell."""
+
+    name: str
+    data: dict[str, Any]
+    folder: Path
+    network: Model | None
+    addresses: dict[str, list[Address]]
+    settings: dict[str, Any]
+    gap: float | None
+    timeout: float | None
+
+    def spec(self, values: dict[str, Any]) -> dict[str, Any]:
+        data: dict[str, Any] = plain_data(self.data)
+        for key, value in values.items():
+            for *way, last in self.addresses[key]:
+                section: Any = data
+                for step in way:
+                    if isinstance(section, dict) and section.get(step) is None:
+                        section[step] = {}
+                    section = section[step]
+                section[last] = plain_data(value)
+        return data
+
+    def root(self) -> tuple[str, dict[str, Any]]:
+        """A sweep's `label` and `fixed`."""
+        varied = {slot[:2] for slots in self.addresses.values() for slot in slots}
+        for kind, key in split_spec(self.data)[0].items():
+            keys = self.data[key]
+            if kind == "load":
+                return "network" if (key,) in varied else Path(str(keys)).name, {}
+            return kind.capitalize(), {
+                name: value
+                for name, value in (keys.items() if isinstance(keys, dict) else ())
+                if (key, name) not in varied
+                and name not in ("f", "domain")
+                and not isinstance(value, dict)
+            }
+        return self.name, {}
+
+    def source(self, values: dict[str, Any]) -> Source:
+        if self.network:
+            source = open_source(self.network).overridden(**self.spec(values))
+        else:
+            source = from_spec(self.spec(values), self.name, self.folder)
+        return source.overridden(**self.settings)
+
+    def if_quick(self, values: dict[str, Any]) -> Cell | None:
+        """Nothing for a cell that would keep other cores idle, or might get this process killed."""
+        with suppress(Exception):  # `cell` reports it
+            source = self.source(values)
+            if source.is_cnn or sum(source.outline.widths) > _QUICK_NEURONS:
+                return None
+        clock = Clock(_QUICK_SECONDS if self.timeout is None else min(self.timeout, _QUICK_SECONDS))
+        cell = self.cell(values, clock)
+        return None if clock.is_up() else cell
+
+    def cell(self, values: dict[str, Any], clock: Clock | None = None) -> Cell:
+        try:
+            with (clock or Clock(self.timeout)).enforced() as clock:
+                source = self.source(values)
+                report = audit(source, self.gap, clock)
+            return Cell(values, report.verdict, report, bounds=bounds_of(source, report))
+        except InputError as error:
+            message = error.cause if error.place == self.name else str(error)
+        except MemoryError:
+            message = "not enough memory for a network of this size"
+        except TimeUpError as error:
+            return Cell(values, "undecided", message=str(error))
+        except Exception as error:  # not even a fault of our own may cost the other cells
+            return Cell(values, "fault", message=saved_fault(error))
+        return Cell(values, "error", message=message)
+
+    @property
+    def warm_up(self) -> list[str]:
+        """Tiny specs that need the same kernels as this one."""
+        tiny = {"approx": "{f: exp(x), tol: 0.1}", "cnn": "{ridge: {a: [[1, 2]], t: [0], c: [1]}}"}
+        kinds = {str(slot[-1]).lower() for slot in slots_in(self.data)}
+        return [f"{kind}: {keys}" for kind, keys in tiny.items() if kind in kinds]
