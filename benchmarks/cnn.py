@@ -16,9 +16,9 @@ import numpy as np
 
 import nnbuild
 from benchmarks.table import Row, Timing
-from nnbuild.cnn.fit import fit_formula
-from nnbuild.cnn.ridge import Ridge
-from nnbuild.cnn.search import peaks, target_on
+from nnbuild.cnn.core.ridge import Ridge
+from nnbuild.cnn.core.search import peaks, target_on
+from nnbuild.cnn.fitting.fit import fit_formula
 from nnbuild.spec.opening import open_source
 
 IMU = Path(__file__).parents[2] / "shared" / "data" / "imu" / "imu.csv"

@@ -342,21 +342,26 @@ TABLE = {
         ("no-underflow", "unit * rise + flushed", "unit * rise"),
         ("no-overflow", "< float(kind.max) / 2", "< np.inf"),
     ],
-    ("tasks/export/promise.py", RUNS): [
+    ("tasks/export/keeping.py", RUNS): [
         ("table-has-all-the-tol", "if gaps.bounds.any() else ():", "if False else ():"),
         ("error-of-the-network", "error + gaps.bounds.max(), np.inf", "error, np.inf"),
-        ("broken-runs-accepted", 'if finding.outcome == "holds":\n', "if finding.runs:\n"),
+        ("broken-runs-accepted", 'finding.outcome != "holds":\n            raise _not',
+         'finding.outcome != "holds" and not finding.runs:\n            raise _not'),
+    ],
+    ("tasks/export/keeping.py", EXPORTS): [
+        ("source-not-judged", "require_sound(report.claims, audit.settings.names)", "pass"),
+    ],
+    ("tasks/export/promise.py", RUNS): [
         ("samples-believed", "all(each.runs is Standing.PROVED for each in findings.values())", "True"),
     ],
     ("tasks/export/promise.py", EXPORTS): [
-        ("source-not-judged", "require_sound(claims, settings.names)", "pass"),
         ("proof-of-other-weights", "if self._audit and candidate.network is self.network:",
          "if self._audit:"),
     ],
     ("files/candidates.py", RUNS): [
         ("run-taken-as-exact", "return self.apart.in_a_run if", "return self.apart.exactly if"),
     ],
-    ("cnn/recover.py", VERDICTS): [
+    ("cnn/filters/recover.py", VERDICTS): [
         ("truncation-lost", ">> shift) + inputs + 3", ">> shift) + 1"),
         ("slack-not-carried", "(np.abs(taps).sum(axis=2) @ slack >> shift)", "(0 * taps[:, 0, 0])"),
         ("dips-lost", "slack = slack + np.maximum(np.array(dips, slack.dtype), 0)", "pass"),
@@ -364,7 +369,7 @@ TABLE = {
         ("linear-unit-never-off", "if never_on else ridge", "if True else ridge"),
         ("distance-without-slack", "self.slack + Fraction(", "Fraction("),
     ],
-    ("cnn/ridge.py", VERDICTS): [
+    ("cnn/core/ridge.py", VERDICTS): [
         ("signs-taken-as-alike", "np.where(alike, apart, heights)", "apart"),
     ],
     ("core/digits.py", INTERVALS): [

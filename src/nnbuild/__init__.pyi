@@ -1,7 +1,7 @@
 from .api import build as build
 from .api import load as load
 from .api import save as save
-from .cnn.model import CNN as CNN
+from .cnn.core.model import CNN as CNN
 from .core.errors import InputError as InputError
 from .core.errors import OutsideDomainWarning as OutsideDomainWarning
 from .core.network import Network as Network

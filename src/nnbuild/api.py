@@ -4,8 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from nnbuild.cnn.model import Model
 from nnbuild.core.clock import Clock
+from nnbuild.core.model import Model
 from nnbuild.files import reading
 from nnbuild.spec.opening import SourceLike, open_source
 

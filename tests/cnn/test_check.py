@@ -8,7 +8,7 @@ import pytest
 
 import nnbuild
 from nnbuild.cli.program import main
-from nnbuild.cnn import recover
+from nnbuild.cnn.filters import recover
 from tests.cnn.test_compile import random_ridge
 
 SPECS = Path(__file__).parents[2] / "specs"

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import nnbuild
-from nnbuild.cnn.compiler import compile_ridge
-from nnbuild.cnn.factor import factor
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.recover import enclose_run, recover
-from nnbuild.cnn.ridge import Ridge, rationals
+from nnbuild.cnn.core.ridge import Ridge, rationals
+from nnbuild.cnn.filters.compiler import compile_ridge
+from nnbuild.cnn.filters.factor import factor
+from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.recover import enclose_run, recover
 
 LAYOUTS = ["single", "common", "concat", "depthwise", "delay"]
 

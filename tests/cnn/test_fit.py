@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import nnbuild
-from nnbuild.cnn import indices
-from nnbuild.cnn.train import Chain
+from nnbuild.cnn.core import indices
+from nnbuild.cnn.fitting.train import Chain
 from nnbuild.spec.opening import open_source
 
 BELL = {"length": 2, "f": "exp(-2*sum(x^2))"}
@@ -77,7 +77,7 @@ def test_tol_picks_the_size_and_is_then_proved():
     assert report.claims[-1].id == "tol"
     assert (report.verdict, report.domain) == ("pass", [[0, 2]])
     assert report.cnn.units <= 24
-    assert "met tol" in dict(source.tree.remarks())["forecast"]
+    assert "met tol" in dict(source.remarks())["forecast"]
 
 
 def test_a_hopeless_tol_is_refused_with_the_forecast():
@@ -89,7 +89,7 @@ def test_the_coefficient_rule_stops_at_its_goal():
     source = open_source({"cnn": {**BELL, "units": 32, "stop": "coefficient"}})
     x = np.random.default_rng(0).uniform(-1, 1, (4000, 2))
     error = np.std(source.model(x)[:, 0] - np.exp(-2 * (x**2).sum(axis=1)))
-    said = dict(source.tree.remarks())["stopped"]
+    said = dict(source.remarks())["stopped"]
     assert said.startswith("by the coefficient's rule")
     assert error < 1.2 * float(said.rstrip(")").split()[-1])
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import nnbuild
-from nnbuild.cnn import data
+from nnbuild.cnn.recordings import data
+from nnbuild.cnn.recordings.reading import full_windows, read_recording
 from nnbuild.cnn.request import Task
-from nnbuild.files.tables.recording import full_windows, read_recording
 
 CASES = Path(__file__).parents[1] / "cases"
 TICKS = [*range(12), *range(20, 28)]

@@ -9,10 +9,10 @@ import pytest
 from gmpy2 import mpq
 
 import nnbuild
-from nnbuild.cnn import recover
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.model import ConvNet, Convolution
-from nnbuild.cnn.ridge import Ridge, rationals
+from nnbuild.cnn.core.model import ConvNet, Convolution
+from nnbuild.cnn.core.ridge import Ridge, rationals
+from nnbuild.cnn.filters import recover
+from nnbuild.cnn.filters.layouts import Plan
 from nnbuild.core.clock import Clock
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FORMATS

@@ -70,6 +70,7 @@ def _path_for(
     opened: "Source", output: Path | None, layout: Literal["dense", "sparse"] | None
 ) -> Path:
     """Refuses what it can before anything is built."""
+    from nnbuild.core.model import NETWORK
     from nnbuild.files import npz
 
     path = output or Path((opened.path.stem if opened.path else "net") + ".npz")
@@ -77,10 +78,9 @@ def _path_for(
         raise InputError("build writes .npz; for other formats, use nnbuild export", str(path))
     if output is None and path.exists() and any(path.samefile(read) for read in opened.files):
         raise InputError("it would replace its own input; name the output with -o", str(path))
-    if layout and opened.is_cnn:
-        raise InputError(
-            "a cnn is stored as filters; its own layout is a key of the spec", "--layout"
-        )
+    if layout and opened.kind != NETWORK:
+        cause = f"a {opened.kind} is stored in one way only; its own layout is a key of the spec"
+        raise InputError(cause, "--layout")
     if layout:
         npz.choose_layout(opened.outline.params, layout)
     return path

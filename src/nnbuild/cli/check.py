@@ -54,7 +54,6 @@ def check(
 ) -> None:
     """Prove a network's error, and audit what is claimed of it."""
     from nnbuild.core.report import NoReport
-    from nnbuild.views import tables
 
     if junit := common.only(junits, "--junit"):
         common.require_writable(junit)
@@ -67,18 +66,13 @@ def check(
     for outcome, seconds in (
         _at_once(task, names, jobs) if jobs > 1 and "-" not in names else _in_turn(task, names)
     ):
-        if isinstance(outcome, NoReport):
-            common.complain(outcome.message, outcome.verdict)
-        if as_json:
-            print(json.dumps(outcome.to_dict(), allow_nan=False), flush=True)
-        elif not isinstance(outcome, NoReport):
-            print(end="\n" * bool(outcomes))
-            common.show(tables.report(outcome))
+        _show(outcome, as_json=as_json, is_first=not outcomes)
         outcomes.append(outcome)
         times.append(seconds)
-    verdicts = [outcome.verdict for outcome in outcomes] + ["undecided"] * (
-        len(names) - len(outcomes)
-    )
+    for name in names[len(outcomes) :]:
+        outcomes.append(NoReport(name, "interrupted before it was checked", "undecided"))
+        times.append(0.0)
+    verdicts = [outcome.verdict for outcome in outcomes]
     if len(names) > 1 and not as_json:
         counts = ", ".join(
             f"{verdicts.count(each)} {each}" for each in common.STATUS if each in verdicts
@@ -88,13 +82,22 @@ def check(
         from nnbuild.files.disk import replacing
         from nnbuild.views.junit import junit as as_junit
 
-        skipped = [
-            NoReport(name, "interrupted before it was checked", "undecided")
-            for name in names[len(outcomes) :]
-        ]
         with replacing(junit) as file:
-            file.write(as_junit([*outcomes, *skipped], times + [0.0] * len(skipped)))
+            file.write(as_junit(outcomes, times))
     raise common.exit_for(verdicts)
+
+
+def _show(outcome: "Report | NoReport", *, as_json: bool, is_first: bool) -> None:
+    from nnbuild.core.report import NoReport
+    from nnbuild.views import tables
+
+    if isinstance(outcome, NoReport):
+        common.complain(outcome.message, outcome.verdict)
+    if as_json:
+        print(json.dumps(outcome.to_dict(), allow_nan=False), flush=True)
+    elif not isinstance(outcome, NoReport):
+        print(end="" if is_first else "\n")
+        common.show(tables.report(outcome))
 
 
 def _outcome(

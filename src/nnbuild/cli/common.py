@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -65,6 +65,26 @@ Timeout = Annotated[
 ]
 
 
+def pairs(items: list[str] | None, option: str, form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for item in items or ():
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not key or not equals:
+            raise InputError(f"expected {form}, not '{brief(item)}'", option)
+        if key in found:
+            raise InputError(f"'{brief(key)}' is given twice", option)
+        found[key] = value
+    return found
+
+
+def limits(limit: list[str] | None) -> dict[str, Any] | None:
+    return pairs(limit, "--limit", "KEY=N, such as depth=150") or None
+
+
+def targets(target: list[str] | None) -> str | list[str] | None:
+    return target[0] if target and len(target) == 1 else target
+
+
 def opened(
     source: str,
     domain: str | None = None,
@@ -76,19 +96,13 @@ def opened(
 ) -> "Source":
     from nnbuild.spec.opening import open_source
 
-    for item in limit or ():
-        if "=" not in item:
-            raise InputError(f"expected KEY=N, such as depth=150, not '{brief(item)}'", "--limit")
-    limits = {key.strip(): value for key, _, value in (item.partition("=") for item in limit or ())}
-    targets = target[0] if target and len(target) == 1 else target
+    asked = {"target": targets(target), "limits": limits(limit)}
     found = open_source(source)
     if sys.stderr.isatty():
         from nnbuild.views.progress import fit_bar
 
         found = replace(found, watcher=fit_bar)
-    return found.overridden(
-        "--", domain=domain, target=targets, tol=tol, side=side, runs=runs, limits=limits or None
-    )
+    return found.overridden("--", domain=domain, tol=tol, side=side, runs=runs, **asked)
 
 
 @contextmanager

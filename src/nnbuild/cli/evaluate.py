@@ -54,21 +54,10 @@ def _results(
 ) -> tuple["Floats", list[str] | None]:
     import numpy as np
 
-    from nnbuild.files.tables import table as tables
+    from nnbuild.spec.source import Points
 
-    settings, task, rows, header = opened.settings, opened.task, None, None
-    outputs = [f"output{i + 1}" for i in range(opened.outline.outputs)]
-    if table and task:
-        from nnbuild.files.tables.recording import full_windows
-
-        rows, points = full_windows(table, task, len(settings.names) // len(task.inputs))
-        header = ["row", *task.outputs]
-    elif table:
-        read = tables.read(table, settings.names)
-        points = read.values
-        header = (outputs if len(outputs) > 1 else ["output"]) if read.has_header else None
-    else:
-        points = np.array([_point(text, len(settings.names)) for text in at or ()])
+    typed = [_point(text, len(opened.settings.names)) for text in at or ()]
+    points, header, rows = opened.points_in(table) if table else Points(np.array(typed))
     model = opened.model
     with located(str(table or "--at")), warnings.catch_warnings():
         warnings.simplefilter("ignore", OutsideDomainWarning)  # the command has words of its own

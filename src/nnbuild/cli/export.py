@@ -36,12 +36,13 @@ def export(
 ) -> None:
     """Write a network in another tool's format, if the file keeps its guarantee."""
     from nnbuild.core.number_formats import float_format
-    from nnbuild.tasks.export.exporter import export_source
+    from nnbuild.tasks.export.exporter import exporter_of
 
     with common.timed(timeout, source) as clock:
         opened = common.opened(source, domain, target, tol, side, limit, runs)
+        exporter = exporter_of(opened, clock)
         for output in outputs:
-            exported = export_source(opened, output, dtype and float_format(dtype), layout, clock)
+            exported = exporter.export(output, dtype and float_format(dtype), layout)
             for warning in exported.warnings:
                 common.warn(warning)
             print(exported)

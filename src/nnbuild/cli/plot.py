@@ -48,9 +48,7 @@ def plot(
             raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(path))
         common.require_writable(path)
     if figure is not None:
-        if kind != "error" or any(
-            x is not None for x in (source, domain, target, tol, side, runs, limit)
-        ):
+        if kind != "error" or {source, domain, tol, side, runs} != {None} or target or limit:
             raise InputError("a figure has its own networks, and takes only --output", "--figure")
         from nnbuild.views.plots.chapter import chapter_figure
 

@@ -2,12 +2,16 @@ import json
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from nnbuild.cli import common
-from nnbuild.core.errors import InputError, brief, located
+from nnbuild.core.errors import InputError, located
+
+if TYPE_CHECKING:
+    from nnbuild.tasks.sweep.sweeper import Sweep
+    from nnbuild.views.sweep.layout import Layout
 
 
 def sweep(
@@ -75,8 +79,7 @@ def sweep(
     as_json: common.Json = False,
 ) -> None:
     """Audit a spec over a grid of its keys: size and proved error, beside the theory's bounds."""
-    axes = _pairs(vary, "--vary", "KEY=VALUES, such as n=1..8")
-    limits = _pairs(limit, "--limit", "KEY=N, such as depth=150")
+    axes, limits = common.pairs(vary, "--vary", "KEY=VALUES, such as n=1..8"), common.limits(limit)
     from nnbuild.tasks.sweep import sweeper
     from nnbuild.views.sweep import saving as views
     from nnbuild.views.sweep import terminal
@@ -95,30 +98,20 @@ def sweep(
             source,
             axes,
             domain=domain,
-            target=target[0] if target and len(target) == 1 else target,
+            target=common.targets(target),
             tol=tol,
             side=side,
             runs=runs,
-            limits=limits or None,
+            limits=limits,
             gap=gap,
             timeout=timeout,
             jobs=jobs,
             progress=progress,
         )
-    verdicts = {cell.verdict for cell in found.cells}
-    warnings: list[str] = []
+    verdicts: set[str] = {cell.verdict for cell in found.cells}
     try:
-        for path in paths:
-            try:
-                with located(str(path)):
-                    warnings += views.write(found, layout, path)
-                print("wrote", path, file=sys.stderr)
-            except InputError as error:  # one file must not cost the others
-                common.complain(error)
-                verdicts.add("error")
-        for warning in dict.fromkeys(warnings):
-            common.warn(warning)
-    finally:  # nor the results
+        verdicts |= _write(found, layout, paths)
+    finally:  # a file must not cost the results
         if as_json:
             for cell in found.cells:
                 print(json.dumps({"source": found.source, **cell.to_dict()}))
@@ -127,13 +120,19 @@ def sweep(
     raise common.exit_for(verdicts)
 
 
-def _pairs(items: list[str] | None, option: str, form: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for item in items or ():
-        key, equals, value = (part.strip() for part in item.partition("="))
-        if not key or not equals:
-            raise InputError(f"expected {form}, not '{brief(item)}'", option)
-        if key in pairs:
-            raise InputError(f"'{brief(key)}' is given twice", option)
-        pairs[key] = value
-    return pairs
+def _write(found: "Sweep", layout: "Layout", paths: list[Path]) -> set[str]:
+    """Returns the verdict `error` if a file could not be written, which must not cost the others."""
+    from nnbuild.views.sweep.saving import write
+
+    warnings, verdicts = list[str](), set()
+    for path in paths:
+        try:
+            with located(str(path)):
+                warnings += write(found, layout, path)
+            print("wrote", path, file=sys.stderr)
+        except InputError as error:
+            common.complain(error)
+            verdicts.add("error")
+    for warning in dict.fromkeys(warnings):
+        common.warn(warning)
+    return verdicts

@@ -1,50 +1,39 @@
 """A request to a CNN: normalise, fit, compile."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nnbuild.cnn.compiler import assemble, compile_ridge
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.model import CNN, ConvNet
-from nnbuild.cnn.recover import EXACT_WITHIN, recover, size_of
+from nnbuild.cnn.core.model import CNN, ConvNet
+from nnbuild.cnn.core.ridge import Fit, Ridge, Scaling
+from nnbuild.cnn.core.windows import HeldOut, Origin, digest
+from nnbuild.cnn.filters.compiler import assemble, compile_ridge
+from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.recover import EXACT_WITHIN, recover, size_of
 from nnbuild.cnn.request import Progress, Request
-from nnbuild.cnn.ridge import Fit, Ridge, Scaling
-from nnbuild.cnn.windows import HeldOut, Origin, Recording, digest
 from nnbuild.core.errors import InputError
+
+if TYPE_CHECKING:
+    from nnbuild.cnn.fitting.fit import Ladder
 
 Remarks = list[tuple[str, str]]
 
 
-def build(request: Request, recording: Recording | None, progress: Progress) -> tuple[CNN, Remarks]:
-    held_out, remarks = None, Remarks()
+def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
     ridges: list[tuple[Ridge, ...]]
     if request.ridge:
-        scaling, ridges = Scaling(request.box or ()), [(request.ridge,)]
-        fits = [Fit(_in_floats(scaling.normalise(request.ridge)))]
+        scaling, ridges, held_out = Scaling(request.box or ()), [(request.ridge,)], None
+        fits, remarks = [Fit(_in_floats(scaling.normalise(request.ridge)))], Remarks()
     else:
-        from nnbuild.cnn import data, fit
-
-        if request.data and recording:
-            scaling, (training, validation, test) = data.split(
-                recording, request.data, request.length, request.seed
-            )
-            if data.is_shuffled(recording, request.data, request.length):
-                remarks.append(("held out", "rows drawn at random, as they have no order in time"))
-            ladder = fit.fit_data(request, scaling, training, validation, progress)
-            linear = _folded(data.ridge_regression(training, scaling), scaling)
-            path, rows = request.data.csv, (validation.rows, test.rows)
-            origin = Origin((path.absolute(),), str(path), digest(recording.values), rows)
-            held_out = HeldOut(linear, (validation, test), origin)
-        else:
-            ladder = fit.fit_formula(request, scaling := _where_defined(request), progress)
+        scaling, ladder, held_out = (_to_data if request.data else _to_formula)(request, progress)
         ridges = [_folded([each.ridge for each in stage], scaling) for stage in ladder.stages]
         # What is compiled is what is stored, so rounding in the fold counts as no error of the CNN.
         fits = [
             each if each.filters else Fit(scaling.normalise(stored).rounded())
             for each, stored in zip(ladder.stages[-1], ridges[-1])
         ]
-        remarks += ladder.remarks
+        remarks = ladder.remarks
     progress("compiling", 0.99)
     plan, nets = _compile(request, fits, remarks)
     depth = max(len(net.layers) for net in nets)
@@ -54,12 +43,31 @@ def build(request: Request, recording: Recording | None, progress: Progress) -> 
     return CNN(request.channels, request.length, scaling, nets, tuple(ridges), held_out), remarks
 
 
-def _where_defined(request: Request) -> Scaling:
-    """Samples would miss a pole, so the formula is proved to have a value all over the box."""
+def _to_formula(request: Request, progress: Progress) -> tuple[Scaling, "Ladder", HeldOut | None]:
+    from nnbuild.cnn.fitting.fit import fit_formula
     from nnbuild.proof import Prover, settled_box
 
+    # Samples would miss a pole, so the formula is proved to have a value all over the box.
     nothing = Prover.of_formulas(request.inputs)
-    return Scaling(settled_box(nothing, request.box or (), request.names, {"f": request.f}))
+    scaling = Scaling(settled_box(nothing, request.box or (), request.names, {"f": request.f}))
+    return scaling, fit_formula(request, scaling, progress), None
+
+
+def _to_data(request: Request, progress: Progress) -> tuple[Scaling, "Ladder", HeldOut | None]:
+    from nnbuild.cnn.fitting.fit import fit_data
+    from nnbuild.cnn.recordings import data
+    from nnbuild.cnn.recordings.reading import read_recording
+
+    assert request.data
+    task, recording, length = request.data, read_recording(request.data), request.length
+    scaling, (training, validation, test) = data.split(recording, task, length, request.seed)
+    ladder = fit_data(request, scaling, training, validation, progress)
+    if data.is_shuffled(recording, task, length):
+        ladder.remarks[:0] = [("held out", "rows drawn at random, as they have no order in time")]
+    linear = _folded(data.ridge_regression(training, scaling), scaling)
+    rows = validation.rows, test.rows
+    origin = Origin((task.csv.absolute(),), str(task.csv), digest(recording.values), rows)
+    return scaling, ladder, HeldOut(linear, (validation, test), origin)
 
 
 def _folded(ridges: Sequence[Ridge], scaling: Scaling) -> tuple[Ridge, ...]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,41 +14,64 @@ from nnbuild.cnn.audit.audit import CnnAudit
 from nnbuild.cnn.audit.exactness import above as float_above
 from nnbuild.cnn.audit.output import Output
 from nnbuild.cnn.audit.subject import CnnRuntime, ExactCnn
-from nnbuild.cnn.compiler import compile_ridge
-from nnbuild.cnn.layouts import count_params
-from nnbuild.cnn.model import ConvNet, Convolution
-from nnbuild.cnn.ridge import Ridge, Scaling
+from nnbuild.cnn.core.model import ConvNet, Convolution
+from nnbuild.cnn.core.ridge import Ridge, Scaling
+from nnbuild.cnn.filters.compiler import compile_ridge
+from nnbuild.cnn.filters.layouts import count_params
 from nnbuild.core.box import Box
-from nnbuild.core.clock import Clock
 from nnbuild.core.digits import above
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr, call, is_constant, number, times, total, variable
 from nnbuild.core.layer import Floats
-from nnbuild.core.number_formats import FLOAT32, NumberFormat
+from nnbuild.core.number_formats import FLOAT32, FLOAT64, NumberFormat
 from nnbuild.files import stamp
 from nnbuild.files.candidates import BrokenError, rounded
-from nnbuild.files.guarantee import SLACK, Guarantee, Lines, require_sound, with_slack
-from nnbuild.files.onnx.writer import INPUT, OUTPUT, Graph
+from nnbuild.files.guarantee import SLACK, Guarantee, Lines, with_slack
+from nnbuild.files.onnx.writer import INPUT, OUTPUT, OnnxModel
 from nnbuild.proof import SAFETY, Judge, float_at
-from nnbuild.spec.source import Source
-from nnbuild.tasks.export.promise import left_open, require_kept, sampled_stray
+from nnbuild.tasks.check.checker import audit_of
+from nnbuild.tasks.export.exporter import Exporter, Layout, Prepared
+from nnbuild.tasks.export.keeping import (
+    left_open,
+    looser_tol,
+    passed,
+    refusal,
+    require_kept,
+    sampled_stray,
+)
 
 _MAX_PARAMS = 100_000_000
 _CLOSE = 1e-4
 """With no proved error to keep, how far the file may be from the ridge function, by its size."""
 
 
-class ConvExport:
+class CnnExporter(Exporter):
+    def prepared(self, path: Path, dtype: NumberFormat | None, layout: Layout | None) -> Prepared:
+        if (suffix := path.suffix.lower()) != ".onnx":
+            raise InputError(f"a cnn exports to .onnx only, and not to {suffix}")
+        if dtype == FLOAT64:
+            raise InputError("a cnn exports in float32 only, as onnxruntime has no float64 Conv")
+        made = None
+        try:
+            made = self._made
+            guarantee, lines = made.kept()
+        except BrokenError as broken:
+            raise refusal(broken, looser_tol(broken, made.kept) if made else ()) from None
+        return Prepared({path: [made.onnx(guarantee)]}, FLOAT32, lines, made.undecided, True)
+
+    @cached_property
+    def _made(self) -> "_Float32Cnn":
+        self.source.model.require_finite()
+        audit = audit_of(self.source, None, self.clock)
+        assert isinstance(audit, CnnAudit)
+        return _Float32Cnn(audit)
+
+
+class _Float32Cnn:
     """The rounded CNN, and how far it and its runs are from the source's ridge functions."""
 
-    def __init__(self, source: Source, clock: Clock) -> None:
-        source.cnn.require_finite()  # fits it, before the proof's time starts to run
-        clock.start_proof()
-        self._audit = audit = CnnAudit(source, None, clock)
-        self._report = audit.report()
-        if audit.was_cut_short:
-            raise clock.time_up()
-        require_sound(self._report.claims, source.settings.names)
+    def __init__(self, audit: CnnAudit) -> None:
+        self._audit, self._report, clock = audit, passed(audit), audit.clock
         self.undecided = left_open(self._report.claims)
         if "tol" in self.undecided and (unscored := scores.unscored(audit.cnn, audit.request)):
             raise InputError(f"not exported, as its tol cannot be tried. {unscored}")
@@ -137,7 +162,7 @@ class ConvExport:
         return "measured", f"{above(score)} on the validation rows, against a tol of {tol:g}"
 
     def onnx(self, guarantee: Guarantee) -> bytes:
-        cnn, scaling, graph = self.cnn, self.cnn.scaling, Graph(FLOAT32)
+        cnn, scaling, graph = self.cnn, self.cnn.scaling, OnnxModel(FLOAT32)
         value = INPUT
         for operation, name, constants in (
             ("Max", "lo", scaling.lo),

@@ -2,26 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from nnbuild.cnn.model import CNN
-from nnbuild.cnn.request import Progress, Request
+from nnbuild.cnn.request import Request
 from nnbuild.core.errors import brief
 from nnbuild.core.formula.expression import Expr, substitute, text
 from nnbuild.make.nodes.node import Estimate, Node
 from nnbuild.make.nodes.shape import Shape, layered
 
-ALONE = "a cnn stands alone; it cannot be part of another network"
-
 
 @dataclass(frozen=True, eq=False)
 class Cnn(Node):
-    """It makes a `CNN`, not a `Network`, and `audit.cnn` has its claims."""
+    """It makes a `CNN`, not a `Network`, and `CnnAudit` has its claims."""
 
     key = "cnn"
     request: Request
-    _remarks: list[tuple[str, str]] = field(default_factory=list)
 
     def measure(self) -> Shape:
         return layered(self.request.inputs, [], self.request.outputs)
@@ -29,21 +25,6 @@ class Cnn(Node):
     @property
     def is_sized(self) -> bool:
         return False
-
-    def compiled(self, progress: Progress) -> CNN:
-        import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
-        from threadpoolctl import threadpool_limits
-
-        from nnbuild.cnn.build import build
-        from nnbuild.files.tables.recording import read_recording
-
-        recording = read_recording(self.request.data) if self.request.data else None
-        with threadpool_limits(1):  # the last bits of a fit depend on the number of threads
-            cnn, self._remarks[:] = build(self.request, recording, progress)
-        return cnn
-
-    def remarks(self) -> Iterator[tuple[str, str]]:
-        return iter(self._remarks)
 
     def own_settings(self) -> dict[str, Any]:
         request = self.request

@@ -2,38 +2,35 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+import zipfile
+from collections.abc import Iterator
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nnbuild.cnn.layouts import bias_shapes
-from nnbuild.cnn.model import CNN, ConvNet, Convolution
-from nnbuild.cnn.ridge import Ridge, Scaling
-from nnbuild.cnn.windows import HeldOut, Origin, Windows
+from nnbuild.cnn.core.model import CNN, ConvNet, Convolution
+from nnbuild.cnn.core.ridge import Ridge, Scaling
+from nnbuild.cnn.core.windows import HeldOut, Origin, Windows
+from nnbuild.cnn.filters.layouts import bias_shapes
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats
 from nnbuild.files.messages import warn
+from nnbuild.files.npz import FORMAT_WITH_RECORDING, Arrays, write_arrays
 
-FORMAT_WITH_ORIGIN = 2
-"""A reader of format 1 would look for the rows, and call the file damaged."""
 _PARTS = ("validation", "test")
 
 
-def meta(cnn: CNN, path: Path) -> dict[str, Any]:
-    """What a file at this path says beside its arrays."""
-    said = _without_folders(dict(cnn.meta))
-    if cnn.held_out and (origin := cnn.held_out.origin):
+def write(cnn: CNN, path: Path) -> None:
+    meta = {"layout": cnn.kind, "dtype": cnn.dtype, **_without_folders(dict(cnn.meta))}
+    if origin := cnn.held_out and cnn.held_out.origin:
         recording = {"path": _relative(origin.paths, path), "sha256": origin.digest}
-        said |= {"format": FORMAT_WITH_ORIGIN, "recording": recording}
-    return said
-
-
-def warn_of_rows(cnn: CNN, path: Path) -> None:
-    """They are all that a file of format 1 can be scored on, so saving it again keeps them."""
-    if cnn.held_out and not cnn.held_out.origin:
+        meta |= {"format": FORMAT_WITH_RECORDING, "recording": recording}
+    # Its biases, which are nearly all of it, do not compress.
+    write_arrays(path, meta, _arrays(cnn), zipfile.ZIP_STORED)
+    if cnn.held_out and not origin:
+        # They are all that a file of format 1 can be scored on, so saving it again keeps them.
         warn(
             f"{path} holds validation and test rows of the recording, as the file that it came "
             "from did; build it from its spec again for a file that holds none"
@@ -64,7 +61,7 @@ def _real_folder(file: Path) -> Path:
     return Path(os.path.realpath(file)).parent
 
 
-def arrays(cnn: CNN) -> Iterator[tuple[str, np.ndarray]]:
+def _arrays(cnn: CNN) -> Iterator[tuple[str, np.ndarray]]:
     yield "box", cnn.scaling.box.reshape(cnn.channels, cnn.length, 2)
     for number, net in enumerate(cnn.nets, start=1):
         yield f"shapes{number}", np.array(net.shapes, dtype=np.int64)
@@ -83,13 +80,15 @@ def arrays(cnn: CNN) -> Iterator[tuple[str, np.ndarray]]:
                 yield from ((f"{part}_{name}", array) for name, array in windows._asdict().items())
 
 
-class Reader:
-    """`get` gives the array of a name, if it is of one of the given kinds."""
+def read(arrays: Arrays, meta: dict[str, Any], path: Path) -> CNN:
+    return _Reader(arrays).cnn(meta.get("recording"), path)
 
-    def __init__(self, get: Callable[[str, str], np.ndarray], names: set[str]) -> None:
-        self._get, self._names = get, names
 
-    def cnn(self, meta: dict[str, Any], recording: object, path: Path) -> CNN:
+class _Reader:
+    def __init__(self, arrays: Arrays) -> None:
+        self._get, self._names = arrays.get, arrays.members
+
+    def cnn(self, recording: object, path: Path) -> CNN:
         """`recording` is what the file at `path` says of one, if anything."""
         box = self._floats("box", None, None, 2, most=1e301)
         if (box[..., 0] > box[..., 1]).any():
@@ -106,7 +105,7 @@ class Reader:
                 held = HeldOut(linear, (validation, test), None)
             else:
                 held = HeldOut(linear, None, self._origin(recording, path))
-        return CNN(channels, length, Scaling(box.reshape(-1, 2)), nets, ridges, held, meta)
+        return CNN(channels, length, Scaling(box.reshape(-1, 2)), nets, ridges, held)
 
     def _numbers(self, stem: str) -> list[int]:
         return [1, *takewhile(lambda number: f"{stem}{number}" in self._names, count(2))]

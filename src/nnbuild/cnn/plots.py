@@ -1,42 +1,41 @@
 """Pictures of a CNN. Every curve comes from running its convolutions."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from nnbuild.cnn.audit.audit import CnnAudit
 from nnbuild.cnn.audit.scores import predict, unscored
-from nnbuild.cnn.held_out import held_out_windows
-from nnbuild.cnn.node import Cnn
-from nnbuild.cnn.windows import score
+from nnbuild.cnn.core.windows import score
+from nnbuild.cnn.recordings.held_out import held_out_windows
+from nnbuild.cnn.source import CnnSource
 from nnbuild.core.box import between
 from nnbuild.core.clock import Clock
-from nnbuild.core.digits import above, below, counted, rounded
+from nnbuild.core.digits import counted, rounded
 from nnbuild.core.errors import InputError
-from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats
-from nnbuild.core.report import Enclosure, Report
-from nnbuild.spec.source import Source
+from nnbuild.core.report import Report
 from nnbuild.tasks.check.checker import audit_of
+from nnbuild.views.plots import error
 from nnbuild.views.plots.pictures import (
     Axis,
     Block,
     Chart,
     Column,
     Diagram,
-    Heat,
     Panel,
     Series,
     Trace,
     plain,
 )
+from nnbuild.views.plots.sampling import Function
 from nnbuild.views.plots.widths import sizes, title
 
-_MOST_COLUMNS, _MOST_PANELS, _MOST_ROWS = 3, 6, 2000
-_LARGEST = 1e300
-_ERROR = "CNN − target"
+_MOST_PANELS, _MOST_ROWS = 6, 2000
 
 
 @dataclass(frozen=True)
@@ -61,119 +60,67 @@ class LogAxis(Axis):
         return {math.log10(x): rounded(x, 3) for x in marks[:: -(-len(marks) // (most + 2))]}
 
 
-def error_chart(source: Source, clock: Clock) -> Chart:
-    if source.task and not source.settings.targets:
+def error_chart(source: CnnSource, clock: Clock) -> Chart:
+    if source.tree.request.data and not source.settings.targets:
         return _motion_chart(source)
-    audit = audit_of(source, None, clock)
-    assert isinstance(audit, CnnAudit)
-    if np.abs(audit.box).max() > _LARGEST:
-        raise InputError(f"the domain is too large to draw; keep it within ±{rounded(_LARGEST)}")
-    report = audit.report()
-    errors = report.errors or ([report.error] if report.error else [])
-    index, error = max(enumerate(errors), key=lambda pair: pair[1].lower)
-    view = _View(audit, index, error)
-    free = [axis for axis, (lo, hi) in enumerate(audit.box) if lo < hi] or [0]
-    remarks = [f"output {index + 1}, the worst of {len(errors)}"] * (len(errors) > 1)
-    with np.errstate(all="ignore"):
-        if len(free) == 2:
-            columns = [view.maps(free)]
-        else:
-            columns = [view.slice(axis) for axis in view.liveliest(free)[:_MOST_COLUMNS]]
-    if len(free) > 2:
-        remarks.append(f"slices through the witness: one of {len(free):,} inputs varies in each")
-    return Chart(title(source), "; ".join(remarks), columns, _doubts(report))
-
-
-def _doubts(report: Report) -> tuple[str, ...]:
-    words = {"fails": "fails", "undecided": "is undecided"}
-    doubts = (
-        f"{c.id} {words[c.verdict]}; check has the details"
-        for c in report.claims
-        if c.verdict in words
-    )
-    return (*doubts, *report.notes)
+    return error.error_chart(source, clock, _CnnOutput)
 
 
 def _axis(name: str, *values: Floats, margin: float = 0.07) -> Axis:
-    known = np.concatenate([each[np.isfinite(each)] for each in values])
-    ends = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
-    return Axis.around(plain(name, 24), *ends, margin=margin)
+    return Axis.around(
+        plain(name, 24), *error.ends(np.concatenate(values, axis=None)), margin=margin
+    )
 
 
-class _View:
-    """One output along lines and planes through its witness."""
+class _CnnOutput(error.Output):
+    """A run is dear, so only the worst output is drawn, from as many even samples as can be paid for."""
 
-    def __init__(self, audit: CnnAudit, index: int, error: Enclosure) -> None:
-        self.output, self.box, self.names = audit.outputs[index], audit.box, audit.settings.names
-        self.formula = audit.settings.targets[index] if audit.settings.targets else None
-        self.error, self.anchor = error, np.array(error.witness)
-        self.witness = f"witness: |error| ≥ {below(error.lower)}"
-        self.proved = "no upper bound is proved"
-        if error.upper is not None:
-            self.proved = f"proved: |error| ≤ {above(error.upper)}, before a run's rounding"
+    audit: CnnAudit
+    noun, scouted = "CNN", (32, 5)
+    _last = np.empty(0), np.empty(0)
+    """Points and their values, as the error is wanted where the values just were."""
 
-    def _values(self, axes: list[int], coordinates: Floats) -> Floats:
-        """The CNN and its target, with NaN for what cannot be drawn."""
-        points = np.tile(self.anchor, (len(coordinates), 1))
-        points[:, axes] = coordinates
-        formula, output = self.formula, self.output
-        target = sample([formula], points)[:, 0] if formula else output.intended_at(points)
-        both = np.array([output.run(points), target])
-        return np.where(np.abs(both) < _LARGEST, both, np.nan)
+    @classmethod
+    def all_of(cls, audit: Any, report: Report, indices: Sequence[int]) -> Sequence[error.Output]:
+        return super().all_of(audit, report, indices[:1])
 
-    def _line(self, axis: int, count: int) -> Floats:
+    @property
+    def target_label(self) -> str:
+        return super().target_label if self.settings.targets else "ridge function"
+
+    def network(self, points: Floats) -> Floats:
+        if not np.array_equal(points, self._last[0]):
+            self._last = points, self.audit.outputs[self.index].run(points)
+        return self._last[1]
+
+    def target(self, points: Floats) -> Floats:
+        ridge = self.audit.outputs[self.index].intended_at
+        return super().target(points) if self.settings.targets else ridge(points)
+
+    def residual(self, points: Floats) -> Floats:
+        return self.network(points) - self.target(points)
+
+    def _even(self, axis: int, count: int) -> Floats:
         return between(*self.box[axis], np.linspace(0, 1, count))
 
-    def liveliest(self, axes: list[int]) -> list[int]:
-        def change(axis: int) -> float:
-            return -float(np.ptp(np.subtract(*self._values([axis], self._line(axis, 5)[:, None]))))
+    def line(self, f: Function, axis: int) -> tuple[Floats, Floats]:
+        count = self.audit.outputs[self.index].affordable(400)
+        return (x := np.union1d(self._even(axis, count), self.anchor[axis])), f(x[:, None])
 
-        return sorted(axes[:: -(-len(axes) // 32)], key=change)
-
-    def slice(self, axis: int) -> Column:
-        x = np.union1d(self._line(axis, self.output.affordable(400)), self.anchor[axis])
-        cnn, target = self._values([axis], x[:, None])
-        across, error, at = (
-            _axis(self.names[axis], x, margin=0),
-            cnn - target,
-            x == self.anchor[axis],
-        )
-        traces = [Trace("error", "error, sampled", x, error), Trace("proved", self.proved)]
-        if (upper := self.error.upper) is not None and upper <= 3 * np.nanmax(np.abs(error)):
-            edges = np.array([upper, upper, np.nan, -upper, -upper])
-            traces[1] = Trace("proved", self.proved, x[[0, -1, 0, 0, -1]], edges)
-        traces.append(Trace("witness", self.witness, x[at], error[at]))
-        label = "target" if self.formula else "ridge function"
-        values = [Trace("network", "CNN, sampled", x, cnn), Trace("target", label, x, target)]
-        lower = Panel(across, _axis(_ERROR, np.zeros(1), *(trace.y for trace in traces)), traces)
-        return Column("", [Panel(across, _axis("value", cnn, target), values), lower])
-
-    def maps(self, axes: list[int]) -> Column:
-        count = max(math.isqrt(self.output.affordable(120**2)), 16)
-        lines = [self._line(axis, 2 * count + 1) for axis in axes]
-        centres = np.stack(np.meshgrid(*(line[1::2] for line in lines)), axis=-1).reshape(-1, 2)
-        cnn, target = self._values(axes, centres).reshape(2, count, count)
-        error = cnn - target
-        x, y = (_axis(self.names[axis], line, margin=0) for axis, line in zip(axes, lines))
-        marks = [
-            Trace("witness", self.witness, *self.anchor[axes, None]),
-            Trace("proved", self.proved),
-        ]
-        heats = [
-            Heat(_axis("CNN, sampled", cnn, margin=0), cnn, signed=False),
-            Heat(_axis(_ERROR, error, np.zeros(1), margin=0), error, signed=True),
-        ]
-        return Column("", [Panel(x, y, marks, heat) for heat in heats])
+    def cells(self, f: Function, axes: Sequence[int], *, worst: bool) -> Floats:
+        count = max(math.isqrt(self.audit.outputs[self.index].affordable(120**2)), 16)
+        centres = np.meshgrid(*(self._even(axis, 2 * count + 1)[1::2] for axis in axes))
+        return f(np.stack(centres, axis=-1).reshape(-1, 2)).reshape(count, count)
 
 
-def _motion_chart(source: Source) -> Chart:
+def _motion_chart(source: CnnSource) -> Chart:
     """Predicted against true, for each output, on the test rows."""
-    cnn, task, held = source.cnn, source.task, source.cnn.held_out
+    cnn, task, held = source.cnn, source.tree.request.data, source.cnn.held_out
     assert task and held
     try:
         _, test = held_out_windows(cnn, task)
-    except InputError as error:
-        raise InputError(f"the test rows cannot be drawn, because {error.cause}") from None
+    except InputError as lack:
+        raise InputError(f"the test rows cannot be drawn, because {lack.cause}") from None
     rows = test.rows[:_MOST_ROWS].astype(float)
     predicted, linear = cnn.run(test.x), predict(cnn, held.linear, test.x)
     # A gap costs no window of one row, so rows that are missing there were drawn for another part.
@@ -197,10 +144,10 @@ def _motion_chart(source: Source) -> Chart:
     return Chart(title(source), subtitle, [Column("", columns)], wide=True)
 
 
-def rate_chart(source: Source, clock: Clock) -> Chart:
+def rate_chart(source: CnnSource, clock: Clock) -> Chart:
     """The measured error against the number of units, beside the paper's rate."""
     report = audit_of(source, None, clock).report()
-    if isinstance(source.tree, Cnn) and (lacking := unscored(source.cnn, source.tree.request)):
+    if lacking := unscored(source.cnn, source.tree.request):
         raise InputError(lacking)
     if not report.cnn or not (curve := report.cnn.curve) or min(curve.errors) <= 0:
         raise InputError("--kind rate needs a CNN that was fitted, with errors above 0")
@@ -218,10 +165,10 @@ def rate_chart(source: Source, clock: Clock) -> Chart:
     ]
     up = LogAxis.holding("error", np.append(errors, theory), np.outer(decades, [1, 2, 5]).ravel())
     panel = Panel(LogAxis.holding("units, m", units, units), up, traces)
-    return Chart(title(source), subtitle, [Column("", [panel])], _doubts(report))
+    return Chart(title(source), subtitle, [Column("", [panel])], error.doubts(report))
 
 
-def layers_diagram(source: Source) -> Diagram:
+def layers_diagram(source: CnnSource) -> Diagram:
     """The layers of the first output's network, with runs of like ones as one block."""
     cnn = source.cnn
     blocks = [Block("linear", "Clip and scale", ("to [-1, 1]", "each input"), cnn.inputs)]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from nnbuild.cnn.compiler import Shifts
-from nnbuild.cnn.layouts import Layout, Plan, count_params
-from nnbuild.cnn.ridge import Ridge
+from nnbuild.cnn.core.ridge import Ridge
+from nnbuild.cnn.filters.compiler import Shifts
+from nnbuild.cnn.filters.layouts import Layout, Plan, count_params
 from nnbuild.core.box import Box
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr

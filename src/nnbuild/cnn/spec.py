@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from nnbuild.cnn.compiler import Shifts
-from nnbuild.cnn.layouts import Layout
+from nnbuild.cnn.core.ridge import Ridge
+from nnbuild.cnn.filters.compiler import Shifts
+from nnbuild.cnn.filters.layouts import Layout
+from nnbuild.cnn.node import Cnn
 from nnbuild.cnn.request import MAX_INPUTS, Method, Request, Stop, Task
-from nnbuild.cnn.ridge import Ridge
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.formula.expression import default_names, is_constant
 from nnbuild.core.formula.floats import sample
@@ -20,7 +21,6 @@ from nnbuild.spec.settings import SETTING_TYPES, Given, resolve
 from nnbuild.spec.values import convert, given_keys, read_options
 
 SHARED = ("domain", "tol")
-"""These may also stand beside the node, as settings of the spec."""
 _SUBJECTS = ("f", "ridge", "data")
 _OPTIONS = {
     "layout": Layout,
@@ -57,7 +57,7 @@ KEYS = {
 }
 
 
-def read_cnn(value: Any, folder: Path) -> Request:
+def read(value: Any, folder: Path) -> Cnn:
     given = _keys(value, "cnn", KEYS)
     if len(subjects := [name for name in _SUBJECTS if name in given]) != 1:
         raise InputError("cnn needs exactly one of the keys 'f', 'ridge' and 'data'")
@@ -79,11 +79,11 @@ def read_cnn(value: Any, folder: Path) -> Request:
     if "f" in given:
         settings["target"], formulas = given["f"], given["f"][0]
         outputs = max(len(formulas), 1) if isinstance(formulas, list) else 1
-    read = resolve([settings], inputs, outputs, None)
-    names, box = (default_names(inputs), None) if "data" in given else (read.names, read.box)
-    request = Request(names=names, box=box, f=read.targets, tol=read.tol, **options)
+    asked = resolve([settings], inputs, outputs, None)
+    names, box = (default_names(inputs), None) if "data" in given else (asked.names, asked.box)
+    request = Request(names=names, box=box, f=asked.targets, tol=asked.tol, **options)
     _require_consistent(request, given)
-    return request
+    return Cnn(request)
 
 
 def _keys(value: Any, owner: str, known: Iterable[str], needed: Iterable[str] = ()) -> Given:

@@ -4,10 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from nnbuild.core.digits import above, rounded
 from nnbuild.core.errors import brief
-from nnbuild.core.report import CnnFindings, Curve, Exactness
+from nnbuild.core.report import CnnFindings, ErrorCurve, Exactness, Report
 
 
-def rows(found: CnnFindings) -> Iterator[tuple[str, str]]:
+def rows(report: Report) -> Iterator[tuple[str, str]]:
+    found = report.cnn
+    assert found
+    if report.error and not report.target:
+        yield "target", "the given ridge function"
+    if found.columns:
+        yield "domain", _box_by_column(found, report.domain)
     yield (
         "cnn",
         f"{found.layout}, {found.shifts} shifts, J = {found.convolutions:,}, {found.taps:,} taps; "
@@ -22,7 +28,7 @@ def rows(found: CnnFindings) -> Iterator[tuple[str, str]]:
         yield from _curve(found.curve)
 
 
-def box_by_column(found: CnnFindings, domain: Sequence[Sequence[float]]) -> str:
+def _box_by_column(found: CnnFindings, domain: Sequence[Sequence[float]]) -> str:
     sides = zip(found.columns or (), domain[:: found.length])
     listed = ", ".join(
         f"{name} in [{rounded(lo, 3)}, {rounded(hi, 3)}]" for name, (lo, hi) in sides
@@ -37,7 +43,7 @@ def _exactness(found: Exactness) -> str:
     return f"{how} within {above(found.distance, 2)} on the whole box"
 
 
-def _curve(curve: Curve) -> Iterator[tuple[str, str]]:
+def _curve(curve: ErrorCurve) -> Iterator[tuple[str, str]]:
     errors = ", ".join(f"{size}: {rounded(e, 2)}" for size, e in zip(curve.sizes, curve.errors))
     yield "by units", f"{errors} ({curve.measure})"
     rate = f"g({curve.sizes[-1]}) = {rounded(curve.rates[-1], 3)} in the paper's bound c0·v·g(m)"

@@ -109,7 +109,7 @@ class Exactness:
 
 
 @dataclass(frozen=True)
-class Curve:
+class ErrorCurve:
     """The errors of the stored fits of growing size, measured anew, beside the paper's rate."""
 
     measure: str
@@ -149,7 +149,7 @@ class CnnFindings:
     convolutions: int
     taps: int
     exactness: Exactness
-    curve: Curve | None
+    curve: ErrorCurve | None
     columns: list[str] | None
     """With data: the input columns, and the scores on the `validation` and `test` rows."""
     scores: dict[str, Scores] | None

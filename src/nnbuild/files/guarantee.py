@@ -1,6 +1,5 @@
 """What an exported file is to keep."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -8,14 +7,12 @@ from typing import Any, NamedTuple
 from nnbuild.core.contract import Contract
 from nnbuild.core.digits import above
 from nnbuild.core.digits import rounded as about
-from nnbuild.core.errors import InputError, brief
 from nnbuild.core.formula.expression import number
 from nnbuild.core.formula.parse import readable_text
-from nnbuild.core.report import ClaimResult
 from nnbuild.core.standing import Standing
-from nnbuild.proof import describe_point
 
 SLACK = 0.01
+"""With no tol to keep, a file may add this share to the source's proved error."""
 
 Lines = list[tuple[str, str]]
 
@@ -45,17 +42,6 @@ class Guarantee(Contract):
         if not (self.box and self.tol):
             return f"none, as the source names no {'target' if self.box else 'domain'}"
         return f"{self.in_words(subject)} ({self.origin})"
-
-
-def require_sound(claims: Iterable[ClaimResult], names: Sequence[str]) -> None:
-    for claim in claims:
-        if claim.verdict == "fails":
-            where = (
-                f" at {brief(describe_point(names, claim.witness), 60)}" if claim.witness else ""
-            )
-            raise InputError(
-                f"not exported, as it fails its own claim '{claim.id}'{where}; see nnbuild check"
-            )
 
 
 def with_slack(guarantee: Guarantee, bound: float, slack: float, origin: str) -> Guarantee:

@@ -1,31 +1,34 @@
-"""The .npz file: docs/files.md describes both layouts, and docs/cnn.md a CNN's."""
+"""The .npz file: docs/files.md describes both layouts."""
 
 import json
 import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from nnbuild.cnn import npz
-from nnbuild.cnn.model import CNN, Model
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.layer import Layer
+from nnbuild.core.model import OTHER_KINDS, Model, hook, kind_of
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, Network
 from nnbuild.core.number_formats import FLOAT32, FLOAT64
 from nnbuild.files import npy, stamp
 from nnbuild.files.disk import replacing
 
 FORMAT = 1
-_FORMATS = (FORMAT, npz.FORMAT_WITH_ORIGIN)
+FORMAT_WITH_RECORDING = 2
+"""A reader of format 1 would look for the recording's rows, and call the file damaged."""
+_FORMATS = (FORMAT, FORMAT_WITH_RECORDING)
 SPARSE_ABOVE = 10_000_000
 MAX_DENSE_PARAMS = 250_000_000
 _MAX_NUMBERS = 280_000_000
 _LAYER_KEY = re.compile(r"([Wb])(0|[1-9][0-9]{0,8})", re.IGNORECASE)
+_MISFIT = "the sparse arrays do not fit one another"
 
 Layout = Literal["dense", "sparse"]
 
@@ -38,34 +41,27 @@ def choose_layout(params: int, wanted: Layout | None) -> Layout:
     return wanted or ("sparse" if params > SPARSE_ABOVE else "dense")
 
 
-def write(network: Model, path: Path, layout: Layout | None = None) -> str:
+def write(model: Model, path: Path, layout: Layout | None = None) -> str:
     """Returns the layout that was written."""
-    if isinstance(network, CNN):
-        # Its biases, which are nearly all of it, do not compress.
-        written, arrays, method = "cnn", npz.arrays(network), zipfile.ZIP_STORED
-        said = npz.meta(network, path)
-    else:
-        network = network.as_stored()
-        written, method = choose_layout(network.params, layout), zipfile.ZIP_DEFLATED
-        arrays = _dense_arrays(network) if written == "dense" else _sparse_arrays(network)
-        said = dict(network.meta)
-    meta = {"format": FORMAT, "layout": written, "dtype": network.dtype, **said}
-    # Not numpy.savez, which would hold every dense layer in memory at once.
-    with (
-        replacing(path) as file,
-        zipfile.ZipFile(file, "w", method, compresslevel=3) as archive,
-    ):
-        _add(archive, "meta", np.array(json.dumps(meta)))
-        for name, array in arrays:
-            _add(archive, name, array)
-    if isinstance(network, CNN):
-        npz.warn_of_rows(network, path)
-    return written
+    if not isinstance(model, Network):
+        hook(kind_of(model), "npz").write(model, path)
+        return kind_of(model)
+    network, layout = model.as_stored(), choose_layout(model.params, layout)
+    arrays = _dense_arrays(network) if layout == "dense" else _sparse_arrays(network)
+    meta = {"layout": layout, "dtype": network.dtype, **network.meta}
+    write_arrays(path, meta, arrays, zipfile.ZIP_DEFLATED)
+    return layout
 
 
-def _add(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
-    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-        np.lib.format.write_array(member, array, allow_pickle=False)
+def write_arrays(
+    path: Path, meta: dict[str, Any], arrays: Iterable[tuple[str, np.ndarray]], method: int
+) -> None:
+    """Not numpy.savez, which would hold every dense layer in memory at once."""
+    said = np.array(json.dumps({"format": FORMAT} | meta))
+    with replacing(path) as file, zipfile.ZipFile(file, "w", method, compresslevel=3) as archive:
+        for name, array in chain([("meta", said)], arrays):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def _dense_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
@@ -91,7 +87,7 @@ def read(path: Path) -> Model:
                 archive.open(member).close()
                 if b"PK\1\2" in member.comment:
                     raise zipfile.BadZipFile
-            return _read_network(_Arrays(archive), path)
+            return _read_network(Arrays(archive), path)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError):
@@ -100,7 +96,7 @@ def read(path: Path) -> Model:
         ) from None
 
 
-class _Arrays:
+class Arrays:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.members = {
@@ -132,19 +128,20 @@ class _Arrays:
         return array
 
 
-def _read_network(arrays: _Arrays, path: Path) -> Model:
+def _read_network(arrays: Arrays, path: Path) -> Model:
     meta = _read_meta(arrays) if "meta" in arrays.members else {}
     audited: dict[str, Any] = {
         key: meta[key] for key in ("spec", "target", "domain") if key in meta
     }
-    if meta.get("layout") == "cnn":
-        return npz.Reader(arrays.get, set(arrays.members)).cnn(audited, meta.get("recording"), path)
+    if meta.get("layout") in OTHER_KINDS:
+        model: Model = hook(meta["layout"], "npz").read(arrays, meta, path)
+        return model.described(audited)
     layers = _sparse_layers(arrays) if meta.get("layout") == "sparse" else _dense_layers(arrays)
     single = meta.get("dtype") == FLOAT32 or max(arrays.float_sizes, default=8) < 8
     return Network(tuple(layers), FLOAT32 if single else FLOAT64, audited)
 
 
-def _read_meta(arrays: _Arrays) -> dict[str, Any]:
+def _read_meta(arrays: Arrays) -> dict[str, Any]:
     text = arrays.get("meta", "US")
     meta = stamp.json_object(text.item() if text.size == 1 else "", "meta")
     if meta.get("format", FORMAT) not in _FORMATS:
@@ -155,7 +152,7 @@ def _read_meta(arrays: _Arrays) -> dict[str, Any]:
     return meta
 
 
-def _dense_layers(arrays: _Arrays) -> list[Layer]:
+def _dense_layers(arrays: Arrays) -> list[Layer]:
     matches = list(filter(None, map(_LAYER_KEY.fullmatch, arrays.members)))
     names = {(match[1].lower(), int(match[2])): match[0] for match in matches}
     if not names:
@@ -180,29 +177,20 @@ def _dense_layers(arrays: _Arrays) -> list[Layer]:
     return layers
 
 
-def _sparse_layers(arrays: _Arrays) -> list[Layer]:
+def _sparse_layers(arrays: Arrays) -> list[Layer]:
     widths, counts, columns = (arrays.get(name, "i") for name in ("layers", "counts", "columns"))
     weights, biases = (
         arrays.get(name, "f").astype(np.float64, copy=False) for name in ("weights", "biases")
     )
-    misfit = InputError("the sparse arrays do not fit one another")
-    if (
-        any(array.ndim != 1 for array in (widths, counts, columns, weights, biases))
-        or not 1 < len(widths) <= MAX_DEPTH + 1
+    if not (
+        all(array.ndim == 1 for array in (widths, counts, columns, weights, biases))
+        and 1 < len(widths) <= MAX_DEPTH + 1
+        and 1 <= widths.min() <= widths.max() <= MAX_NEURONS
+        and widths[1:].sum() == len(counts) == len(biases)
+        and 0 <= counts.min() <= counts.max() <= len(columns)
+        and counts.sum() == len(columns) == len(weights)
     ):
-        raise misfit
-    if (
-        widths.min() < 1
-        or widths.max() > MAX_NEURONS
-        or not widths[1:].sum() == len(counts) == len(biases)
-    ):
-        raise misfit
-    if (
-        counts.min() < 0
-        or counts.max() > len(columns)
-        or not counts.sum() == len(columns) == len(weights)
-    ):
-        raise misfit
+        raise InputError(_MISFIT)
     starts, layers, row = np.append(0, np.cumsum(counts, dtype=np.int64)), [], 0
     for inputs, outputs in zip(widths.tolist(), widths[1:].tolist()):
         own = starts[row : row + outputs + 1]
@@ -210,15 +198,14 @@ def _sparse_layers(arrays: _Arrays) -> list[Layer]:
         layer = Layer(
             inputs, own - own[0], columns[terms], weights[terms], biases[row : row + outputs]
         )
-        positions = layer.rows * inputs + layer.columns
-        if (
-            np.any(layer.columns < 0)
-            or np.any(layer.columns >= inputs)
-            or np.any(np.diff(positions) <= 0)
-        ):
-            raise misfit
-        layers.append(
-            layer if layer.weights.all() else Layer.from_sparse(layer.sparse().copy(), layer.bias)
-        )
+        layers.append(_checked(layer))
         row += outputs
     return layers
+
+
+def _checked(layer: Layer) -> Layer:
+    """Each row must name inputs that there are, in order. Zeros are dropped."""
+    is_inside = (layer.columns >= 0) & (layer.columns < layer.inputs)
+    if not is_inside.all() or np.any(np.diff(layer.rows * layer.inputs + layer.columns) <= 0):
+        raise InputError(_MISFIT)
+    return layer if layer.weights.all() else Layer.from_sparse(layer.sparse().copy(), layer.bias)

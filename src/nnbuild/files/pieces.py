@@ -16,6 +16,15 @@ from nnbuild.proof import Gaps, Line, broken_outputs
 MAX_KNOTS = 100_000
 MAX_DEEP_KNOTS = 8192
 """A deep network with more is smaller as it is than as a table."""
+_SECOND_ORDER = 1.001
+"""It covers products of two roundings (2^-24 of the bound at most), the float64 arithmetic of the
+bound itself, and a sum that is rounded first to 64 bits and then to its type (2^-11 at most)."""
+_EARLY_ERRORS = 8
+"""The size of the last sum is worked out in float64, which rounds before it as a run does. So a run's
+sum is within twice those errors of it, and this leaves room to spare."""
+_FLUSHES = 4
+"""An underflow loses at most the least normal number: in the difference, where the slope multiplies
+the loss, and once each in the slope, the level, the product and the sum."""
 
 
 def in_pairs(slopes: Floats, levels: Floats) -> Floats:
@@ -82,13 +91,18 @@ class Table(Candidate):
         with np.errstate(all="ignore"):
             steps = (cells - self.anchors[rows, None]).T[:, :, None]
             rise = np.abs(slopes * steps).max(axis=0)
-            flushed = (np.abs(slopes) + 4) * (1 + np.abs(steps).max(axis=0)) * float(kind.tiny)
+            flushed = (
+                (np.abs(slopes) + _FLUSHES) * (1 + np.abs(steps).max(axis=0)) * float(kind.tiny)
+            )
             early = (1 + (self.anchors[rows, None] != 0)) * unit * rise + flushed
-            size = 1.001 * (np.abs(slopes * steps + levels).max(axis=0) + 8 * early)
+            size = _SECOND_ORDER * (
+                np.abs(slopes * steps + levels).max(axis=0) + _EARLY_ERRORS * early
+            )
             half_a_last_bit = np.ldexp(unit, np.frexp(size)[1] - 1)
             fits = (size + rise + np.abs(steps).max(axis=0)) < float(kind.max) / 2
-        # The margin covers terms of second order, these lines, and a sum that is rounded twice.
-        return np.asarray(np.where(fits, 1.001 * (early + half_a_last_bit), np.inf).max(axis=1))
+        return np.asarray(
+            np.where(fits, _SECOND_ORDER * (early + half_a_last_bit), np.inf).max(axis=1)
+        )
 
     def _rows(self, x: Floats) -> np.ndarray:
         return np.searchsorted(self.knots[1:-1], x, "right")

@@ -4,8 +4,8 @@ import stat
 from importlib import import_module
 from pathlib import Path
 
-from nnbuild.cnn.model import Model
 from nnbuild.core.errors import InputError, located
+from nnbuild.core.model import Model
 from nnbuild.core.number_formats import require_standard_arithmetic
 from nnbuild.files.disk import reading, require_few_ends
 

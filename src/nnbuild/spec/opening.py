@@ -6,21 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from nnbuild.cnn import spec as cnn
-from nnbuild.cnn.model import CNN, Model
-from nnbuild.cnn.node import ALONE, Cnn
 from nnbuild.core.errors import InputError, located
+from nnbuild.core.model import NETWORK, OTHER_KINDS, Model, hook, kind_of
 from nnbuild.files import reading
 from nnbuild.make.nodes.loaded import Load
-from nnbuild.spec import request
 from nnbuild.spec.document import place_of
 from nnbuild.spec.source import Source
-from nnbuild.spec.tree import TreeReader
+from nnbuild.spec.tree import KEYED, TreeReader, alone, keys_of
 from nnbuild.spec.written import read_spec, split_spec
 
 SourceLike = str | os.PathLike[str] | Mapping[str, Any] | Model
 SPEC_SUFFIXES = (".yaml", ".yml")
-_SHARED = {"approx": request.SHARED, "cnn": cnn.SHARED}
 
 
 def open_source(source: SourceLike) -> Source:
@@ -48,8 +44,8 @@ def from_spec(data: Any, name: str, folder: Path) -> Source:
     def load(path: str) -> Load:
         if path not in opened:
             opened[path] = _from_network(reading.read(folder / path), path)
-        if (inner := opened[path]).is_cnn:
-            raise InputError(ALONE)
+        if (inner := opened[path]).kind != NETWORK:
+            raise alone(inner.kind)
         return Load(path, inner.network, inner.settings.targets, inner.settings.box)
 
     if kind == "load" and isinstance(data[key], str):
@@ -57,14 +53,19 @@ def from_spec(data: Any, name: str, folder: Path) -> Source:
             file = folder / data[key]
             inner = _from_network(reading.read(file), data[key])
         return replace(inner, name=name, given=(*inner.given, given), files=(file,))
-    if kind in _SHARED and isinstance(data[key], dict):
-        for name_beside in given.keys() & set(_SHARED[kind]) - {
-            str(own).lower() for own in data[key]
-        }:
+    if kind in KEYED and isinstance(data[key], dict):
+        inside = {str(own).lower() for own in data[key]}
+        for name_beside in (given.keys() - inside) & {*keys_of(kind).SHARED}:
             data[key][name_beside] = given[name_beside][0]
     tree = TreeReader(load, folder).node(kind, data[key], place_of(data, key))
     files = tuple(folder / path for path in opened)
-    return Source(name, tree, {kind: data[key]}, (given,), files=files)
+    return _source_class(kind)(name, tree, {kind: data[key]}, (given,), files=files)
+
+
+def _source_class(*keys: str) -> type[Source]:
+    """For the first of these that names another kind of model than a network."""
+    found: type[Source] = hook(next(filter(OTHER_KINDS.__contains__, keys), NETWORK), "source")
+    return found
 
 
 class _NeedsFileError(Exception):
@@ -91,8 +92,4 @@ def _from_network(network: Model, name: str) -> Source:
                 break
             if (tree.shape.inputs, tree.shape.outputs) != (network.inputs, network.outputs):
                 raise InputError(f"the weights do not have the inputs and outputs of {tree.label}")
-        if isinstance(network, CNN) or isinstance(tree, Cnn):
-            wanted = isinstance(tree, Cnn) and (tree.request.channels, bool(tree.request.data))
-            if not isinstance(network, CNN) or wanted != (network.channels, bool(network.held_out)):
-                raise InputError("its spec and its weights are not of one cnn")
-    return Source(name, tree, tree_data, (given,), network)
+        return _source_class(kind_of(network), *networks)(name, tree, tree_data, (given,), network)

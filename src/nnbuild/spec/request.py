@@ -1,6 +1,7 @@
 """The keys of an `approx` node."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -9,13 +10,13 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.formula.parse import count_inputs
 from nnbuild.core.number_formats import FloatName, float_format
 from nnbuild.make.approx.request import Cost, Request, Tails
+from nnbuild.make.nodes.approx import Approx
 from nnbuild.make.nodes.keys import Count
 from nnbuild.make.nodes.shape import MAX_ENDS, require_at_most
 from nnbuild.spec.settings import SETTING_TYPES, resolve
 from nnbuild.spec.values import given_keys, read_options
 
 SHARED = ("domain", "tol", "side", "runs")
-"""These may also stand beside the node, as settings of the spec."""
 _OPTIONS = {
     "minimize": Cost,
     "dtype": FloatName,
@@ -27,7 +28,7 @@ _OPTIONS = {
 KEYS = {"f": SETTING_TYPES["target"], **{key: SETTING_TYPES[key] for key in SHARED}, **_OPTIONS}
 
 
-def read_request(value: Any) -> Request:
+def read(value: Any, folder: Path) -> Approx:
     given = given_keys(value, "approx", KEYS, ("f", "domain", "tol"))
     if "f" not in given or not given.keys() & {"tol", "max_neurons"}:
         raise InputError("approx needs the key 'f', and 'tol' or 'max_neurons'")
@@ -44,4 +45,4 @@ def read_request(value: Any) -> Request:
     settings = resolve([{**given, "target": given["f"]}], inputs, max(len(formulas), 1), None)
     assert settings.targets and settings.box
     options["dtype"] = float_format(options.get("dtype", "float64"))
-    return Request(**replace(settings, runs=settings.runs or "proved").terms(), **options)
+    return Approx(Request(**replace(settings, runs=settings.runs or "proved").terms(), **options))

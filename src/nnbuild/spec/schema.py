@@ -5,18 +5,16 @@ from typing import Any
 
 import msgspec
 
-from nnbuild.cnn import spec as cnn
 from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.make.nodes.combinators import Several
 from nnbuild.make.nodes.keys import Degree
 from nnbuild.make.nodes.node import Node
-from nnbuild.spec import request
 from nnbuild.spec.settings import LIMITS, SETTING_TYPES
+from nnbuild.spec.tree import KEYED, keys_of
 
 Schema = dict[str, Any]
 
 _NODE = {"$ref": "#/$defs/node"}
-_TABLES = {"approx": request.KEYS, "cnn": cnn.KEYS}
 
 
 def spec_schema() -> Schema:
@@ -41,8 +39,8 @@ def _mapping(properties: Schema) -> Schema:
 
 def _node(kind: type[Node]) -> Schema:
     about = {"description": " ".join((kind.__doc__ or "").split("\n\n")[0].split())}
-    if kind.key in _TABLES:
-        return about | _of(_TABLES[kind.key])
+    if kind.key in KEYED:
+        return about | _of(keys_of(kind.key).KEYS)
     if kind.key in ("load", "simplify"):
         return about | ({"type": "string"} if kind.key == "load" else _NODE)
     if issubclass(kind, Several):

@@ -5,15 +5,13 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
-from nnbuild.cnn.model import CNN, Model
-from nnbuild.cnn.node import Cnn
-from nnbuild.cnn.request import Progress, Task
 from nnbuild.core.box import describe, outside
 from nnbuild.core.errors import InputError, located
 from nnbuild.core.formula.parse import readable_text
-from nnbuild.core.layer import Floats
+from nnbuild.core.layer import Floats, Integers
+from nnbuild.core.model import NETWORK, Model
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import require_standard_arithmetic
 from nnbuild.make.nodes.approx import Approx
@@ -26,8 +24,21 @@ from nnbuild.spec.values import read_options
 from nnbuild.spec.written import plain_data
 
 
+class Points(NamedTuple):
+    """What a model is to be run on."""
+
+    values: Floats
+    header: list[str] | None = None
+    """For the table of results."""
+    rows: Integers | None = None
+    """The row of each in its table, if the results should say so."""
+
+
 @dataclass(frozen=True)
 class Source:
+    """Each other kind of model has a subclass."""
+
+    kind: ClassVar[str] = NETWORK
     name: str
     tree: Node | None
     """The tree that it was built from, if that is known."""
@@ -37,17 +48,8 @@ class Source:
     files: tuple[Path, ...] = ()
     """The network files that it was read from."""
     path: Path | None = None
-    watcher: Callable[[], AbstractContextManager[Progress | None]] = nullcontext
+    watcher: Callable[[], AbstractContextManager[Callable[[str, float], None] | None]] = nullcontext
     """Opened for as long as a fit lasts, and told how far it is."""
-
-    @property
-    def is_cnn(self) -> bool:
-        return isinstance(self.tree, Cnn)
-
-    @property
-    def task(self) -> Task | None:
-        """The columns of a recording that it reads and predicts, if it was fitted to one."""
-        return self.tree.request.data if isinstance(self.tree, Cnn) else None
 
     @property
     def shape(self) -> Shape | Model:
@@ -67,11 +69,16 @@ class Source:
             return []
         return list(dict.fromkeys(theory.warnings([Estimate(*side) for side in box])))
 
+    def points_in(self, table: Path) -> Points:
+        from nnbuild.files.tables.table import read
+
+        found, count = read(table, self.settings.names), self.outline.outputs
+        header = [f"output{i + 1}" for i in range(count)] if count > 1 else ["output"]
+        return Points(found.values, header if found.has_header else None)
+
     def doubts_about(self, points: Floats) -> Iterator[str]:
         """What is known of a model holds only on a box, and these points may not lie in it."""
-        if isinstance(self.model, CNN) and (count := self.model.scaling.outside(points).sum()):
-            yield f"{count} of {len(points)} points lie outside the CNN's box, and were clipped to it"
-        elif self.settings.box and (count := outside(self.settings.box, points).sum()):
+        if self.settings.box and (count := outside(self.settings.box, points).sum()):
             yield (
                 f"{count} of {len(points)} points lie outside the domain, "
                 f"and the proof stops at {describe(self.settings.box)}"
@@ -110,14 +117,9 @@ class Source:
     @property
     def network(self) -> Network:
         """The model, for whatever needs plain layers."""
-        if self.is_cnn:
-            raise InputError("this works on plain networks, and not on a cnn", self.name)
+        if self.kind != NETWORK:
+            raise InputError(f"this works on plain networks, and not on a {self.kind}", self.name)
         assert isinstance(self.model, Network)
-        return self.model
-
-    @property
-    def cnn(self) -> CNN:
-        assert isinstance(self.model, CNN)
         return self.model
 
     @cached_property
@@ -125,6 +127,7 @@ class Source:
         """The weights, with what to audit in `meta`."""
         settings = self.settings
         with located(self.name):
+            require_standard_arithmetic()
             return (self.loaded or self._built()).described(self._meta(settings))
 
     def as_stored(self) -> "Source":
@@ -133,10 +136,6 @@ class Source:
         return self if stored is self.loaded else replace(self, loaded=stored)
 
     def _built(self) -> Model:
-        require_standard_arithmetic()
-        if isinstance(self.tree, Cnn):
-            with self.watcher() as progress:
-                return self.tree.compiled(progress or (lambda *_: None))
         return self._placed.build().require_finite()
 
     @cached_property
@@ -163,6 +162,10 @@ class Source:
             "target": targets and (targets[0] if len(targets) == 1 else list(targets)),
             "domain": settings.domain_data,
         }
+
+    def rebuilt(self, tree: Node) -> "Source":
+        """With the same settings, for the weights that this tree makes."""
+        return replace(self, tree=tree, tree_data={}, loaded=None)
 
     def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
         """With these settings in place of its own. Messages name each as `prefix` and its key."""

@@ -4,24 +4,34 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import MISSING, fields, replace
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
-from nnbuild.cnn.node import ALONE, Cnn
-from nnbuild.cnn.spec import read_cnn
 from nnbuild.core.errors import InputError, brief, located
+from nnbuild.core.model import OTHER_KINDS, hook
 from nnbuild.core.network import MAX_NEURONS, MAX_NONZEROS
-from nnbuild.make.nodes.approx import Approx
 from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.make.nodes.combinators import Several
 from nnbuild.make.nodes.loaded import Load
 from nnbuild.make.nodes.node import Node
 from nnbuild.make.nodes.shape import MAX_ENDS, TooLargeError, require_at_most
 from nnbuild.make.nodes.simplified import Simplify
+from nnbuild.spec import request
 from nnbuild.spec.document import place_of
-from nnbuild.spec.request import read_request
 from nnbuild.spec.values import convert, known_keys
 
 MAX_NODES = 20_000
+KEYED = ("approx", *OTHER_KINDS)
+"""The nodes whose keys are not their fields."""
+
+
+def keys_of(node: str) -> ModuleType:
+    """It has their types in `KEYS`, those that may stand beside the node in `SHARED`, and `read`."""
+    return cast(ModuleType, hook(node, "keys")) if node in OTHER_KINDS else request
+
+
+def alone(kind: str, place: str | None = None) -> InputError:
+    return InputError(f"a {kind} stands alone; it cannot be part of another network", place)
 
 
 class TreeReader:
@@ -57,14 +67,15 @@ class TreeReader:
             return self._load(value)
         if kind is Simplify:
             return Simplify(self._nested(value))
-        if kind is Approx:
-            return Approx(read_request(value))
-        if kind is Cnn:
-            return Cnn(read_cnn(value, self._folder))
+        if kind.key in KEYED:
+            return cast(Node, keys_of(kind.key).read(value, self._folder))
         if issubclass(kind, Several):
             if not isinstance(value, list | tuple) or not value:
                 raise InputError(f"{kind.key} needs a list of networks")
             return kind(tuple(self._nested(item) for item in value))
+        return kind(**self._arguments(kind, value))
+
+    def _arguments(self, kind: type[Node], value: Any) -> dict[str, Any]:
         keys = {field.name: field for field in fields(kind)}
         if not isinstance(value := {} if value is None else value, dict):
             example = ", ".join(f"{name}: ..." for name in keys)
@@ -81,7 +92,7 @@ class TreeReader:
                     )
             elif field.default is MISSING:
                 raise InputError(f"{kind.key} needs the key '{name}'")
-        return kind(**arguments)
+        return arguments
 
     def _nested(self, item: Any) -> Node:
         if not isinstance(item, dict) or not item:
@@ -93,8 +104,8 @@ class TreeReader:
             raise InputError(
                 f"'{others[0][0]}' needs a list item of its own", place_of(item, others[0][1])
             )
-        if name == Cnn.key:
-            raise InputError(ALONE, place_of(item, key))
+        if name in OTHER_KINDS:
+            raise alone(name, place_of(item, key))
         return self.node(name, item[key], place_of(item, key))
 
 

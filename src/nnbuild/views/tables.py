@@ -8,10 +8,9 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from nnbuild.cnn import tables as cnn
-from nnbuild.cnn.model import Model
 from nnbuild.core.digits import above, below, counted, exactly, rounded, widths
 from nnbuild.core.errors import brief
+from nnbuild.core.model import OTHER_KINDS, Model, hook
 from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, Stray
 from nnbuild.make.nodes.node import Node
 
@@ -72,7 +71,9 @@ def _tree(node: Node, lines_left: list[int]) -> Tree:
 
 def report(found: Report) -> RenderableType:
     rows = [*_size_rows(found, found.layers), *_subject(found), *_findings(found)]
-    rows += cnn.rows(found.cnn) if found.cnn else []
+    for kind in OTHER_KINDS:
+        if getattr(found, kind):  # its rows take the place of those with the same heading
+            rows = [*dict([*rows, *hook(kind, "report rows")(found)]).items()]
     rows += [(name, _stray(stray)) for name, stray in found.rounding.by_type().items()]
     parts: list[RenderableType] = [Text(found.source, "bold"), facts(rows)]
     if found.claims:
@@ -84,9 +85,7 @@ def report(found: Report) -> RenderableType:
 
 def _target(found: Report) -> str:
     if not found.target:
-        return (
-            "the given ridge function" if found.cnn else "that of the tree (too long to write out)"
-        )
+        return "that of the tree (too long to write out)"
     return brief(found.target if isinstance(found.target, str) else "; ".join(found.target), 200)
 
 
@@ -94,9 +93,7 @@ def _subject(found: Report) -> Iterator[tuple[str, str]]:
     if found.error:
         yield "target", _target(found)
     sides = [f"[{exactly(lo)}, {exactly(hi)}]" for lo, hi in found.domain]
-    if found.cnn and found.cnn.columns:
-        yield "domain", cnn.box_by_column(found.cnn, found.domain)
-    elif len(sides) > 8 and len(set(sides)) == 1:
+    if len(sides) > 8 and len(set(sides)) == 1:
         yield "domain", f"{sides[0]} for each of {len(sides)} inputs"
     else:
         yield (
@@ -181,7 +178,7 @@ def _figure(figure: Figure) -> str:
     return f"{figure:,.0f}" if 1e4 <= abs(figure) < 1e9 else rounded(figure)
 
 
-def _remarks(found: Report) -> Iterator[tuple[str, str]]:
+def _verdicts(found: Report) -> Iterator[tuple[str, str]]:
     for claim in found.claims:
         where = f" at {_point(found, claim.witness)}" if claim.witness else ""
         said = {
@@ -193,13 +190,17 @@ def _remarks(found: Report) -> Iterator[tuple[str, str]]:
         }.get(claim.verdict)
         if said:
             yield claim.verdict, said + (f" ({claim.note})" if claim.note else "")
-        elif claim.note and (claim.witness or found.cnn):
+        elif claim.note and claim.relation != ">=":
             yield "note", f"{claim.id}: {claim.note}"
         if claim.target:
             yield (
                 "about",
                 f"{claim.id} is about {claim.target}, and the sup error about {_target(found)}",
             )
+
+
+def _remarks(found: Report) -> Iterator[tuple[str, str]]:
+    yield from _verdicts(found)
     if any(claim.printed is not None for claim in found.claims):
         yield "printed", "the bound as the chapter prints it; see nnbuild claims for its errata"
     for claim in found.claims:

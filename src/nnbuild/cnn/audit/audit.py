@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from nnbuild.cnn.audit import exactness, scores, structure
 from nnbuild.cnn.audit.output import Output
 from nnbuild.cnn.audit.subject import PROVED_IF_ASKED, CnnRuntime, ExactCnn
-from nnbuild.cnn.node import Cnn
+from nnbuild.cnn.source import CnnSource
 from nnbuild.core.box import Box
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
@@ -16,13 +16,11 @@ from nnbuild.core.rational import float_below
 from nnbuild.core.report import ClaimResult, CnnFindings, Exactness, Rounding, Scores
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.proof import Extreme, Judge, Prover, float_at, largest, settled_box
-from nnbuild.spec.source import Source
 from nnbuild.tasks.check.base import Audit, Trials
 
 
 class CnnAudit(Audit):
-    def __init__(self, source: Source, gap: float | None, clock: Clock) -> None:
-        assert isinstance(source.tree, Cnn)
+    def __init__(self, source: CnnSource, gap: float | None, clock: Clock) -> None:
         self.node, self.request, self.cnn = source.tree, source.tree.request, source.cnn
         settings, tol, cnn = source.settings, source.settings.tol, source.cnn
         if not settings.targets and (settings.side or (tol and not is_constant(tol))):
@@ -76,7 +74,7 @@ class CnnAudit(Audit):
             finding = replace(finding, outcome="holds")
         return ClaimResult.of("tol", finding, score if isinstance(score, float) else None, level)
 
-    def own_findings(self) -> CnnFindings:
+    def own_findings(self) -> dict[str, CnnFindings]:
         cnn, plan, request, outputs = self.cnn, self.plan, self.request, self.outputs
         scored = self._scores
         own = scored["validation"].cnn if scored else None
@@ -86,7 +84,7 @@ class CnnAudit(Audit):
         def most(values: list[float | None]) -> float | None:
             return None if None in values else max(filter(None, values), default=0.0)
 
-        return CnnFindings(
+        found = CnnFindings(
             plan.layout,
             request.shifts,
             cnn.channels,
@@ -104,6 +102,7 @@ class CnnAudit(Audit):
             list(request.data.inputs) if request.data else None,
             scored,
         )
+        return {"cnn": found}
 
     def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
         if self.plan.layout != (wanted := self.request.plans(self.plan.units)[0].layout):

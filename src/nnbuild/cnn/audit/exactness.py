@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from nnbuild.cnn.audit.output import Output
-from nnbuild.cnn.recover import EXACT_WITHIN, bias_ratios
-from nnbuild.cnn.search import probes
+from nnbuild.cnn.core.search import probes
+from nnbuild.cnn.filters.recover import EXACT_WITHIN, bias_ratios
 from nnbuild.core.rational import ONE, float_above, float_below
 from nnbuild.core.report import ClaimResult, finite
 from nnbuild.core.standing import Finding, Standing

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.model import CNN
-from nnbuild.cnn.recover import Recovered, can_prove, enclose_run, recover, size_of
-from nnbuild.cnn.ridge import Ridge, Scaling, rationals
-from nnbuild.cnn.run import run
-from nnbuild.cnn.search import Function, peaks, probes
+from nnbuild.cnn.core.model import CNN
+from nnbuild.cnn.core.ridge import Ridge, Scaling, rationals
+from nnbuild.cnn.core.run import run
+from nnbuild.cnn.core.search import Function, peaks, probes
+from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.recover import Recovered, can_prove, enclose_run, recover, size_of
 from nnbuild.core.box import Box
 from nnbuild.core.clock import Clock
 from nnbuild.core.layer import Floats, Layer

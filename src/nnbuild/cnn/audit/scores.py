@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnbuild.cnn import indices
-from nnbuild.cnn.held_out import held_out_windows
-from nnbuild.cnn.model import CNN
+from nnbuild.cnn.core import indices
+from nnbuild.cnn.core.model import CNN
+from nnbuild.cnn.core.ridge import Ridge
+from nnbuild.cnn.core.search import peaks, target_on
+from nnbuild.cnn.core.windows import Windows, score
+from nnbuild.cnn.recordings.held_out import held_out_windows
 from nnbuild.cnn.request import Request
-from nnbuild.cnn.ridge import Ridge
-from nnbuild.cnn.search import peaks, target_on
-from nnbuild.cnn.windows import Windows, score
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr
 from nnbuild.core.layer import Floats
-from nnbuild.core.report import Curve, Scores, finite
+from nnbuild.core.report import ErrorCurve, Scores, finite
 
 
 def predict(cnn: CNN, ridges: Sequence[Ridge], x: Floats) -> Floats:
@@ -54,7 +54,7 @@ def scores(cnn: CNN, request: Request) -> dict[str, Scores] | None:
     return {"validation": on(parts[0]), "test": on(parts[1])}
 
 
-def curve(cnn: CNN, request: Request, last: float | None) -> Curve | None:
+def curve(cnn: CNN, request: Request, last: float | None) -> ErrorCurve | None:
     """`last` is the CNN's own error, if that is known; otherwise its ridge function's is taken."""
     parts = _windows(cnn, request)
 
@@ -78,7 +78,7 @@ def curve(cnn: CNN, request: Request, last: float | None) -> Curve | None:
     rates = [indices.rate(size, inputs) for size in sizes]
     coefficient = errors[-1] / rates[-1]
     shaped = len(set(sizes)) >= 3 and min(errors) > 0
-    return Curve(
+    return ErrorCurve(
         "validation error" if cnn.held_out else "largest error found",
         sizes,
         errors,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from nnbuild.cnn.layouts import Plan, bias_shapes, count_params
-from nnbuild.cnn.model import CNN, ConvNet, FilterShape
+from nnbuild.cnn.core.model import CNN, ConvNet, FilterShape
+from nnbuild.cnn.filters.layouts import Plan, bias_shapes, count_params
 from nnbuild.cnn.request import Request
 from nnbuild.core.report import ClaimResult, Figure
 

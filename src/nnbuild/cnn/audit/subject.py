@@ -10,9 +10,9 @@ from fractions import Fraction
 import numpy as np
 
 from nnbuild.cnn.audit.output import Output
-from nnbuild.cnn.recover import EXACT_WITHIN
-from nnbuild.cnn.ridge import Scaling, rationals
-from nnbuild.cnn.search import probes
+from nnbuild.cnn.core.ridge import Scaling, rationals
+from nnbuild.cnn.core.search import probes
+from nnbuild.cnn.filters.recover import EXACT_WITHIN
 from nnbuild.core.box import Box
 from nnbuild.core.formula.expression import Expr, inputs_read, variable
 from nnbuild.core.formula.floats import sample

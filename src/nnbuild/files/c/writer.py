@@ -18,6 +18,12 @@ from nnbuild.make.approx.tails import Tail, ends_of
 
 CANDIDATES = (AnchoredTable, Ordered)
 _MAX_TERMS, _MAX_STACK = 5_000_000, 1 << 20
+_MAX_BUCKETS = 1 << 15
+_OVERLAP = 0.05
+"""The share of its neighbours that a bucket takes in. The C code rounds a difference and a product to
+find an input's bucket, which moves it by at most 2 * 2^-24 * _MAX_BUCKETS, or 0.004 buckets."""
+_MAX_SCALE = 1e30
+"""Within this, neither the buckets' scale nor the domain's length is near the ends of float32."""
 _OUTSIDE = {
     "tame": "follows the target's tangent, and then any asymptote",
     "linear": "follows the target's tangent",
@@ -168,13 +174,12 @@ def _buckets(
     inner: Floats, lo: float, hi: float, dtype: NumberFormat
 ) -> tuple[float, Integers, int]:
     """Even buckets shorten the search: their scale, each one's first piece, and the most in any."""
-    count = min(2 * len(inner) + 4, 1 << 15)
+    count = min(2 * len(inner) + 4, _MAX_BUCKETS)
     scale = float(np.dtype(dtype).type(np.float64(count) / (hi - lo)))
-    if not (1e-30 < scale < 1e30):
+    if not 1 / _MAX_SCALE < scale < _MAX_SCALE:
         return 0.0, np.zeros(1, int), len(inner) + 1
-    # Rounding moves an input by under a hundredth of a bucket, so each takes in a little more.
     places, edges = (inner - lo) * scale, np.arange(count + 1)
-    firsts, lasts = (np.searchsorted(places, edges + shift) for shift in (-0.05, 1.05))
+    firsts, lasts = (np.searchsorted(places, edges + shift) for shift in (-_OVERLAP, 1 + _OVERLAP))
     span = int((lasts - firsts).max()) + 1
     return scale, np.minimum(firsts, len(inner) + 1 - span), span
 

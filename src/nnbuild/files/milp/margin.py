@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nnbuild.core.rational import ZERO, Rational, exact, float_above, shortened
 from nnbuild.files.milp.model import Milp
-from nnbuild.files.milp.signals import Signal, Sum
+from nnbuild.files.milp.signals import LineSum, Signal
 
 
 class _Slip(NamedTuple):
@@ -42,7 +42,7 @@ def margin(milp: Milp, tolerance: float) -> float:
     )
 
 
-def _passed_on(total: Sum, slips: dict[Signal, _Slip]) -> Rational:
+def _passed_on(total: LineSum, slips: dict[Signal, _Slip]) -> Rational:
     moved = ZERO
     for signal, line in total.lines.items():
         slopes = [*accumulate((gain for _, gain in sorted(line.gains.items())), initial=line.slope)]

@@ -23,7 +23,7 @@ from nnbuild.core.rational import (
     float_below,
     nearest,
 )
-from nnbuild.files.milp.signals import Signal, Sum, signals_and_outputs
+from nnbuild.files.milp.signals import LineSum, Signal, signals_and_outputs
 
 _TWO = 2 * ONE
 _SMALLEST, _LARGEST = _TWO**-28, 1e15
@@ -79,7 +79,7 @@ class Milp:
         self.binaries: list[str] = []
         self.rows: list[Row] = []
         self.mixes: dict[Signal, Mix] = {}
-        self.output_rows: list[tuple[Sum, Rational]] = []
+        self.output_rows: list[tuple[LineSum, Rational]] = []
         """Each output's sum, and the scale of its row."""
         signals, sums = signals_and_outputs(network, box)
         for index, signal in enumerate(signals):
@@ -107,7 +107,7 @@ class Milp:
         ]
         return whole
 
-    def _affine(self, total: Sum) -> _Affine:
+    def _affine(self, total: LineSum) -> _Affine:
         groups, constant, error = [], total.constant, ZERO
         for signal, line in total.lines.items():
             mix = self.mixes[signal]
@@ -121,7 +121,7 @@ class Milp:
             error += mix.error * max(abs(slope) for slope, _ in line.lines(mix.corners))
         return _Affine(groups, constant, error)
 
-    def _add_output(self, name: str, output: Sum) -> Rational:
+    def _add_output(self, name: str, output: LineSum) -> Rational:
         """Returns how far the variable can be from the network's output."""
         total = self._affine(output)
         scale = _outer_scale(total.coefficients, total.constant)

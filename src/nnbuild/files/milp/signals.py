@@ -18,7 +18,7 @@ from nnbuild.core.rational import ONE, ZERO, Range, Rational, exact, shortened
 from nnbuild.proof import Broken, Unit, exact_units, layer_ceilings
 
 
-class Sum(NamedTuple):
+class LineSum(NamedTuple):
     lines: dict["Signal", Broken]
     constant: Rational = ZERO
 
@@ -36,7 +36,7 @@ class Sum(NamedTuple):
 class Signal:
     lo: Rational
     hi: Rational
-    sum: Sum | None = None
+    sum: LineSum | None = None
     """None for an input."""
     knots: set[Rational] = field(default_factory=set)
     """Where the lines that the outputs need bend, strictly between `lo` and `hi`."""
@@ -46,10 +46,10 @@ _Known = dict[object, tuple[Signal, Rational, Rational]]
 """By the shape of a sum: its signal, and that signal's leading weight and constant."""
 
 
-def signals_and_outputs(network: Network, box: Box) -> tuple[list[Signal], list[Sum]]:
+def signals_and_outputs(network: Network, box: Box) -> tuple[list[Signal], list[LineSum]]:
     """The inputs and then the other signals that the outputs need, each after those it reads."""
     inputs = [Signal(exact(lo), exact(hi)) for lo, hi in box]
-    values = [Sum({signal: Broken(ONE, ZERO, {})}) for signal in inputs]
+    values = [LineSum({signal: Broken(ONE, ZERO, {})}) for signal in inputs]
     units = list(exact_units(network.program))
     known: _Known = {}
     for unit, (high, minus_low) in zip(units, _ceilings(network, box)):
@@ -66,7 +66,7 @@ def signals_and_outputs(network: Network, box: Box) -> tuple[list[Signal], list[
 
 def _ceilings(network: Network, box: Box) -> list[list[float]]:
     """For each distinct neuron, proved bounds on its sum and on the negative of that."""
-    if network.depth <= 2:  # `Sum.range` is exact in the first layer
+    if network.depth <= 2:  # `LineSum.range` is exact in the first layer
         return [[math.inf, math.inf]] * network.program.hidden
     # A value's later places only hand it on, and have other sums.
     _, first = np.unique(np.concatenate(network.program.layer_values[:-1]), return_index=True)
@@ -74,7 +74,7 @@ def _ceilings(network: Network, box: Box) -> list[list[float]]:
     return list(ceilings[first].tolist())
 
 
-def _summed(unit: Unit, values: list[Sum]) -> Sum:
+def _summed(unit: Unit, values: list[LineSum]) -> LineSum:
     """Its lines have no intercepts, and whatever cancels is gone."""
     terms, constant = unit
     slopes: dict[Signal, Rational] = defaultdict(int)
@@ -91,20 +91,20 @@ def _summed(unit: Unit, values: list[Sum]) -> Sum:
         bends = {knot: gain for knot, gain in gains[signal].items() if gain}
         if slope or bends:
             lines[signal] = Broken(slope, ZERO, bends)
-    return Sum(lines, constant)
+    return LineSum(lines, constant)
 
 
-def _relu(total: Sum, low: float, high: float, known: _Known) -> Sum:
+def _relu(total: LineSum, low: float, high: float, known: _Known) -> LineSum:
     """The ReLU of a sum that is proved to lie in [low, high]."""
     if high <= 0:
-        return Sum({})
+        return LineSum({})
     if not total.lines:
-        return Sum({}, max(total.constant, ZERO))
+        return LineSum({}, max(total.constant, ZERO))
     signal, line = _straightened(total, low, high, known)
-    return Sum({signal: line if low >= 0 else line.relu(signal.lo, signal.hi)})
+    return LineSum({signal: line if low >= 0 else line.relu(signal.lo, signal.hi)})
 
 
-def _straightened(total: Sum, low: float, high: float, known: _Known) -> tuple[Signal, Broken]:
+def _straightened(total: LineSum, low: float, high: float, known: _Known) -> tuple[Signal, Broken]:
     """The sum as a straight line in one signal, which is new only if no known one will do."""
     (signal, line), *others = total.lines.items()
     if not others and not line.gains:
@@ -125,7 +125,7 @@ def _straightened(total: Sum, low: float, high: float, known: _Known) -> tuple[S
     return signal, Broken(slope, total.constant - slope * own_constant, {})
 
 
-def _mark_knots(sums: Iterable[Sum]) -> set[Signal]:
+def _mark_knots(sums: Iterable[LineSum]) -> set[Signal]:
     """Give each signal the knots that these sums use, and return the signals that they read."""
     read = set()
     for total in sums:

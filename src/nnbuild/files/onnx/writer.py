@@ -18,7 +18,7 @@ INPUT, OUTPUT = "x", "y"
 _OPSET, _IR_VERSION = 13, 7
 
 
-class Graph:
+class OnnxModel:
     """Maps `x` of shape (batch, inputs) to `y` of shape (batch, outputs)."""
 
     def __init__(self, dtype: str) -> None:
@@ -58,7 +58,7 @@ class Graph:
 
 
 def model(job: Job) -> bytes:
-    network, graph, value = job.network, Graph(job.network.dtype), INPUT
+    network, graph, value = job.network, OnnxModel(job.network.dtype), INPUT
     for number, layer in enumerate(network.layers, start=1):
         if number > 1:
             value = graph.node("Relu", f"h{number - 1}", value)

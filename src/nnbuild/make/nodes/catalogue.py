@@ -1,6 +1,6 @@
 """Every node, by its key in a spec."""
 
-from nnbuild.cnn.node import Cnn
+from nnbuild.core.model import OTHER_KINDS, hook
 from nnbuild.make.nodes.approx import Approx
 from nnbuild.make.nodes.combinators import Compose, Scale, Stack, Sum
 from nnbuild.make.nodes.linear import Act, Aff, Cpy, Etr, Id, Trp, Tun
@@ -14,6 +14,7 @@ from nnbuild.make.nodes.taylor import Csn, Pyt, Sne, Xpn
 
 _CHAPTER = (Act, PhiK, Phi, Sqr, Prd, Tun, Pwr, Pnm, Xpn, Csn, Sne, Pyt)
 _RELATIVES = (Nrm, Mxm, MC, Trp, Etr)
-_CALCULUS = (Aff, Id, Cpy, Compose, Stack, Sum, Scale, Load, Simplify, Approx, Cnn)
+_CALCULUS = (Aff, Id, Cpy, Compose, Stack, Sum, Scale, Load, Simplify, Approx)
 
 NODES: dict[str, type[Node]] = {node.key: node for node in (*_CHAPTER, *_RELATIVES, *_CALCULUS)}
+NODES |= {kind: hook(kind, "node") for kind in OTHER_KINDS}

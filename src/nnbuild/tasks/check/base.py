@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from nnbuild.core.box import Box
 from nnbuild.core.clock import Overdue
@@ -13,7 +14,6 @@ from nnbuild.core.number_formats import FLOAT32, FLOAT64
 from nnbuild.core.rational import float_below, nearest
 from nnbuild.core.report import (
     ClaimResult,
-    CnnFindings,
     Enclosure,
     Report,
     Rounding,
@@ -63,8 +63,9 @@ class Audit(ABC):
     def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
         return iter(())
 
-    def own_findings(self) -> CnnFindings | None:
-        return None
+    def own_findings(self) -> dict[str, Any]:
+        """The fields of the report that only this kind of model has."""
+        return {}
 
     def asked_trials(self) -> Trials:
         """The claims of the user's own settings."""
@@ -97,7 +98,7 @@ class Audit(ABC):
         runs, warnings = self.judge.runs, self.source.warnings()
         dtypes = dict.fromkeys((FLOAT64, FLOAT32, self.model.dtype))
         rounding = Rounding(**{dtype: runs.stray(dtype, self.settings.tol) for dtype in dtypes})
-        own, asked, found = self.own_trials(), self.asked_trials(), None
+        own, asked, found = self.own_trials(), self.asked_trials(), {}
         self._measure(insist=self._gap_matters and not (own or asked))
         tried: dict[str, ClaimResult] = {}
         try:
@@ -163,7 +164,7 @@ class Audit(ABC):
         claims: list[ClaimResult],
         rounding: Rounding,
         notes: list[str],
-        cnn: CnnFindings | None,
+        own_findings: dict[str, Any],
     ) -> Report:
         model, target, suprema = self.model, self.settings.target_text, self.suprema
         verdict, unfinished = self._verdict(claims)
@@ -195,8 +196,8 @@ class Audit(ABC):
             rounding=rounding,
             claims=claims,
             notes=list(dict.fromkeys(notes + unfinished)),
-            cnn=cnn,
             runs=Standing.PROVED if are_runs_proved else Standing.SAMPLED,
+            **own_findings,
         )
 
     def _enclosure(self, found: Extreme) -> Enclosure:

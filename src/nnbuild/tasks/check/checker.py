@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from nnbuild.core.clock import Clock
 from nnbuild.core.contract import Demand
 from nnbuild.core.errors import InputError, located
+from nnbuild.core.model import hook
 from nnbuild.core.report import Report
 from nnbuild.spec.opening import SourceLike, open_source
 from nnbuild.spec.source import Source
@@ -49,10 +50,5 @@ def audit_of(source: Source, gap: float | None, clock: Clock) -> "Audit":
         raise InputError(f"the gap must be above 0 and at most 1, not {gap}")
     source.model  # noqa: B018
     clock.start_proof()
-    if source.is_cnn:
-        from nnbuild.cnn.audit.audit import CnnAudit
-
-        return CnnAudit(source, gap, clock)
-    from nnbuild.tasks.check.network import NetworkAudit
-
-    return NetworkAudit(source, gap, clock)
+    made: Audit = hook(source.kind, "audit")(source, gap, clock)
+    return made

@@ -1,6 +1,6 @@
 """Claims about a network's size."""
 
-from nnbuild.cnn.model import Model
+from nnbuild.core.model import Model
 from nnbuild.core.report import ClaimResult, Figure
 from nnbuild.core.standing import ClaimVerdict
 from nnbuild.make.claims import Size, SizeClaim

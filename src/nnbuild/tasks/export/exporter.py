@@ -1,10 +1,10 @@
 """A network in another tool's format, written only if the file keeps the network's guarantee."""
 
 import os
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -12,10 +12,10 @@ from numpy.typing import DTypeLike
 
 from nnbuild.core.clock import Clock
 from nnbuild.core.contract import Demand
-from nnbuild.core.errors import InputError, brief, located, unknown
-from nnbuild.core.number_formats import FLOAT32, FLOAT64, NumberFormat, float_format
+from nnbuild.core.errors import InputError, located, unknown
+from nnbuild.core.model import hook
+from nnbuild.core.number_formats import NumberFormat, float_format
 from nnbuild.files.disk import replacing
-from nnbuild.make.nodes.approx import Approx
 from nnbuild.spec.opening import SourceLike, open_source
 from nnbuild.spec.source import Source
 
@@ -23,11 +23,7 @@ if TYPE_CHECKING:
     from nnbuild.files.guarantee import Lines
     from nnbuild.files.job import Files
 
-    _Prepared = tuple[Files, NumberFormat, Lines, list[str]]
-    """The files, their type, the findings and the warnings."""
-
 Layout = Literal["neurons", "pieces"]
-_ONLY_SAMPLED = "the guarantee is only sampled, and not proved, for runs in "
 
 
 class Format(NamedTuple):
@@ -86,95 +82,56 @@ def export(
             domain=domain, target=target, tol=tol, side=side, runs=runs
         )
         named = None if dtype is None else float_format(dtype)
-        return export_source(opened, Path(path), named, layout, clock)
+        return exporter_of(opened, clock).export(Path(path), named, layout)
 
 
-def export_source(
-    source: Source, path: Path, dtype: NumberFormat | None, layout: Layout | None, clock: Clock
-) -> Exported:
-    with located(source.name):
-        _require_possible(source, path, dtype)
-        files, dtype, findings, doubts = (
-            _cnn(source, path, clock)
-            if source.is_cnn
-            else _network(source, path, dtype, layout, clock)
+class Prepared(NamedTuple):
+    files: "Files"
+    dtype: NumberFormat
+    lines: "Lines"
+    """Those with the heading `warning` are given as warnings."""
+    undecided: Sequence[str]
+    """The ids of the source's claims that its audit left open."""
+    runs_are_sampled: bool
+
+
+class Exporter(ABC):
+    """For one source, which is audited once however many files are written."""
+
+    def __init__(self, source: Source, clock: Clock) -> None:
+        self.source, self.clock = source, clock
+
+    @abstractmethod
+    def prepared(self, path: Path, dtype: NumberFormat | None, layout: Layout | None) -> Prepared:
+        """Refuses a file that would lose the guarantee, and what it can before anything is built."""
+
+    def export(self, path: Path, dtype: NumberFormat | None, layout: Layout | None) -> Exported:
+        with located(self.source.name):
+            _require_possible(path)
+            files, dtype, lines, undecided, is_sampled = self.prepared(path, dtype, layout)
+            _refuse_stale_bounds(path, files)
+            _write(files, self.source.files)
+        warnings = (
+            *self.source.warnings(),
+            *(f"the source's claim '{claim}' is undecided" for claim in undecided),
+            *[f"the guarantee is only sampled, and not proved, for runs in {dtype}"] * is_sampled,
+            *(said for head, said in lines if head == "warning"),
         )
-        _refuse_stale_bounds(path, files)
-        _write(files, source.files)
-    return Exported(tuple(files), dtype, tuple(findings), (*source.warnings(), *doubts))
+        findings = tuple(line for line in lines if line[0] != "warning")
+        return Exported(tuple(files), dtype, findings, warnings)
 
 
-def _require_possible(source: Source, path: Path, dtype: str | None) -> None:
-    """Refuses what it can before anything is built."""
+def exporter_of(source: Source, clock: Clock) -> Exporter:
+    made: Exporter = hook(source.kind, "exporter")(source, clock)
+    return made
+
+
+def _require_possible(path: Path) -> None:
     if (suffix := path.suffix.lower()) not in FORMATS:
         cause = unknown("suffix", suffix, FORMATS)
         raise InputError("nnbuild build writes .npz" if suffix == ".npz" else cause, str(path))
     if not os.path.isdir(path.parent):  # noqa: PTH112
         raise InputError("cannot be written: its folder does not exist", str(path))
-    if source.is_cnn:
-        if suffix != ".onnx":
-            raise InputError(f"a cnn exports to .onnx only, and not to {suffix}")
-        if dtype == FLOAT64:
-            raise InputError("a cnn exports in float32 only, as onnxruntime has no float64 Conv")
-        return
-    if suffix == ".c":
-        from nnbuild.files.c.writer import require_name
-
-        require_name(path)
-    if suffix == ".csv" and (inputs := source.outline.inputs) != 1:
-        raise InputError(f"a table of knots needs one input, and this network has {inputs}")
-    if (most := FORMATS[suffix].max_params) and (params := source.shape.params) > most:
-        raise InputError(
-            f"too large for {suffix}, which stores zeros too: {params:,} params, where the limit "
-            f"is {most:,}; a .c file stores none"
-        )
-
-
-def _network(
-    source: Source, path: Path, dtype: NumberFormat | None, layout: Layout | None, clock: Clock
-) -> "_Prepared":
-    from nnbuild.files.candidates import BrokenError
-    from nnbuild.files.job import Job
-    from nnbuild.tasks.export.choice import Chooser, preferred
-    from nnbuild.tasks.export.remedies import refusal, remedies
-
-    writer = import_module(f"nnbuild.files.{FORMATS[path.suffix.lower()].module}")
-    kinds = preferred(writer.CANDIDATES, source)
-    if layout and not (kinds := [kind for kind in writer.CANDIDATES if kind.layout == layout]):
-        raise InputError(f"a {path.suffix} file has no layout '{brief(layout)}'")
-    chooser = Chooser(kinds, dtype, clock)
-    try:
-        promise, candidate, guarantee, evidence = chooser.choose(source)
-    except BrokenError as broken:
-        raise refusal(broken, remedies(source, chooser, broken)) from None
-    asked = source.tree.request.tails if isinstance(source.tree, Approx) else "tame"
-    tails = "tame" if asked == "any" else asked  # they cost a table nothing
-    files = writer.files(Job(source.name, path, candidate, guarantee, evidence, clock, tails))
-    doubts = _undecided(promise.undecided)
-    if guarantee.tol and evidence.runs != "proved":
-        doubts.append(_ONLY_SAMPLED + candidate.dtype)
-    doubts += [said for head, said in evidence.lines if head == "warning"]
-    lines = [line for line in evidence.lines if line[0] != "warning"]
-    return files, candidate.dtype, [("guarantee", guarantee.describe()), *lines], doubts
-
-
-def _cnn(source: Source, path: Path, clock: Clock) -> "_Prepared":
-    from nnbuild.cnn.export import ConvExport
-    from nnbuild.files.candidates import BrokenError
-    from nnbuild.tasks.export.remedies import looser_tol, refusal
-
-    exported = None
-    try:
-        exported = ConvExport(source, clock)
-        guarantee, lines = exported.kept()
-    except BrokenError as broken:
-        raise refusal(broken, looser_tol(broken, exported.kept) if exported else ()) from None
-    doubts = [*_undecided(exported.undecided), _ONLY_SAMPLED + FLOAT32]
-    return {path: [exported.onnx(guarantee)]}, FLOAT32, lines, doubts
-
-
-def _undecided(claims: Iterable[str]) -> list[str]:
-    return [f"the source's claim '{claim}' is undecided" for claim in claims]
 
 
 def _refuse_stale_bounds(path: Path, files: "Files") -> None:

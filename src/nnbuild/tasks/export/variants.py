@@ -2,49 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from fractions import Fraction
 
 import numpy as np
 
 from nnbuild.core.box import between
 from nnbuild.core.digits import below
-from nnbuild.core.formula.expression import Expr, text
+from nnbuild.core.formula.expression import Expr
 from nnbuild.core.formula.floats import sample
-from nnbuild.core.number_formats import NumberFormat
+from nnbuild.core.number_formats import FLOAT64, NumberFormat
 from nnbuild.files.pieces import MAX_DEEP_KNOTS
 from nnbuild.make.approx.request import Request
-from nnbuild.make.nodes.approx import Approx
-from nnbuild.spec.opening import open_source
-from nnbuild.spec.source import Source
 
 
-class Variant(NamedTuple):
-    change: str
-    source: Source
-    dtype: NumberFormat
-    """The file's."""
-
-
-def variants(source: Source, dtype: NumberFormat | None, *, as_table: bool) -> Iterator[Variant]:
-    """None without a tol of its own: that of a mere `max_neurons` would change with the network."""
-    if source.loaded or not isinstance(source.tree, Approx):
+def variants(
+    request: Request, dtype: NumberFormat, *, as_table: bool
+) -> Iterator[tuple[str, Request]]:
+    """Each with what was changed. A mere `max_neurons` has none, as its tol would change too."""
+    if not (tol := request.tol):
         return
-    request = source.tree.request
-    dtype = dtype or request.dtype
-    if request.tol and as_table and len(request.box) == 1:
-        asked = text([request.tol], request.names)[0]
-        for share in _shares_left(request, request.tol, dtype):
-            line = changed(
-                source,
-                tol=f"{below(share, 2)}*({asked})",
-                max_depth=2,
-                dtype="float64",
-                tails="any",
-            )
-            line = replace(line, given=({"tol": (asked, None)}, *line.given))
-            yield Variant("one hidden layer and room for rounding", line, dtype)
-    if request.tol and dtype != request.dtype:
-        yield Variant(f"dtype: {dtype}", changed(source, dtype=dtype), dtype)
+    request = replace(request, runs="proved")
+    if as_table and len(request.box) == 1:
+        line = replace(request, max_depth=2, dtype=FLOAT64, tails="any")
+        for share in _shares_left(request, tol, dtype):
+            tighter = replace(line, tol=Fraction(below(share, 2)) * tol)
+            yield "one hidden layer and room for rounding", tighter
+    if dtype != request.dtype:
+        yield f"dtype: {dtype}", replace(request, dtype=dtype)
 
 
 @np.errstate(all="ignore")
@@ -56,10 +40,3 @@ def _shares_left(request: Request, tol: Expr, dtype: NumberFormat) -> list[float
     pieces = np.sqrt(np.abs(np.diff(values, 2, axis=0)) / (16 * tols[1:-1])).sum()
     guesses = (0.99 - 1.1 * last_bit, 0.9 - 3 * last_bit)
     return [share for share in guesses if share > 0.05 and pieces < MAX_DEEP_KNOTS * share**0.5]
-
-
-def changed(source: Source, **changes: Any) -> Source:
-    """With other keys in its root node, and its settings as they are."""
-    ((node, keys),) = source.tree_data.items()
-    spec = {node: {key.lower(): value for key, value in keys.items()} | changes}
-    return replace(open_source(spec), given=source.given)

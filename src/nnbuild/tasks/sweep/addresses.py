@@ -5,12 +5,10 @@ from dataclasses import fields
 from itertools import combinations, product
 from typing import Any
 
-from nnbuild.cnn.request import Request as CnnRequest
-from nnbuild.cnn.request import Task
 from nnbuild.core.errors import InputError, brief, unknown
-from nnbuild.make.approx.request import Request as ApproxRequest
 from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.spec.settings import LIMITS, SETTINGS
+from nnbuild.spec.tree import KEYED, keys_of
 
 Address = tuple[str | int, ...]
 """The keys and list positions that lead from the top of a spec to one value."""
@@ -18,13 +16,14 @@ Address = tuple[str | int, ...]
 
 def _accepted(owner: str) -> list[str]:
     """The keys that may stand under this one, whether or not the spec has them."""
-    if owner in ("approx", "cnn"):
-        request = ApproxRequest if owner == "approx" else CnnRequest
-        own = [field.name for field in fields(request)] + ["inputs"] * (owner == "approx")
-        return ["f", "domain", *(key for key in own if key not in ("targets", "names", "box"))]
-    if kind := Task if owner == "data" else NODES.get(owner):
+    if owner in KEYED:
+        return list(keys_of(owner).KEYS)
+    if kind := NODES.get(owner):
         return [field.name for field in fields(kind) if field.name not in ("net", "nets", "box")]
-    return list({"spec": SETTINGS, "limits": LIMITS}.get(owner, ()))
+    if owner in ("spec", "limits"):
+        return list(SETTINGS if owner == "spec" else LIMITS)
+    nested = (keys_of(node).KEYS.get(owner) for node in KEYED)
+    return [key for keys in nested if isinstance(keys, dict) for key in keys]
 
 
 def slots_in(value: Any, address: Address = ()) -> Iterator[Address]:

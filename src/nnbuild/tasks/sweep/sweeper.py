@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from nnbuild.cnn.model import Model
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError, TimeUpError, located
 from nnbuild.core.faults import saved_fault
+from nnbuild.core.model import NETWORK, Model
 from nnbuild.core.report import Report, Verdict
 from nnbuild.spec.opening import SourceLike, from_spec, open_source
 from nnbuild.spec.source import Source
@@ -206,7 +206,7 @@ class _Study:
         """Nothing for a cell that would keep other cores idle, or might get this process killed."""
         with suppress(Exception):  # `cell` reports it
             source = self.source(values)
-            if source.is_cnn or sum(source.outline.widths) > _QUICK_NEURONS:
+            if source.kind != NETWORK or sum(source.outline.widths) > _QUICK_NEURONS:
                 return None
         clock = Clock(_QUICK_SECONDS if self.timeout is None else min(self.timeout, _QUICK_SECONDS))
         cell = self.cell(values, clock)

@@ -1,7 +1,8 @@
 """A network against its target: sampled curves, beside the bounds that an audit proved."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,25 +14,18 @@ from nnbuild.core.formula import floats
 from nnbuild.core.formula.expression import Expr, is_constant, short_text
 from nnbuild.core.layer import Floats
 from nnbuild.core.number_formats import FLOAT64
-from nnbuild.core.report import ClaimResult, Enclosure
-from nnbuild.make.approx.lines import CLIP_LAYERS
+from nnbuild.core.report import ClaimResult, Enclosure, Report
 from nnbuild.make.nodes.approx import Approx
 from nnbuild.proof import Prover, knots_along
 from nnbuild.spec.source import Source
+from nnbuild.tasks.check.base import Audit
 from nnbuild.tasks.check.checker import audit_of
-from nnbuild.tasks.check.network import NetworkAudit
-from nnbuild.views.plots.pictures import (
-    Axis,
-    Chart,
-    Column,
-    Heat,
-    Panel,
-    Role,
-    Trace,
-    plain,
-)
+from nnbuild.views.plots.pictures import Axis, Chart, Column, Heat, Panel, Role, Trace, plain
 from nnbuild.views.plots.sampling import Function, envelope, extremes
 from nnbuild.views.plots.widths import title
+
+if TYPE_CHECKING:
+    from nnbuild.tasks.check.network import NetworkAudit
 
 _MOST_COLUMNS = 3
 _MOST_KNOTS = 130
@@ -41,49 +35,56 @@ _REACH = 3.0
 """A bound is drawn if it is at most this many times as far out as the curve."""
 _LARGEST = 1e300
 """Beyond this, the arithmetic of drawing overflows."""
-_ERROR = "network − target"
 
 
-def error_chart(source: Source, clock: Clock) -> Chart:
-    audit = audit_of(source, None, clock)
-    assert isinstance(audit, NetworkAudit)
+def error_chart(source: Source, clock: Clock, view: "type[Output] | None" = None) -> Chart:
+    audit, view = audit_of(source, None, clock), view or _NetworkOutput
     if np.abs(audit.box).max() > _LARGEST:
         raise InputError(f"the domain is too large to draw; keep it within ±{rounded(_LARGEST)}")
-    report, count = audit.report(), audit.network.outputs
-    errors = report.errors or ([report.error] if report.error else [])
-    order = sorted(range(count), key=lambda i: -errors[i].lower if errors else 0)[:_MOST_COLUMNS]
-    spans = report.range or [[None, None]] * count
-    if clock.is_up():
-        # Time may have cut the exact simplification short, and samples are noise without it.
-        audit.prover = Prover(audit.network, Clock(_SECONDS_TO_SIMPLIFY))
-    # The picture is of the exact network, which may keep a bound that its runs do not.
-    verdicts = {
-        claim.id: claim.verdict
-        + f" for runs in {report.dtype}" * bool(_is_open(claim) and claim.runs)
-        for claim in report.claims
-    }
-    outputs = [_Output(audit, i, errors[i] if errors else None, spans[i], verdicts) for i in order]
+    report, count = audit.report(), audit.model.outputs
+    errors = _errors(report)
+    order = sorted(range(count), key=lambda i: -errors[i].lower if errors else 0)
+    outputs = view.all_of(audit, report, order[:_MOST_COLUMNS])
     free = [axis for axis, (lo, hi) in enumerate(audit.box) if lo < hi] or [0]
-    remarks = []
     with np.errstate(all="ignore"):
         if len(free) == 2:
             columns = [output.maps(free) for output in outputs]
         else:
             each = _MOST_COLUMNS // len(outputs)
             columns = [out.curves(axis) for out in outputs for axis in out.liveliest(free)[:each]]
-    if len(free) > 2:
-        centre = "the witness" if errors else "the centre of the domain"
-        remarks.append(f"slices through {centre}: one of {len(free):,} inputs varies in each")
-    held = [(name, lo) for name, (lo, hi) in zip(report.inputs, audit.box) if lo == hi]
-    if held:
-        remarks.append(plain("at " + ", ".join(f"{name} = {rounded(x)}" for name, x in held), 50))
-    if len(order) < count:
-        remarks.append(f"the {'worst' if errors else 'first'} {len(order)} of {count:,} outputs")
-    doubts = [
-        f"{claim.id} {'is ' * (claim.verdict == 'undecided')}{verdicts[claim.id]}; check has the details"
+    remarks = "; ".join(_left_out(report, len(free), len(outputs)))
+    return Chart(title(source), remarks, columns, doubts(report))
+
+
+def _errors(report: Report) -> list[Enclosure]:
+    return report.errors or ([report.error] if report.error else [])
+
+
+def _left_out(report: Report, free: int, shown: int) -> Iterator[str]:
+    if free > 2:
+        centre = "the witness" if report.error else "the centre of the domain"
+        yield f"slices through {centre}: one of {free:,} inputs varies in each"
+    if held := [(name, lo) for name, (lo, hi) in zip(report.inputs, report.domain) if lo == hi]:
+        yield plain("at " + ", ".join(f"{name} = {rounded(x)}" for name, x in held), 50)
+    if shown < (count := report.layers[-1]):
+        yield f"the {'worst' if report.error else 'first'} {shown} of {count:,} outputs"
+
+
+def _verdict(claim: ClaimResult, report: Report) -> str:
+    """A picture is of the exact network, which may keep a bound that its runs do not."""
+    return claim.verdict + f" for runs in {report.dtype}" * bool(_is_open(claim) and claim.runs)
+
+
+def doubts(report: Report) -> tuple[str, ...]:
+    said = (
+        f"{claim.id} {'is ' * (claim.verdict == 'undecided')}{_verdict(claim, report)}"
         for claim in filter(_is_open, report.claims)
-    ]
-    return Chart(title(source), "; ".join(remarks), columns, (*doubts, *report.notes))
+    )
+    return (*(f"{each}; check has the details" for each in said), *report.notes)
+
+
+def _is_open(claim: ClaimResult) -> bool:
+    return claim.verdict in ("fails", "undecided")
 
 
 class _Bound(NamedTuple):
@@ -95,35 +96,47 @@ class _Bound(NamedTuple):
     high: Floats | float
 
 
-def _is_open(claim: ClaimResult) -> bool:
-    return claim.verdict in ("fails", "undecided")
-
-
-class _Output:
+class Output(ABC):
     """One output, seen along lines and planes through its witness, or else through the centre."""
 
-    def __init__(
-        self,
-        audit: NetworkAudit,
-        index: int,
-        error: Enclosure | None,
-        span: Sequence[float | None],
-        verdicts: dict[str, str],
-    ) -> None:
-        self.audit, self.index, self.error, self.span = audit, index, error, span
-        self.verdicts, self.settings, self.box = verdicts, audit.settings, audit.box
-        self.anchor = np.array(error.witness if error else [lo / 2 + hi / 2 for lo, hi in self.box])
-        self.title = f"output {index + 1}" if audit.network.outputs > 1 else ""
+    noun = "network"
+    scouted = 64, 48
+    """How many inputs are tried for a lively slice, and at how many points each."""
 
-    def network(self, points: Floats) -> Floats:
-        return self.audit.network.run(points, FLOAT64)[:, self.index]
+    def __init__(self, audit: Audit, report: Report, index: int) -> None:
+        self.audit, self.index, self.settings, self.box = audit, index, audit.settings, audit.box
+        self.error = error = _errors(report)[index] if report.error else None
+        self.span = report.range[index] if report.range else [None, None]
+        self.verdicts = {claim.id: _verdict(claim, report) for claim in report.claims}
+        self.anchor = np.array(error.witness if error else [lo / 2 + hi / 2 for lo, hi in self.box])
+        self.title = f"output {index + 1}" if audit.model.outputs > 1 else ""
+
+    @classmethod
+    def all_of(cls, audit: Any, report: Report, indices: Sequence[int]) -> Sequence["Output"]:
+        """Those to draw, of these."""
+        return [cls(audit, report, index) for index in indices]
+
+    @abstractmethod
+    def network(self, points: Floats) -> Floats: ...
+
+    @abstractmethod
+    def residual(self, points: Floats) -> Floats: ...
 
     def target(self, points: Floats) -> Floats:
-        return _formula((self.settings.targets or ())[self.index], points)
+        return _formula(self.settings.targets[self.index], points)
 
-    def residual(self, points: Floats) -> Floats:
-        """Never `network - target`, whose rounding can be larger than the error itself."""
-        return self.audit.prover.sample([self.audit.residuals[self.index]], self.box, points)[:, 0]
+    def line(self, f: Function, axis: int) -> tuple[Floats, Floats]:
+        return envelope(f, self.box[axis], self.anchor[axis])
+
+    def cells(self, f: Function, axes: Sequence[int], *, worst: bool) -> Floats:
+        sides = [self.box[axis] for axis in axes]
+        return extremes(f, sides, self.anchor[axes].tolist(), climb=worst)
+
+    def knots(self) -> Iterator[Trace]:
+        return iter(())
+
+    def theory(self, points: Floats) -> Floats:
+        return np.full(len(points), np.nan)
 
     def along(self, axes: Sequence[int], f: Function) -> Function:
         """`f` of these inputs alone, with NaN for what cannot be drawn."""
@@ -134,7 +147,7 @@ class _Output:
             return f(points)
 
         def restricted(coordinates: Floats) -> Floats:
-            size = max(2**20 // max(len(self.anchor), self.audit.network.outputs), 1)
+            size = max(2**20 // max(len(self.anchor), self.audit.model.outputs), 1)
             starts = range(0, len(coordinates), size)
             values = np.concatenate([batch(coordinates[i : i + size]) for i in starts])
             return np.where(np.abs(values) <= _LARGEST, values, np.nan)
@@ -143,15 +156,14 @@ class _Output:
 
     def liveliest(self, axes: Sequence[int]) -> list[int]:
         """The inputs in order of how much the error, and then the network, changes along each."""
-        fractions = np.random.default_rng(0).random(48)
-        # Of very many inputs, only some are tried.
-        tried = axes[:: -(-len(axes) // 64)]
+        inputs, points = self.scouted
+        fractions, tried = np.random.default_rng(0).random(points), axes[:: -(-len(axes) // inputs)]
 
         def change(axis: int) -> list[float]:
             x = between(*self.box[axis], fractions)[:, None]
             functions = [self.residual, self.network] if self.error else [self.network]
-            ends = (_ends(self.along([axis], f)(x)) for f in functions)
-            return [float(f"{lo - hi:.2g}") for lo, hi in ends]
+            spans = (ends(self.along([axis], f)(x)) for f in functions)
+            return [float(f"{lo - hi:.2g}") for lo, hi in spans]
 
         return sorted(tried, key=change)
 
@@ -160,55 +172,33 @@ class _Output:
         across, grid = self._axis(axis), between(*side, np.linspace(0, 1, 301))
 
         def curve(role: Role, label: str, f: Function) -> Trace:
-            return Trace(role, label, *envelope(self.along([axis], f), side, at))
+            return Trace(role, label, *self.line(self.along([axis], f), axis))
 
         bounds = list(self._bounds(axis, grid))
-        network = curve("network", "network, sampled", self.network)
+        network = curve("network", f"{self.noun}, sampled", self.network)
         if not self.error:
-            middle = sum(_ends(network.y)) / 2
+            middle = sum(ends(network.y)) / 2
             return Column(self.title, [_panel(across, "value", [network], grid, bounds, middle)])
-        values = [network, curve("target", self._target_label, self.target), *self._knots()]
-        height = self.along([axis], self.residual)(np.array([[at]]))
-        errors = [curve("error", "error, sampled", self.residual), self._witness([axis], height)]
-        lower = _panel(across, _ERROR, errors, grid, bounds, 0.0)
+        values = [network, curve("target", self.target_label, self.target), *self.knots()]
+        error = curve("error", "error, sampled", self.residual)
+        errors = [error, self._witness([axis], error.y[error.x == at])]
+        lower = _panel(across, f"{self.noun} − target", errors, grid, bounds, 0.0)
         return Column(
             self.title, [_panel(across, "value", values, grid, [], values[0].y[0]), lower]
         )
 
-    def _knots(self) -> Iterator[Trace]:
-        """Where the pieces of a one-input network meet: in its first layer that does not clip."""
-        network, ((lo, hi), *others) = self.audit.network, self.box
-        if (
-            others
-            or network.depth < 2
-            or (network.depth > 2 and not isinstance(self.audit.theory, Approx))
-        ):
-            return
-        ends, earlier, random = np.array([[lo], [hi]]), np.array([lo, hi]), np.random.default_rng(0)
-        for count in range(1, min(network.depth - 1, CLIP_LAYERS + 1) + 1):
-            found = knots_along(network.layers, ends, [network.neurons + 2] * count, random)[:, 0]
-            x, earlier = np.setdiff1d(found, earlier), found
-            if len(x) > 1 or network.widths[count] > _CLIPPING_NEURONS:
-                break
-        if len(x) > _MOST_KNOTS:
-            yield Trace("knots", f"{len(x):,} knots (too many to mark)")
-        elif len(x):
-            marks = np.column_stack([x, self.network(x[:, None])]).repeat(2, axis=0)
-            marks[1::2] = np.nan
-            yield Trace("knots", counted(len(x), "knot"), *marks.T)
-
     def maps(self, axes: Sequence[int]) -> Column:
-        sides, at = [self.box[axis] for axis in axes], self.anchor[axes].tolist()
+        at = self.anchor[axes].tolist()
         x, y = map(self._axis, axes)
         marks = []
-        values = extremes(self.along(axes, self.network), sides, at, climb=False)
-        heats = [Heat(Axis.around("network, sampled", *_ends(values)), values, signed=False)]
+        values = self.cells(self.along(axes, self.network), axes, worst=False)
+        heats = [Heat(Axis.around(f"{self.noun}, sampled", *ends(values)), values, signed=False)]
         if self.error:
-            errors = extremes(self.along(axes, self.residual), sides, at, climb=True)
-            scale = Axis.around(_ERROR, *_ends(np.append(errors, 0.0)))
+            errors = self.cells(self.along(axes, self.residual), axes, worst=True)
+            scale = Axis.around(f"{self.noun} − target", *ends(np.append(errors, 0.0)))
             heats.append(Heat(scale, errors, signed=True))
             marks = [
-                Trace("target", self._target_label),
+                Trace("target", self.target_label),
                 Trace("error", "each cell: its worst sample"),
                 self._witness(axes, np.array(at[1:])),
             ]
@@ -218,7 +208,7 @@ class _Output:
         return Column(self.title, [Panel(x, y, marks, heat) for heat in heats])
 
     @property
-    def _target_label(self) -> str:
+    def target_label(self) -> str:
         spelled = self.settings.target_text
         return f"target {plain(spelled[self.index], 200)}" if spelled else "target"
 
@@ -243,8 +233,8 @@ class _Output:
             yield _Bound("proved", "no upper bound is proved", np.nan, np.nan)
         else:
             yield _Bound("proved", f"proved: |error| ≤ {above(upper)}", -upper, upper)
-        if np.isfinite(theory := on_the_line(self._theory)).any():
-            lo, hi = _ends(theory)
+        if np.isfinite(theory := on_the_line(self.theory)).any():
+            lo, hi = ends(theory)
             label = f"theory's bound {'up to ' * (lo < hi)}{above(hi)}"
             yield _Bound("theory", label, -theory, theory)
         tol, side, asked = self.settings.tol, self.settings.side, []
@@ -257,9 +247,56 @@ class _Output:
             edges = 0.0 if side == "above" else -high, 0.0 if side == "below" else high
             yield _Bound("tol", "; ".join(asked), *edges)
 
-    def _theory(self, points: Floats) -> Floats:
+    def _spelled(self, formula: Expr) -> str:
+        if is_constant(formula):
+            return rounded(min(float(_formula(formula, self.anchor[None])[0]), _LARGEST))
+        return plain((short_text([formula], self.settings.names) or ["..."])[0], 22)
+
+
+class _NetworkOutput(Output):
+    audit: "NetworkAudit"
+
+    @classmethod
+    def all_of(cls, audit: Any, report: Report, indices: Sequence[int]) -> Sequence[Output]:
+        if audit.clock.is_up():
+            # Time may have cut the exact simplification short, and samples are noise without it.
+            audit.prover = Prover(audit.network, Clock(_SECONDS_TO_SIMPLIFY))
+        return super().all_of(audit, report, indices)
+
+    def network(self, points: Floats) -> Floats:
+        return self.audit.network.run(points, FLOAT64)[:, self.index]
+
+    def residual(self, points: Floats) -> Floats:
+        """Never `network - target`, whose rounding can be larger than the error itself."""
+        return self.audit.prover.sample([self.audit.residuals[self.index]], self.box, points)[:, 0]
+
+    def knots(self) -> Iterator[Trace]:
+        """Where the pieces of a one-input network meet: in its first layer that does not clip."""
+        from nnbuild.make.approx.lines import CLIP_LAYERS
+
+        network, ((lo, hi), *others) = self.audit.network, self.box
+        if (
+            others
+            or network.depth < 2
+            or (network.depth > 2 and not isinstance(self.audit.theory, Approx))
+        ):
+            return
+        side, earlier, random = np.array([[lo], [hi]]), np.array([lo, hi]), np.random.default_rng(0)
+        for count in range(1, min(network.depth - 1, CLIP_LAYERS + 1) + 1):
+            found = knots_along(network.layers, side, [network.neurons + 2] * count, random)[:, 0]
+            x, earlier = np.setdiff1d(found, earlier), found
+            if len(x) > 1 or network.widths[count] > _CLIPPING_NEURONS:
+                break
+        if len(x) > _MOST_KNOTS:
+            yield Trace("knots", f"{len(x):,} knots (too many to mark)")
+        elif len(x):
+            marks = np.column_stack([x, self.network(x[:, None])]).repeat(2, axis=0)
+            marks[1::2] = np.nan
+            yield Trace("knots", counted(len(x), "knot"), *marks.T)
+
+    def theory(self, points: Floats) -> Floats:
         """The least of the theory's bounds that speak of each point."""
-        least = np.full(len(points), np.nan)
+        least = super().theory(points)
         for limit in self.audit.error_limits:
             if limit.quantity is self.audit.residuals[self.index]:
                 lo, hi = np.array(limit.box or self.box).T
@@ -270,19 +307,14 @@ class _Output:
                 least = np.fmin(least, np.where(inside, bound + limit.allowance, np.nan))
         return least
 
-    def _spelled(self, formula: Expr) -> str:
-        if is_constant(formula):
-            return rounded(min(float(_formula(formula, self.anchor[None])[0]), _LARGEST))
-        return plain((short_text([formula], self.settings.names) or ["..."])[0], 22)
+
+def ends(values: Floats) -> tuple[float, float]:
+    known = values[np.isfinite(values)]
+    return (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
 
 
 def _formula(formula: Expr, points: Floats) -> Floats:
     return floats.sample([formula], points)[:, 0]
-
-
-def _ends(values: Floats) -> tuple[float, float]:
-    known = values[np.isfinite(values)]
-    return (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
 
 
 def _panel(
@@ -290,10 +322,10 @@ def _panel(
 ) -> Panel:
     """Scaled to the curves and the origin, and to those bounds that would not flatten them."""
     shown = [np.array([origin]), *(curve.y for curve in curves)]
-    lo, hi = (origin + _REACH * (end - origin) for end in _ends(np.concatenate(shown)))
+    lo, hi = (origin + _REACH * (end - origin) for end in ends(np.concatenate(shown)))
     lines = [np.concatenate([bound.low + 0 * x, [np.nan], bound.high + 0 * x]) for bound in bounds]
     shown += [y[(lo <= y) & (y <= hi)] for y in lines]
-    up = Axis.around(name, *_ends(np.concatenate(shown)), margin=0.07)
+    up = Axis.around(name, *ends(np.concatenate(shown)), margin=0.07)
     traces, far = list(curves), 10 * (up.hi - up.lo)
     for (role, label, _, _), y in zip(bounds, lines):
         if ((up.lo <= y) & (y <= up.hi)).any():

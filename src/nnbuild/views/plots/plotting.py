@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from nnbuild.core.clock import Clock
 from nnbuild.core.contract import Demand
 from nnbuild.core.errors import InputError, located, unknown
+from nnbuild.core.model import KINDS, hook
 from nnbuild.spec.opening import SourceLike, open_source
 from nnbuild.spec.source import Source
 from nnbuild.views.plots.pictures import Picture
-from nnbuild.views.plots.tree import tree_diagram
 from nnbuild.views.plots.widths import widths_chart
 
 if TYPE_CHECKING:
@@ -24,19 +24,14 @@ def picture(source: Source, kind: Kind, clock: Clock) -> Picture:
         raise InputError(unknown("kind", kind, get_args(Kind)))
     with located(source.name):
         source.settings  # noqa: B018  (a bad setting is refused, whatever is drawn)
-        if source.is_cnn and kind != "widths":
-            from nnbuild.cnn import plots
-
-            if kind == "tree":
-                return plots.layers_diagram(source)
-            return (plots.error_chart if kind == "error" else plots.rate_chart)(source, clock)
-        if kind == "rate":
-            raise InputError("the kind rate is for a cnn")
-        if kind == "error":
-            from nnbuild.views.plots.error import error_chart
-
-            return error_chart(source, clock)
-        return widths_chart(source) if kind == "widths" else tree_diagram(source)
+        if kind == "widths":
+            return widths_chart(source)
+        if (name := f"{kind} plot") not in KINDS[source.kind]:
+            owners = " or ".join(each for each, hooks in KINDS.items() if name in hooks)
+            raise InputError(f"the kind {kind} is for a {owners}")
+        draw = hook(source.kind, name)
+        drawn: Picture = draw(source) if kind == "tree" else draw(source, clock)
+        return drawn
 
 
 def plot(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 import plotext
@@ -128,37 +128,30 @@ def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
         ruler.lim(0, 1).alignment(lim="edge")
         places = _fractions(np.array(list(ticks)), axis.lo, axis.hi)
         ruler.ticks(places.tolist(), [label.rjust(pad) for label in ticks.values()])
-    if heat := panel.heat:
-        origin = heat.scale.lo * heat.scale.log  # of logarithms, a cell must keep the largest
-        values = origin + _shrunk(_shrunk(heat.values - origin, rows).T, width - margin - 2).T
-        levels = (
-            np.abs(values) / heat.scale.reach
-            if heat.signed
-            else _fractions(values, heat.scale.lo, heat.scale.hi)
-        )
-        shades = np.rint(levels * (len(_SHADES) - 1))
-        tints = (
-            {"blue": values < 0, "red": values >= 0}
-            if heat.signed
-            else {"cyan": np.isfinite(values)}
-        )
-        for colour, where in tints.items():
-            for level in range(1, len(_SHADES)):
-                row, column = np.nonzero(where & (shades == level))
-                if row.size:
-                    draw(
-                        (column + 0.5) / values.shape[1], (row + 0.5) / rows, _SHADES[level], colour
-                    )
+    for x, y, shade, colour in _shaded(panel.heat, rows, width - margin - 2) if panel.heat else ():
+        draw(x, y, shade, colour)
     in_order = sorted(panel.traces, key=lambda trace: list(_MARKS).index(trace.role))
     for (_, _, x, y), mark in _marked(in_order):
         shown = np.flatnonzero((panel.y.lo <= y) & (y <= panel.y.hi))
         for run in filter(len, np.split(shown, np.flatnonzero(np.diff(shown) > 1) + 1)):
-            across, up = (
-                _fractions(x[run], panel.x.lo, panel.x.hi),
-                _fractions(y[run], panel.y.lo, panel.y.hi),
-            )
-            draw(across, up, *mark, joined=True)
+            across = _fractions(x[run], panel.x.lo, panel.x.hi)
+            draw(across, _fractions(y[run], panel.y.lo, panel.y.hi), *mark, joined=True)
     return [Text.from_ansi(line) for line in plot.build().string().splitlines()]
+
+
+def _shaded(heat: Heat, rows: int, columns: int) -> Iterator[tuple[Floats, Floats, str, str]]:
+    """The x and y of the cells of each shade and colour."""
+    origin = heat.scale.lo * heat.scale.log  # of logarithms, a cell must keep the largest
+    values = origin + _shrunk(_shrunk(heat.values - origin, rows).T, columns).T
+    if heat.signed:
+        levels, tints = np.abs(values) / heat.scale.reach, {"blue": values < 0, "red": values >= 0}
+    else:
+        levels = _fractions(values, heat.scale.lo, heat.scale.hi)
+        tints = {"cyan": np.isfinite(values)}
+    for (colour, where), level in product(tints.items(), range(1, len(_SHADES))):
+        row, column = np.nonzero(where & (np.rint(levels * (len(_SHADES) - 1)) == level))
+        if row.size:
+            yield (column + 0.5) / columns, (row + 0.5) / rows, _SHADES[level], colour
 
 
 def _fractions(values: Floats, lo: float, hi: float) -> Floats:

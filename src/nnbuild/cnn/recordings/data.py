@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nnbuild.cnn.core.ridge import Ridge, Scaling
+from nnbuild.cnn.core.windows import Recording, Windows, sliding
 from nnbuild.cnn.request import Task
-from nnbuild.cnn.ridge import Ridge, Scaling
-from nnbuild.cnn.windows import Recording, Windows, sliding
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats, Integers
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
-from nnbuild.cnn.ridge import Ridge
+from nnbuild.cnn.core.ridge import Ridge
 from nnbuild.core.layer import Floats
 
 _MOST_DIRECT = 400

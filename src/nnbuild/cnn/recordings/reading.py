@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbuild.cnn.core.windows import Recording, sliding
 from nnbuild.cnn.request import Task
-from nnbuild.cnn.windows import Recording, sliding
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.layer import Floats, Integers
 from nnbuild.files.messages import warn

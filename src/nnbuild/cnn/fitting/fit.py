@@ -8,12 +8,12 @@ from statistics import median
 
 import numpy as np
 
-from nnbuild.cnn.indices import coefficient, forecast, rate
-from nnbuild.cnn.learners import DataLearner, FormulaLearner, Learner
+from nnbuild.cnn.core.indices import coefficient, forecast, rate
+from nnbuild.cnn.core.ridge import Fit, Scaling
+from nnbuild.cnn.core.search import target_on
+from nnbuild.cnn.core.windows import Windows
+from nnbuild.cnn.fitting.learners import DataLearner, FormulaLearner, Learner
 from nnbuild.cnn.request import Progress, Request
-from nnbuild.cnn.ridge import Fit, Scaling
-from nnbuild.cnn.search import target_on
-from nnbuild.cnn.windows import Windows
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats

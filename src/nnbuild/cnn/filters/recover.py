@@ -16,12 +16,12 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from nnbuild.cnn import forms
-from nnbuild.cnn.forms import CONSTANT, Form
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.model import ConvNet, Convolution
-from nnbuild.cnn.ridge import Exact, Ridge, rationals
-from nnbuild.cnn.search import probes
+from nnbuild.cnn.core.model import ConvNet, Convolution
+from nnbuild.cnn.core.ridge import Exact, Ridge, rationals
+from nnbuild.cnn.core.search import probes
+from nnbuild.cnn.filters import forms
+from nnbuild.cnn.filters.forms import CONSTANT, Form
+from nnbuild.cnn.filters.layouts import Plan
 from nnbuild.core.layer import Floats
 
 EXACT_WITHIN = 1e-8

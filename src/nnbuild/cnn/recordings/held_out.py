@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from nnbuild.cnn.data import windows_at
-from nnbuild.cnn.model import CNN
+from nnbuild.cnn.core.model import CNN
+from nnbuild.cnn.core.windows import Origin, Windows, digest
+from nnbuild.cnn.recordings.data import windows_at
 from nnbuild.cnn.request import Task
-from nnbuild.cnn.windows import Origin, Windows, digest
 from nnbuild.core.errors import InputError, brief, printable
 from nnbuild.core.layer import Floats
 from nnbuild.files.tables import table

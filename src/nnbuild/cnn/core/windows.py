@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnbuild.cnn.ridge import Ridge
+from nnbuild.cnn.core.ridge import Ridge
 from nnbuild.core.layer import Floats, Integers
 
 

@@ -9,10 +9,10 @@ from typing import Literal
 
 import numpy as np
 
-from nnbuild.cnn import forms
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.model import ConvNet, Convolution
-from nnbuild.cnn.ridge import Ridge
+from nnbuild.cnn.core.model import ConvNet, Convolution
+from nnbuild.cnn.core.ridge import Ridge
+from nnbuild.cnn.filters import forms
+from nnbuild.cnn.filters.layouts import Plan
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats
 

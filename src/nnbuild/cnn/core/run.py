@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnbuild.cnn.model import ConvNet
+from nnbuild.cnn.core.model import ConvNet
 from nnbuild.core.layer import Floats
 from nnbuild.run.jit.compiling import in_parallel, inner, kernel
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from nnbuild.cnn.factor import chain_depth, common_factor, factor
-from nnbuild.cnn.model import FilterShape
+from nnbuild.cnn.core.model import FilterShape
+from nnbuild.cnn.filters.factor import chain_depth, common_factor, factor
 from nnbuild.core.layer import Floats, Integers
 
 Layout = Literal["single", "common", "concat", "depthwise", "delay"]

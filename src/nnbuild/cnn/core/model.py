@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnbuild.cnn.ridge import Ridge, Scaling
-from nnbuild.cnn.windows import HeldOut, sliding
+from nnbuild.cnn.core.ridge import Ridge, Scaling
+from nnbuild.cnn.core.windows import HeldOut, sliding
 from nnbuild.core.errors import InputError
 from nnbuild.core.fence import Fence
 from nnbuild.core.layer import Floats
-from nnbuild.core.network import Network, finite_batch
+from nnbuild.core.network import finite_batch
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
 
 FilterShape = tuple[int, int, int]
@@ -53,6 +53,7 @@ class CNN:
     audit, and play no part in a run.
     """
 
+    kind: ClassVar = "cnn"
     channels: int
     length: int
     scaling: Scaling
@@ -118,7 +119,7 @@ class CNN:
 
     def run(self, batch: Floats, dtype: NumberFormat | None = None) -> Floats:
         """As a call on finite (points, inputs), but with no warning."""
-        from nnbuild.cnn.run import run
+        from nnbuild.cnn.core.run import run
 
         signals = self.scaling.inward(batch).reshape(-1, self.channels, self.length)
         return np.column_stack([run(net, signals.astype(dtype or self.dtype)) for net in self.nets])
@@ -136,7 +137,3 @@ class CNN:
             f"<CNN {self.channels}x{self.length} -> {self.outputs}: depth {self.depth}, "
             f"{self.neurons:,} neurons, {self.params:,} params>"
         )
-
-
-Model: TypeAlias = Network | CNN
-"""Whatever a source can give."""

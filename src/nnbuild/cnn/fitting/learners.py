@@ -12,10 +12,10 @@ from itertools import islice
 import numpy as np
 from numpy.random import Generator
 
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.ridge import Fit, Ridge
-from nnbuild.cnn.search import Function, peaks, probes, spokes
-from nnbuild.cnn.squares import Samples, Solution, flattened
+from nnbuild.cnn.core.ridge import Fit, Ridge
+from nnbuild.cnn.core.search import Function, peaks, probes, spokes
+from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.fitting.squares import Samples, Solution, flattened
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats
 
@@ -90,7 +90,7 @@ class Learner(ABC):
         self.latest = self._trained(plan, goal) if plan else Fit(self._fitted(units, goal))
 
     def _trained(self, plan: Plan, goal: float) -> Fit:
-        from nnbuild.cnn.train import train
+        from nnbuild.cnn.fitting.train import train
 
         back = np.linalg.inv(self.basis).astype(np.float64)
         watch, samples = Watch(self._rms, goal), self.samples

@@ -11,9 +11,9 @@ from itertools import count
 import numpy as np
 from scipy.optimize import minimize
 
-from nnbuild.cnn.layouts import Plan
-from nnbuild.cnn.ridge import Fit, Ridge
-from nnbuild.cnn.squares import Samples
+from nnbuild.cnn.core.ridge import Fit, Ridge
+from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.fitting.squares import Samples
 from nnbuild.core.layer import Floats
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from nnbuild.cnn.ridge import Ridge, Scaling
+from nnbuild.cnn.core.ridge import Ridge, Scaling
 from nnbuild.core.errors import InputError, brief
 from nnbuild.core.formula.expression import Expr
 from nnbuild.core.formula.floats import sample

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from nnbuild.cnn import roots as polynomial
-from nnbuild.cnn.roots import Roots
+from nnbuild.cnn.filters import roots as polynomial
+from nnbuild.cnn.filters.roots import Roots
 from nnbuild.core.layer import Floats
 
 ACCURACY = 1e-10

@@ -1,0 +1,1 @@
+"""From a ridge function to short filters, and back."""

@@ -1,0 +1,1 @@
+"""Fitting a ridge function to a formula or to samples."""

@@ -1,0 +1,1 @@
+"""Recordings: reading one, splitting it, and finding its held-out rows again."""

@@ -1,0 +1,160 @@
+"""Whether a file keeps a guarantee, for any kind of model, and the refusal if it does not."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from nnbuild.core.digits import above, below, rounded
+from nnbuild.core.errors import InputError, brief
+from nnbuild.core.formula.expression import Expr, is_constant, number
+from nnbuild.core.report import ClaimResult, Report
+from nnbuild.core.standing import Finding
+from nnbuild.files.candidates import BrokenError
+from nnbuild.files.guarantee import Guarantee
+from nnbuild.proof import SAFETY, Band, Gaps, Judge, describe_point, float_at
+from nnbuild.tasks.check.base import Audit
+from nnbuild.tasks.check.values import upper_float
+
+_ROUNDED_UP = 1 + 1e-15
+"""A few last bits of float64, for the rounding of a sum of two shares."""
+
+
+def passed(audit: Audit) -> Report:
+    """Refuses a source that fails a claim of its own."""
+    report = audit.report()
+    if audit.was_cut_short:
+        raise audit.clock.time_up()
+    require_sound(report.claims, audit.settings.names)
+    return report
+
+
+def require_sound(claims: Iterable[ClaimResult], names: Sequence[str]) -> None:
+    for claim in claims:
+        if claim.verdict == "fails":
+            where = (
+                f" at {brief(describe_point(names, claim.witness), 60)}" if claim.witness else ""
+            )
+            raise InputError(
+                f"not exported, as it fails its own claim '{claim.id}'{where}; see nnbuild check"
+            )
+
+
+def left_open(claims: Sequence[ClaimResult]) -> list[str]:
+    """Those that are undecided for the exact network. The file's own runs are judged in their turn."""
+    return [claim.id for claim in claims if claim.verdict == "undecided" and not claim.runs]
+
+
+def sampled_stray(judge: Judge) -> float:
+    if not math.isfinite(stray := judge.runs.worst):
+        raise BrokenError(f"a run overflows {judge.runs.runtime.dtype}")
+    return stray
+
+
+def require_kept(
+    judge: Judge, guarantee: Guarantee, stray: float, residuals: Sequence[Expr] = ()
+) -> dict[str, Finding]:
+    """Raises `BrokenError` unless each part of the guarantee is kept."""
+    assert guarantee.tol
+    bands, findings = judge.bands(guarantee, residuals), {}
+    last_bits = judge.runs.last_bits * judge.runs.scale
+    if is_constant(guarantee.tol) and stray > 2 * float_at(guarantee.tol) + last_bits:
+        # No proof could help, and one of a network that rounding has spoilt may never end.
+        error = judge.runs.share_seen(bands["tol"], next(zip(*judge.box))) * float_at(guarantee.tol)
+        needed = SAFETY * stray + (error if math.isfinite(error) else 0.0)
+        raise BrokenError(_against(judge, guarantee, stray), needed)
+    for id, band in bands.items():
+        findings[id] = finding = judge.decide(band, None)
+        if finding.outcome == "holds" and guarantee.runs == "proved" and finding.runs != "proved":
+            findings[id] = finding = judge.decide(band, "proved")
+            if finding.outcome != "holds":
+                cause = f"its runs in {judge.runs.runtime.dtype} can be sampled, but not proved"
+                raise BrokenError(cause, _needed(judge, band, judge.runs.gaps), is_sampled=True)
+        if finding.outcome != "holds":
+            raise _not_kept(judge, guarantee, stray, band, finding)
+    return findings
+
+
+def _not_kept(
+    judge: Judge, guarantee: Guarantee, stray: float, band: Band, finding: Finding
+) -> BrokenError:
+    if not finding.runs:
+        broken = _breach(judge, guarantee, band, finding, "breaks")
+        return BrokenError(str(broken), broken.needed and broken.needed + SAFETY * stray)
+    if not band.both_ways:
+        return BrokenError(f"{_moved(judge, stray)}, which may take it off its side")
+    cause, error = _against(judge, guarantee, stray), _needed(judge, band, None) or 0.0
+    if is_constant(band.ceiling) and stray < float_at(band.ceiling):
+        cause += f" of which the network itself uses {below(error)}"
+    return BrokenError(cause, error + SAFETY * stray)
+
+
+def _moved(judge: Judge, stray: float) -> str:
+    return f"rounding moves a run in {judge.runs.runtime.dtype} by {rounded(stray, 2)}"
+
+
+def _against(judge: Judge, guarantee: Guarantee, stray: float) -> str:
+    return f"{_moved(judge, stray)}, against a guarantee of {brief(guarantee.tol_text)}"
+
+
+def require_room(judge: Judge, guarantee: Guarantee, gaps: Gaps) -> Gaps:
+    for band in judge.bands(guarantee).values() if gaps.bounds.any() else ():
+        if (finding := judge.room_for(band, gaps, patient=True)).outcome != "holds":
+            raise _breach(judge, guarantee, band, finding, "leaves rounding no room in", gaps)
+    return gaps
+
+
+def _breach(
+    judge: Judge,
+    guarantee: Guarantee,
+    band: Band,
+    found: Finding,
+    does: str,
+    gaps: Gaps | None = None,
+) -> BrokenError:
+    asked = f"its tol of {brief(guarantee.tol_text)}" if band.both_ways else "its side"
+    where = brief(describe_point(guarantee.names, found.witness or judge.closest(band).witness), 60)
+    cause = f"it {does} {asked} at {where}"
+    if found.outcome == "undecided":
+        cause = f"{asked} could not be proved (more --timeout may help)"
+    return BrokenError(f"in {judge.runs.runtime.dtype} {cause}", _needed(judge, band, gaps))
+
+
+def _needed(judge: Judge, band: Band, gaps: Gaps | None) -> float | None:
+    """A proved bound on the error of anything within those gaps of the network."""
+    error = upper_float(judge.largest_size(band)) if band.both_ways else None
+    if error is None or gaps is None or not gaps.bounds.any():
+        return error
+    return float(np.nextafter(error + gaps.bounds.max(), np.inf))
+
+
+def error_in_words(judge: Judge, guarantee: Guarantee, gaps: Gaps | None = None) -> str:
+    """For a guarantee that is kept. Where its tol varies, only a share of that says anything."""
+    band = judge.bands(guarantee)["tol"]
+    if is_constant(band.ceiling):
+        return f"with an error of at most {above(_needed(judge, band, gaps))}"
+    share = judge.share_used(band, Finding("holds")) or 0.0
+    share += judge.share_taken(gaps, band.ceiling) * _ROUNDED_UP if gaps else 0.0
+    return f"with an error of at most {above(100 * min(share, 1.0), 3)}% of its tol"
+
+
+def refusal(broken: BrokenError, remedies: Iterable[str]) -> InputError:
+    found = ", or ".join(remedies)
+    return InputError(f"not exported: {broken}" + f"; what works: {found}" * bool(found))
+
+
+def looser_tol(broken: BrokenError, attempt: Callable[[Expr], object]) -> Iterator[str]:
+    for factor in (1.1, 2, 10) if broken.needed else ():
+        tol = above(factor * (broken.needed or 0), 2)
+        if tol != "inf" and works(attempt, number(Fraction(tol))):
+            yield f"--tol {tol}"
+            return
+
+
+def works(attempt: Callable[..., object], *arguments: object) -> bool:
+    try:
+        attempt(*arguments)
+    except (BrokenError, InputError):
+        return False
+    return True

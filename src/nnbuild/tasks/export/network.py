@@ -1,0 +1,138 @@
+"""The export of a network: the first form whose runs are proved, or else one that is sampled."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from nnbuild.core.errors import InputError, brief
+from nnbuild.core.number_formats import FLOAT64, NumberFormat
+from nnbuild.core.standing import Standing
+from nnbuild.files.candidates import BrokenError, Candidate, Ordered
+from nnbuild.files.job import Job
+from nnbuild.files.pieces import AnchoredTable
+from nnbuild.make.nodes.approx import Approx
+from nnbuild.make.nodes.node import Node
+from nnbuild.spec.source import Source
+from nnbuild.tasks.export.exporter import FORMATS, Exporter, Layout, Prepared
+from nnbuild.tasks.export.keeping import looser_tol, refusal, works
+from nnbuild.tasks.export.promise import Chosen, Forms, Promise
+from nnbuild.tasks.export.variants import variants
+
+_LARGER_Q = (2.5, 3, 4)
+"""A larger q shrinks the terms that must cancel."""
+
+
+class NetworkExporter(Exporter):
+    def prepared(self, path: Path, dtype: NumberFormat | None, layout: Layout | None) -> Prepared:
+        source = self.source
+        _require_possible(source, path)
+        writer = import_module(f"nnbuild.files.{FORMATS[path.suffix.lower()].module}")
+        forms = self._preferred(writer.CANDIDATES)
+        if layout and not (forms := [form for form in writer.CANDIDATES if form.layout == layout]):
+            raise InputError(f"a {path.suffix} file has no layout '{brief(layout)}'")
+        try:
+            candidate, guarantee, evidence, undecided = self._chosen(forms, dtype)
+        except BrokenError as broken:
+            raise refusal(broken, self._remedies(forms, dtype, broken)) from None
+        asked = source.tree.request.tails if isinstance(source.tree, Approx) else "tame"
+        tails = "tame" if asked == "any" else asked  # they cost a table nothing
+        job = Job(source.name, path, candidate, guarantee, evidence, self.clock, tails)
+        files = writer.files(job)
+        lines = [("guarantee", guarantee.describe()), *evidence.lines]
+        is_sampled = bool(guarantee.tol) and evidence.runs is not Standing.PROVED
+        return Prepared(files, candidate.dtype, lines, undecided, is_sampled)
+
+    @cached_property
+    def _promise(self) -> Promise:
+        return Promise.audited(self.source, self.clock)
+
+    def _preferred(self, forms: Forms) -> Forms:
+        """Only the last is the network everywhere, and only one from `approx` need not be."""
+        return forms if isinstance(self.source.tree, Approx) else forms[-1:]
+
+    def _chosen(self, forms: Forms, dtype: NumberFormat | None) -> Chosen:
+        """Raises `BrokenError` if no file keeps the guarantee."""
+        try:
+            chosen = self._promise.kept(forms, dtype)
+        except (BrokenError, InputError):
+            if compiled := self._compiled_for_the_file(self.source, forms, dtype):
+                return compiled
+            raise
+        if chosen.evidence.runs is Standing.PROVED or not chosen.guarantee.tol:
+            return chosen
+        return self._compiled_for_the_file(self.source, forms, dtype) or chosen
+
+    def _compiled_for_the_file(
+        self, source: Source, forms: Forms, dtype: NumberFormat | None
+    ) -> Chosen | None:
+        if source.loaded or not isinstance(source.tree, Approx):
+            return None
+        request = source.tree.request
+        dtype = dtype or request.dtype
+        for change, variant in variants(request, dtype, as_table=forms[0].layout == "pieces"):
+            with suppress(BrokenError, InputError):
+                network = Approx(variant).build().require_finite()
+                chosen = Promise(network, source.settings, self.clock).kept(forms, dtype)
+                if chosen.evidence.runs is Standing.PROVED and chosen.candidate.dtype == dtype:
+                    chosen.evidence.lines.append(("compiled", f"for this file, with {change}"))
+                    return chosen
+        return None
+
+    def _remedies(
+        self, forms: Forms, dtype: NumberFormat | None, broken: BrokenError
+    ) -> Iterator[str]:
+        """What would work in place of an export that is refused. Each is tried before it is named."""
+        kept, in_c = self._promise.kept, self._preferred([AnchoredTable, Ordered])
+        if (dtype or self._promise.dtype) != FLOAT64 and works(kept, forms, FLOAT64):
+            yield "--dtype float64"
+        if [*forms] == [Candidate] and works(kept, in_c, dtype):
+            yield "a .c file"
+        if [*forms] == [Ordered] and works(kept, [AnchoredTable], dtype):
+            yield "--layout pieces"
+        yield from self._remedies_in_the_spec(forms, dtype)
+        yield from looser_tol(broken, lambda tol: kept(forms, dtype, tol))
+        if broken.is_sampled:
+            yield "--runs sampled"
+
+    def _remedies_in_the_spec(self, forms: Forms, dtype: NumberFormat | None) -> Iterator[str]:
+        source, tree = self.source, self.source.tree
+
+        def kept_by(node: Node) -> Chosen:
+            other = source.rebuilt(node)
+            if isinstance(node, Approx):  # it claims nothing but its contract
+                return Promise(other.network, other.settings, self.clock).kept(forms, dtype)
+            return Promise.audited(other, self.clock).kept(forms, dtype)
+
+        if isinstance(tree, Approx) and source.loaded:
+            spec = source.rebuilt(tree)
+            if works(kept_by, tree) or self._compiled_for_the_file(spec, forms, dtype):
+                yield "exporting its spec, which is then compiled for the file"
+        elif isinstance(tree, Approx):
+            is_other = dtype != self._promise.dtype
+            if dtype and is_other and works(kept_by, Approx(replace(tree.request, dtype=dtype))):
+                yield f"dtype: {dtype} in the spec"
+        elif tree and not source.loaded:
+            for q in _LARGER_Q:
+                changes: dict[str, Any] = {"q": float(q)}
+                if q > getattr(tree, "q", math.inf) and works(kept_by, replace(tree, **changes)):
+                    yield f"q: {q} in the spec"
+                    return
+
+
+def _require_possible(source: Source, path: Path) -> None:
+    if (suffix := path.suffix.lower()) == ".c":
+        from nnbuild.files.c.writer import require_name
+
+        require_name(path)
+    if suffix == ".csv" and (inputs := source.outline.inputs) != 1:
+        raise InputError(f"a table of knots needs one input, and this network has {inputs}")
+    if (most := FORMATS[suffix].max_params) and (params := source.shape.params) > most:
+        raise InputError(
+            f"too large for {suffix}, which stores zeros too: {params:,} params, where the limit "
+            f"is {most:,}; a .c file stores none"
+        )
