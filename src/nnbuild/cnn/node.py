@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from nnbuild.cnn.request import Request
 from nnbuild.core.errors import brief
 from nnbuild.core.formula.expression import Expr, substitute, text
 from nnbuild.make.nodes.node import Estimate, Node
 from nnbuild.make.nodes.shape import Shape, layered
+
+if TYPE_CHECKING:  # every spec imports this module, and few need the rest of the CNN
+    from nnbuild.cnn.request import Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +19,7 @@ class Cnn(Node):
     """It makes a `CNN`, not a `Network`, and `CnnAudit` has its claims."""
 
     key = "cnn"
-    request: Request
+    request: "Request"
 
     def measure(self) -> Shape:
         return layered(self.request.inputs, [], self.request.outputs)

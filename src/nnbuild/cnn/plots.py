@@ -76,7 +76,7 @@ class _CnnOutput(error.Output):
     """A run is dear, so only the worst output is drawn, from as many even samples as can be paid for."""
 
     audit: CnnAudit
-    noun, scouted = "CNN", (32, 5)
+    noun, caveat, scouted = "CNN", ", before a run's rounding", (32, 5)
     _last = np.empty(0), np.empty(0)
     """Points and their values, as the error is wanted where the values just were."""
 

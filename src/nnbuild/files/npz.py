@@ -168,12 +168,9 @@ def _dense_layers(arrays: Arrays) -> list[Layer]:
     for number in range(min(1, *numbers), max(numbers) + 1):
         weights = arrays.get(names.get(("w", number), f"W{number}"), "fiub")
         bias = arrays.get(names.get(("b", number), f"b{number}"), "fiub")
+        bias = bias.ravel() if bias.size == max(bias.shape, default=1) else bias
         with located(f"{arrays.archive.filename}: W{number}"):
-            layers.append(
-                Layer.from_dense(
-                    weights, bias.ravel() if bias.size == max(bias.shape, default=1) else bias
-                )
-            )
+            layers.append(Layer.from_dense(weights, bias))
     return layers
 
 

@@ -19,6 +19,8 @@ from nnbuild.proof import SAFETY, Extent, Point, Prover
 CANDIDATES = (Candidate,)
 _MARGINS = (5e-2, 1e-3)
 """How far a threshold lies from the extreme, as a share of the output's range."""
+_RESOLVED = 1e-5
+"""The least margin, by the output's size. Verifiers hold a threshold in float32, to about 1e-7."""
 _MAX_OUTPUTS = 16
 
 
@@ -47,7 +49,9 @@ def _queries(job: Job) -> Iterator[_Query]:
             raise InputError(f"no range was proved for output {output + 1}; raise --timeout")
         reached = [nearest(side.attained) for side in sides]
         # Far enough out that neither a run's rounding nor that of the threshold changes an answer.
-        least = max(2 * SAFETY * job.evidence.stray, 1e-5 * max(map(abs, reached))) or 1e-3
+        least = max(2 * SAFETY * job.evidence.stray, _RESOLVED * max(map(abs, reached))) or min(
+            _MARGINS
+        )
         for margin in dict.fromkeys(max(share * sum(reached), least) for share in _MARGINS):
             for sign, relation, side in zip((1, -1), (">=", "<="), sides):
                 beyond = above(float_above(side.bound + exact(margin)), 8)

@@ -66,10 +66,9 @@ def read_document(text: str, name: str, *, numbered: bool) -> Any:
         if error.problem_mark and "cannot start any token" in cause:
             line = "".join(text.splitlines()[error.problem_mark.line :][:1])
             found = line[error.problem_mark.column :][:1]
+            is_tab = found == "\t"
             cause = (
-                "indent with spaces, not tabs"
-                if found == "\t"
-                else f"nothing can start with {found!r}"
+                "indent with spaces, not tabs" if is_tab else f"nothing can start with {found!r}"
             )
         raise InputError(f"not valid YAML: {cause}", reader.place(mark)) from None
     except (yaml.YAMLError, UnicodeError):
@@ -116,11 +115,8 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
     # A number that a float cannot spell again stays text, so that a tolerance keeps every digit.
     value = float(event.value)
     plain = len(event.value) < 16 and 1e-300 < abs(value) < 1e300
-    return (
-        value
-        if plain or (math.isfinite(value) and Fraction(repr(value)) == Fraction(event.value))
-        else event.value
-    )
+    is_exact = plain or (math.isfinite(value) and Fraction(repr(value)) == Fraction(event.value))
+    return value if is_exact else event.value
 
 
 class _Reader:

@@ -84,11 +84,9 @@ class TreeReader:
         for name, field in keys.items():
             if name in given:
                 with located(place_of(value, given[name])):
-                    item = value[given[name]]
+                    item, is_node = value[given[name]], field.type is Node
                     arguments[name] = (
-                        self._nested(item)
-                        if field.type is Node
-                        else convert(item, field.type, name)
+                        self._nested(item) if is_node else convert(item, field.type, name)
                     )
             elif field.default is MISSING:
                 raise InputError(f"{kind.key} needs the key '{name}'")

@@ -61,19 +61,13 @@ def given_keys(
 
 
 def convert(value: Any, kind: Any, key: str) -> Any:
-    """A value as one of the types in `constructions.keys`. Text is read as a constant formula."""
+    """A value as one of the types in `make.nodes.keys`. Text is read as a constant formula."""
     refusal = f"{key} must be {get_args(kind)[-1].description}, not "
     try:
         converted = msgspec.convert(_numbers(value), kind)
     except (msgspec.ValidationError, InputError):
-        shown = (
-            "empty"
-            if value is None
-            else f"'{brief(value)}'"
-            if isinstance(value, str)
-            else brief(value)
-        )
-        raise InputError(refusal + shown) from None
+        shown = f"'{brief(value)}'" if isinstance(value, str) else brief(value)
+        raise InputError(refusal + ("empty" if value is None else shown)) from None
     if isinstance(converted, int) and converted > sys.float_info.max:
         raise InputError(f"{key} is too large: {brief(value)}")
     return converted

@@ -96,10 +96,8 @@ def _subject(found: Report) -> Iterator[tuple[str, str]]:
     if len(sides) > 8 and len(set(sides)) == 1:
         yield "domain", f"{sides[0]} for each of {len(sides)} inputs"
     else:
-        yield (
-            "domain",
-            brief(", ".join(f"{name} in {side}" for name, side in zip(found.inputs, sides)), 400),
-        )
+        named = (f"{name} in {side}" for name, side in zip(found.inputs, sides))
+        yield "domain", brief(", ".join(named), 400)
 
 
 def _findings(found: Report) -> Iterator[tuple[str, str | Text]]:
@@ -181,11 +179,10 @@ def _figure(figure: Figure) -> str:
 def _verdicts(found: Report) -> Iterator[tuple[str, str]]:
     for claim in found.claims:
         where = f" at {_point(found, claim.witness)}" if claim.witness else ""
+        closest = f"; it is closest{where}" * bool(where)
         said = {
             "fails": f"{claim.id} is refuted{where}",
-            "undecided": f"{claim.id} is neither proved nor refuted; it is closest{where}"
-            if where
-            else f"{claim.id} is neither proved nor refuted",
+            "undecided": f"{claim.id} is neither proved nor refuted{closest}",
             "erratum": f"{claim.id}: the network is right, and the chapter's claim is not{where}",
         }.get(claim.verdict)
         if said:
@@ -193,10 +190,8 @@ def _verdicts(found: Report) -> Iterator[tuple[str, str]]:
         elif claim.note and claim.relation != ">=":
             yield "note", f"{claim.id}: {claim.note}"
         if claim.target:
-            yield (
-                "about",
-                f"{claim.id} is about {claim.target}, and the sup error about {_target(found)}",
-            )
+            own = f"{claim.id} is about {claim.target}"
+            yield "about", f"{own}, and the sup error about {_target(found)}"
 
 
 def _remarks(found: Report) -> Iterator[tuple[str, str]]:
@@ -209,10 +204,8 @@ def _remarks(found: Report) -> Iterator[tuple[str, str]]:
     if any(claim.pointwise and claim.share is None for claim in found.claims):
         yield "*", "varies with the input: tried everywhere, shown at its largest corner"
     if allowance := max((claim.allowance for claim in found.claims), default=0.0):
-        yield (
-            "allowed",
-            f"1e-8 of each theory bound, plus {above(allowance, 2)} for rounded weights",
-        )
+        for_weights = f"plus {above(allowance, 2)} for rounded weights"
+        yield "allowed", f"1e-8 of each theory bound, {for_weights}"
     for note in found.notes:
         yield "warning", note
 

@@ -26,10 +26,8 @@ def exact_claim(outputs: Sequence[Output], apart: Sequence[Extreme]) -> ClaimRes
     """`apart` has each output's distance from its ridge function on the CNN's own box."""
 
     def tried(output: Output, found: Extreme) -> _Tried:
-        measured, least = (
-            above(output.distance, output.size),
-            found.attained / Fraction(output.size),
-        )
+        measured = above(output.distance, output.size)
+        least = found.attained / Fraction(output.size)
         if least > EXACT_WITHIN:
             refuted = Finding("fails", found.witness, "measured is the value there")
             return refuted, float_below(least), EXACT_WITHIN

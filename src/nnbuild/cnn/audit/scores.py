@@ -59,10 +59,8 @@ def curve(cnn: CNN, request: Request, last: float | None) -> ErrorCurve | None:
     parts = _windows(cnn, request)
 
     def sup_error(ridge: Ridge, formula: Expr) -> float:
-        f, fit = (
-            target_on(formula, cnn.scaling, request.names),
-            cnn.scaling.normalise(ridge).rounded(),
-        )
+        f = target_on(formula, cnn.scaling, request.names)
+        fit = cnn.scaling.normalise(ridge).rounded()
         worst = peaks(lambda z: np.abs(fit(z) - f(z)), fit, np.random.default_rng(0), 3)[:1]
         return float(np.abs(fit(worst) - f(worst))[0])
 

@@ -21,6 +21,11 @@ from nnbuild.make.nodes.shape import Shape, layered
 if TYPE_CHECKING:
     from nnbuild.make.approx.attempt import Compiled
 
+_ROUNDED_ENDS = 1e-9
+"""An input's range is worked out in floats, so it may pass the domain by this share of a side."""
+_BETWEEN_SAMPLES = 1.05
+"""The formula may be steeper than at any sample. This is a guess, so the bound is tried as a claim."""
+
 
 @dataclass(frozen=True, eq=False)
 class Approx(Node):
@@ -65,11 +70,11 @@ class Approx(Node):
         return iter(())
 
     def _covers(self, inputs: Sequence[Estimate]) -> bool:
-        sides = zip(inputs, self.request.box)
-        return all(
-            lo - x.error - 1e-9 * (hi - lo) <= x.lo <= x.hi <= hi + x.error + 1e-9 * (hi - lo)
-            for x, (lo, hi) in sides
-        )
+        for x, (lo, hi) in zip(inputs, self.request.box):
+            room = x.error + _ROUNDED_ENDS * (hi - lo)
+            if not lo - room <= x.lo <= x.hi <= hi + room:
+                return False
+        return True
 
     def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
         """From sampled ranges and slopes. Like any theory bound, it is a claim that gets tried."""
@@ -85,7 +90,7 @@ class Approx(Node):
                 np.clip(points + np.eye(len(lo))[axis] * sign * (x.error + x.allowance), lo, hi)
                 for sign in (1, -1)
             )
-            error += 1.05 * np.max(
+            error += _BETWEEN_SAMPLES * np.max(
                 [np.abs(sample(request.targets, each) - values) for each in moved], axis=(0, 1)
             )
         rows = zip(values.min(axis=0).tolist(), values.max(axis=0).tolist(), error.tolist())

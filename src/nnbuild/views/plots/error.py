@@ -99,7 +99,8 @@ class _Bound(NamedTuple):
 class Output(ABC):
     """One output, seen along lines and planes through its witness, or else through the centre."""
 
-    noun = "network"
+    noun, caveat = "network", ""
+    """The caveat follows the proved bound, if the curve is a run and not the exact error."""
     scouted = 64, 48
     """How many inputs are tried for a lively slice, and at how many points each."""
 
@@ -232,7 +233,7 @@ class Output(ABC):
         if (upper := self.error.upper) is None:
             yield _Bound("proved", "no upper bound is proved", np.nan, np.nan)
         else:
-            yield _Bound("proved", f"proved: |error| ≤ {above(upper)}", -upper, upper)
+            yield _Bound("proved", f"proved: |error| ≤ {above(upper)}{self.caveat}", -upper, upper)
         if np.isfinite(theory := on_the_line(self.theory)).any():
             lo, hi = ends(theory)
             label = f"theory's bound {'up to ' * (lo < hi)}{above(hi)}"
