@@ -16,19 +16,20 @@ from tests.proof import (
     test_enclosures,
     test_soundness,
     test_soundness_compiled,
+    test_soundness_graphs,
     test_soundness_specs,
     test_soundness_verdicts,
 )
 
 _MODULES = (test_soundness, test_enclosures, test_soundness_compiled, test_soundness_specs)
-_MODULES += (test_soundness_verdicts,)
+_MODULES += (test_soundness_verdicts, test_soundness_graphs)
 TRIALS = {name: trial for module in _MODULES for name, trial in module.TRIALS.items()}
 SLOW = 10.0
 TURNS = {
-    200: "formula graph",
+    200: "formula graph unit-boxes units",
     120: "sparse-1 folds-1 rounding",
     80: "smooth tree layers",
-    50: "dense-1 table theory",
+    50: "dense-1 table theory skips",
     25: "sparse-2 folds-2 chapter many-inputs compiled-1 built",
     15: "nested compiled-2 any-formula",
     6: "lookalike deep cnn",

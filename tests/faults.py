@@ -27,6 +27,7 @@ RUNS, JUDGE, UNKNOWN = (
     "proof/test_unknown_operations.py",
 )
 ONNX, WRITTEN, EXPORTS = "files/test_onnx.py", "files/test_written_steps.py", "tasks/test_export.py"
+UNITS = "proof/test_soundness_graphs.py"
 TAYLOR = "proof/test_enclosures.py::test_taylor_coefficients_hold_all_over_an_interval"
 BALLS = "proof/test_enclosures.py::test_balls_hold_the_range"
 VAST = "proof/test_soundness.py::test_an_output_far_beyond_float64_is_not_said_to_meet_a_tol"
@@ -151,7 +152,6 @@ TABLE = {
         ("half-the-dip", "2 * min(-lo, hi)", "min(-lo, hi)"),
     ],
     ("proof/rules/formulas.py", GRAPHS): [
-        ("division-unchecked", ', "reciprocal": "nonzero"', ""),
         ("power-unchecked", 'self._require(base, "nonnegative" if lo > 0 else "positive")', "pass"),
         ("doubt-ignored", "if not satisfies(value, condition):", "if doubt and doubt[1]:"),
         ("base-raised-freely", "(-miss, ZERO), (base, power)", "(ZERO, ZERO), (base, power)"),
@@ -291,7 +291,7 @@ TABLE = {
         ("nothing-dropped", "if value == neutral or", "if True or"),
     ],
     ("files/tracing.py", WRITTEN): [
-        ("folded-layers-run", "steps=plain if is_plain else steps", "steps=plain"),
+        ("folded-layers-run", "written=own if is_alike else steps", "written=own"),
         ("two-biases-merged", "if step.layer.bias.any() else step", "if False else step"),
         ("cast-lost", "if dtype.unit >= self.dtype.unit:", "if True:"),
         ("widest-type", "return max(dtypes, key", "return min(dtypes, key"),
@@ -301,8 +301,6 @@ TABLE = {
         ("sums-rounded", "_to_rational(values[left]) + _to_rational(values[left + 1])",
          "values[left] + values[left + 1]"),
         ("reciprocal-rounded", "1 / self.rational(values)", "1 / values"),
-        ("rounding-forgotten", "values[weight], bias, unrounded)", "values[weight], bias, {})"),
-        ("inputs-never-negative", "if self.depth == 0:", "if False:"),
         ("crossed-limits", "lows = np.minimum(lows, highs)", "pass"),
         ("far-constant-subtracted", "lead.scale(1 - 2 * swapped)", "lead"),
     ],
@@ -355,6 +353,34 @@ TABLE = {
     ],
     ("files/candidates.py", RUNS): [
         ("run-taken-as-exact", "return self.apart.in_a_run if", "return self.apart.exactly if"),
+    ],
+    ("core/operations.py", GRAPHS): [
+        ("division-unchecked", '"reciprocal": "nonzero", ', ""),
+    ],
+    ("core/builder.py", "core/test_graphs.py"): [
+        ("rounding-forgotten", "bias, unrounded | more)", "bias, {})"),
+        ("inputs-never-negative", "(1.0,) if at else (1.0, -1.0)", "(1.0,)"),
+        ("linear-never-negative", "(1.0,) if step.operation == RELU else (1.0, -1.0)", "(1.0,)"),
+    ],
+    ("core/program.py", "run/test_operations.py"): [
+        ("twins-of-two-kinds", "self._known[operation]", "self._known[RELU]"),
+    ],
+    ("proof/rules/activations.py", UNITS): [
+        ("error-lost", "row[_ERROR + k] + EPS * abs(value)", "0.0"),
+        ("cell-has-no-width", "(shares * sizes)[:, k + 1 :].sum(axis=1) + error", "error"),
+        ("last-cell-left-out", "np.uint64(_cell(x[1]) + 1)", "np.uint64(_cell(x[0]) + 1)"),
+        ("kink-ignored", "if algebra.has_kink:", "if False:"),
+    ],
+    ("proof/rules/enclose.py", UNITS): [
+        ("round-is-exact", "up(radius + 0.5)", "up(radius + 0.25)"),
+    ],
+    ("proof/rules/units.py", UNITS): [
+        ("spans-lost", "if lo < hi:", "if False:"),
+    ],
+    ("proof/engines/definedness.py", UNITS): [
+        ("zero-is-positive", 'needs != "nonnegative", cause', "False, cause"),
+        ("negative-weights-ignored", "layer.weights > 0", "layer.weights != 0"),
+        ("growth-unchecked", "if not _TAME.issuperset(network.curves):", "if False:"),
     ],
     ("cnn/recover.py", VERDICTS): [
         ("truncation-lost", ">> shift) + inputs + 3", ">> shift) + 1"),

@@ -208,8 +208,10 @@ def test_each_rounding_of_a_step_is_sampled_and_bounded(save, name):
     net = nnbuild.load(path := save(model(nodes, ["n", 1], constants)))
     real, (exact,) = next(onnxruntime_runs(path, np.array([[x]]))).item(), run_exactly(net, [x])
     order = "blas" if name == "overflow times zero" else "listed"
-    assert np.array_equal(run_steps(net.steps, np.array([[x]]), order).item(), real, equal_nan=True)
-    bound = step_bounds(net.steps, ((x, x),)).item()
+    assert np.array_equal(
+        run_steps(net.written, np.array([[x]]), order).item(), real, equal_nan=True
+    )
+    bound = step_bounds(net.written, ((x, x),)).item()
     assert 0 < abs(Fraction(real) - exact) <= bound if np.isfinite(real) else bound == np.inf
 
 
@@ -225,14 +227,14 @@ def test_every_addition_of_a_long_sum_is_counted(save):
     weights = {"w": np.array([[1.0]] + [[HALF_A_BIT]] * 200, np.float32), "c": 1.5}
     net = nnbuild.load(save(model(["a = MatMul x w", "y = Mul a c"], [1, 201], weights)))
     lost = run_exactly(net, [1.0] * 201)[0] - Fraction(
-        run_steps(net.steps, np.ones((1, 201))).item()
+        run_steps(net.written, np.ones((1, 201))).item()
     )
-    assert 299 * HALF_A_BIT < lost <= step_bounds(net.steps, ((1.0, 1.0),) * 201).item()
+    assert 299 * HALF_A_BIT < lost <= step_bounds(net.written, ((1.0, 1.0),) * 201).item()
 
 
 def test_a_quotient_rounds_where_its_input_does_not(save):
     net = nnbuild.load(save(model(["y = Div x c"], [1], {"c": 3.0}, dtype=np.float64)))
-    assert abs(Fraction(1 / 3) - Fraction(1, 3)) <= step_bounds(net.steps, ((1.0, 1.0),)).item()
+    assert abs(Fraction(1 / 3) - Fraction(1, 3)) <= step_bounds(net.written, ((1.0, 1.0),)).item()
 
 
 def test_a_few_lucky_orders_at_the_one_point_that_matters_are_not_believed(save):

@@ -3,7 +3,7 @@ import pytest
 
 from nnbuild.core.errors import InputError
 from nnbuild.make import calculus
-from nnbuild.run.sparse import evaluate
+from nnbuild.run.sparse import Evaluator
 
 
 def random_network(rng, *widths):
@@ -70,4 +70,4 @@ def test_bad_points_are_refused(rng, points):
 @pytest.mark.parametrize("widths", [(1, 32, 32, 1), (130, 200, 70, 3)])
 def test_the_dense_and_sparse_kernels_agree_to_the_last_bit(rng, widths, dtype):
     network, points = random_network(rng, *widths), rng.normal(size=(7, widths[0]))
-    assert np.array_equal(network(points, dtype=dtype), evaluate(network.program, points, dtype))
+    assert np.array_equal(network(points, dtype=dtype), Evaluator(network.program, dtype)(points))

@@ -28,7 +28,7 @@ def changed(network, layer, row, column, by):
         weights[row, column] += by
     layers = list(network.layers)
     layers[layer] = Layer.from_dense(weights, bias)
-    return replace(network, layers=tuple(layers))
+    return replace(network, graph=tuple(layers))
 
 
 @pytest.mark.parametrize("case", VALUES, ids=lambda case: str(case["spec"]))

@@ -173,6 +173,9 @@ FUNCTIONS = {
     "softplus": lambda x: mp.log1p(mp.exp(x)),
     "gelu": lambda x: x * mp.erfc(-x / mp.sqrt(2)) / 2,
     "silu": lambda x: x * _sigmoid(x),
+    "elu": lambda x: x if x > 0 else mp.expm1(x),
+    "mish": lambda x: x * mp.tanh(mp.log1p(mp.exp(x))),
+    "gelu_tanh": lambda x: x * _sigmoid(mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)),
 }
 _CALLS = FUNCTIONS | {"min": min, "max": max}
 _OPERATORS = {
@@ -219,6 +222,9 @@ _FLOATS = {name: getattr(np, name) for name in [*FUNCTIONS, "pi", "e"] if hasatt
     "softplus": lambda x: np.logaddexp(0, x),
     "gelu": lambda x: x * special.ndtr(x),
     "silu": lambda x: x * special.expit(x),
+    "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "gelu_tanh": lambda x: x * special.expit(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)),
 }
 
 

@@ -1,11 +1,11 @@
-"""The Network value: frozen sparse layers, and their sizes."""
+"""The Network value: a frozen graph of sparse layers, and its sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,7 +14,8 @@ from nnbuild.core.errors import InputError, brief
 from nnbuild.core.fence import Fence
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.number_formats import FLOAT64, FORMATS, NumberFormat, float_format
-from nnbuild.core.steps import Steps, retyped, steps_of
+from nnbuild.core.operations import DEFINITIONS, LINEAR, MAX, RELU, beyond_relu
+from nnbuild.core.steps import Steps, depths, is_chain, retyped, steps_of
 
 if TYPE_CHECKING:
     from nnbuild.core.program import Program
@@ -49,34 +50,103 @@ def finite_batch(points: ArrayLike, inputs: int) -> Floats:
     return batch
 
 
+def _require_joined(steps: Steps) -> None:
+    widths = [steps[0].layer.inputs, *(step.outputs for step in steps)]
+    for number, (step, (name, exponent)) in enumerate(((x, x.operation) for x in steps), start=1):
+        if name not in DEFINITIONS or name == MAX.name:
+            raise InputError(f"step {number} has the unknown operation '{brief(name)}'")
+        if (name == "power") != bool(exponent % 1 > 0) or (exponent and name != "power"):
+            raise InputError(f"step {number} cannot have the exponent {exponent}")
+        if (
+            not all(a < b for a, b in pairwise((-1, *step.reads, number)))
+            or not 0 < step.layer.inputs == sum(widths[read] for read in step.reads)
+            or not 0 < step.layer.outputs == step.outputs * step.operation.arity
+        ):
+            raise InputError(f"step {number} does not fit the steps that it reads")
+    if steps[-1].operation != LINEAR:
+        raise InputError("the last step must be linear")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """Affine layers with a ReLU after each but the last.
+    """A graph of `steps`, in which each forms sums of earlier values and applies its operation.
 
-    `dtype` is the type that the network runs in. `meta` says what to audit (the keys `spec`,
-    `target` and `domain`, as plain JSON values), never what was found.
+    Most networks are plain: affine `layers` with a ReLU after each but the last. `dtype` is the type
+    that the network runs in. `meta` says what to audit (the keys `spec`, `target` and `domain`, as
+    plain JSON values), never what was found.
     """
 
-    layers: tuple[Layer, ...]
+    graph: tuple[Layer, ...] | Steps
+    """A plain network keeps only its layers."""
     dtype: NumberFormat = FLOAT64
     meta: Mapping[str, Any] = field(default_factory=dict)
-    steps: Steps | None = None
+    written: Steps | None = None
     """For a file that other tools run: the arithmetic that it asks of them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", FORMATS[self.dtype])
-        if not self.layers:
+        if not self.graph:
             raise InputError("a network needs at least one layer")
-        for number, (before, after) in enumerate(pairwise(self.layers), start=1):
+        if not self.is_plain:
+            _require_joined(steps := cast(Steps, self.graph))
+            if is_chain(steps) and all(step.operation == RELU for step in steps[:-1]):
+                object.__setattr__(self, "graph", tuple(step.layer for step in steps))
+            return
+        for number, (before, after) in enumerate(pairwise(self._maps), start=1):
             if before.outputs != after.inputs:
                 raise InputError(
                     f"layer {number} has {before.outputs} outputs, "
                     f"but layer {number + 1} takes {after.inputs} inputs"
                 )
 
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.graph[0], Layer)
+
+    @cached_property
+    def steps(self) -> Steps:
+        if self.is_plain:
+            return steps_of(self._maps, self.dtype)
+        return retyped(cast(Steps, self.graph), self.dtype)
+
+    @property
+    def _maps(self) -> tuple[Layer, ...]:
+        """The layer of each step."""
+        if self.is_plain:
+            return cast(tuple[Layer, ...], self.graph)
+        return tuple(step.layer for step in self.steps)
+
+    @cached_property
+    def curves(self) -> list[str]:
+        """The operations that keep it from being continuous and piecewise linear."""
+        return [] if self.is_plain else beyond_relu(step.operation for step in self.steps)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self.as_plain()._maps
+
+    def as_plain(self) -> "Network":
+        """The same function as plain layers, in which extra neurons carry what skips a layer."""
+        return self if self.is_plain else self._layered.described(self.meta)
+
+    @cached_property
+    def _layered(self) -> "Network":
+        from nnbuild.core.builder import layered
+
+        if self.curves:
+            raise InputError(
+                f"this needs a ReLU network, and it has {', '.join(self.curves)} units"
+            )
+        return Network(layered(self.steps), self.dtype)
+
+    def with_layers(self, change: Callable[[Layer], Layer], dtype: NumberFormat) -> "Network":
+        """The same graph, with that change to the weights of each step."""
+        steps = tuple(replace(step, layer=change(step.layer)) for step in self.steps)
+        return Network(steps, dtype, self.meta)
+
     def require_finite(self) -> "Network":
         """This network, unless a weight is NaN or infinite."""
-        for number, layer in enumerate(self.layers, start=1):
+        for number, layer in enumerate(self._maps, start=1):
             if not (np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all()):
                 raise InputError(f"layer {number} has a weight or bias that is NaN or infinite")
         return self
@@ -89,57 +159,60 @@ class Network:
         return twin
 
     def as_stored(self) -> "Network":
-        """As an .npz file holds it: plain layers of float64 weights, that run in float32 or float64."""
-        if not (self.steps or any(layer.unrounded for layer in self.layers)):
+        """As an .npz file holds it: with float64 weights, to run in float32 or float64."""
+        if not (self.written or any(layer.unrounded for layer in self._maps)):
             return self
-        layers = tuple(replace(layer, unrounded={}) for layer in self.layers)
-        return Network(layers, self.dtype.working, self.meta)
+        return self.with_layers(lambda layer: replace(layer, unrounded={}), self.dtype.working)
 
     @property
     def runs_as_layers(self) -> bool:
-        """Whether its layers are all the arithmetic that there is."""
-        return not self.steps or [step.layer for step in self.steps] == list(self.layers)
+        """Whether its own steps are all the arithmetic that there is."""
+        return not self.written or tuple(step.layer for step in self.written) == self._maps
 
     def steps_in(self, dtype: NumberFormat) -> Steps:
-        if not self.steps:
-            return steps_of(self.layers, dtype)
-        return self.steps if dtype == self.dtype else retyped(self.steps, dtype)
+        """As written, if it has that."""
+        steps = self.written or self.steps
+        return steps if dtype == self.dtype else retyped(steps, dtype)
 
     @property
     def inputs(self) -> int:
-        return self.layers[0].inputs
+        first = self.graph[0]
+        return (first if isinstance(first, Layer) else first.layer).inputs
 
     @property
     def outputs(self) -> int:
-        return self.layers[-1].outputs
+        return self.graph[-1].outputs
 
     @property
     def depth(self) -> int:
-        return len(self.layers)
+        return len(self.graph) if self.is_plain else depths(self.steps)[-1]
 
     @cached_property
     def widths(self) -> tuple[int, ...]:
-        """The inputs, then each layer's outputs."""
-        return (self.inputs, *(layer.outputs for layer in self.layers))
+        """The inputs, then each step's outputs."""
+        return (self.inputs, *(part.outputs for part in self.graph))
 
     @property
     def params(self) -> int:
-        return count_params(self.widths)
+        return sum(layer.outputs * (layer.inputs + 1) for layer in self._maps)
 
     @property
     def neurons(self) -> int:
-        return sum(self.widths[1:-1])
+        """The units that do more than add."""
+        if self.is_plain:
+            return sum(self.widths[1:-1])
+        return sum(step.outputs for step in self.steps if step.operation != LINEAR)
 
     @cached_property
     def nonzeros(self) -> int:
-        return sum(len(layer.weights) + int(np.count_nonzero(layer.bias)) for layer in self.layers)
+        return sum(len(layer.weights) + int(np.count_nonzero(layer.bias)) for layer in self._maps)
 
     @cached_property
     def program(self) -> "Program":
-        """The same function with each repeated neuron computed once."""
+        """The same function with each repeated unit computed once."""
         from nnbuild.core.program import merge_twins
 
-        return merge_twins(self.require_finite().layers)
+        return merge_twins(self.require_finite().steps)
 
     def __call__(self, points: ArrayLike, *, dtype: DTypeLike | None = None) -> Floats:
         """Map an array of shape (points, inputs) to one of shape (points, outputs).
@@ -148,7 +221,7 @@ class Network:
         done in `dtype`, by default the network's own, and does not depend on the batch. The first
         call with a point outside the domain gives an `OutsideDomainWarning`.
         """
-        return self.run(as_batch(points, self.layers[0].inputs), dtype or self.dtype, self._fence)
+        return self.run(as_batch(points, self.inputs), dtype or self.dtype, self._fence)
 
     def run(self, batch: Floats, dtype: DTypeLike, fence: Fence | None = None) -> Floats:
         """As a call, but with no look at the domain unless a fence is given."""
@@ -161,7 +234,7 @@ class Network:
 
         if dtype == self.dtype != self.dtype.working:
             return StepRunner(self.steps_in(self.dtype))
-        return Runner(self.layers, lambda: self.program, float_format(dtype))
+        return Runner(self.steps, lambda: self.program, float_format(dtype))
 
     @cached_property
     def _runners(self) -> dict[DTypeLike, "Runner | StepRunner"]:

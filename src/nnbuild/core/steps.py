@@ -1,49 +1,62 @@
-"""A network's arithmetic step by step, as its file has it.
+"""A graph of layers. It is what a network is, and also how a file wants its arithmetic done.
 
-Layers say which function a network is. Steps say what a runtime computes, and so what it rounds:
-`(x + c) - c` is no layer at all, and two steps.
+The two can differ. `(x + c) - c` is no step at all in the network, and two as written.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from nnbuild.core.layer import Floats, Layer
-from nnbuild.core.number_formats import NumberFormat
+from nnbuild.core.number_formats import FLOAT64, NumberFormat
+from nnbuild.core.operations import LINEAR, RELU, Operation
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """It rounds the values that it reads to `dtype`, and forms each of the layer's sums in that type.
+    """It rounds the values that it reads to `dtype`, forms the layer's sums, and applies its operation.
 
-    Unlike a network's, this layer may have its columns in any order, and the same one twice.
+    An operation of two values takes each sum in the first half with its fellow in the second.
     """
 
     reads: tuple[int, ...]
-    """The steps whose results, end to end, are the layer's inputs. 0 is the network's inputs."""
+    """The steps, in ascending order, whose results end to end are its inputs. 0 is the network's."""
     layer: Layer
-    dtype: NumberFormat
-    then: Literal["relu", "max"] | None = None
-    """`max` takes the larger of each sum in the first half, and its fellow in the second."""
+    """As written, it may have its columns in any order, and the same one twice."""
+    operation: Operation = LINEAR
+    dtype: NumberFormat = FLOAT64
     divisors: Floats | None = None
     doubt: float = 0.0
-    """By what share of their sizes a runtime may have other numbers than these."""
+    """By what share of their sizes a runtime may have other numbers. Both are only as written."""
 
     @property
     def outputs(self) -> int:
-        return self.layer.outputs // (2 if self.then == "max" else 1)
+        return self.layer.outputs // self.operation.arity
 
 
 Steps = tuple[Step, ...]
-"""Numbered from 1. The last one gives the outputs."""
+"""Numbered from 1. The last one is linear, and gives the outputs."""
 
 
-def steps_of(layers: Sequence[Layer], dtype: NumberFormat) -> Steps:
+def steps_of(layers: Sequence[Layer], dtype: NumberFormat = FLOAT64) -> Steps:
+    """Of plain layers, which have a ReLU after each but the last."""
     last = len(layers) - 1
     return tuple(
-        Step((number,), layer, dtype, "relu" if number < last else None)
+        Step((number,), layer, RELU if number < last else LINEAR, dtype)
         for number, layer in enumerate(layers)
     )
+
+
+def is_chain(steps: Steps) -> bool:
+    """Whether each reads only the one before it."""
+    return all(step.reads == (number,) for number, step in enumerate(steps))
+
+
+def depths(steps: Steps) -> list[int]:
+    """For the inputs and then for each step, the most steps on any way to it."""
+    found = [0]
+    for step in steps:
+        found.append(1 + max(found[read] for read in step.reads))
+    return found
 
 
 def retyped(steps: Steps, dtype: NumberFormat) -> Steps:

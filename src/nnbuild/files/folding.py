@@ -1,30 +1,28 @@
-"""Exact folding: affine steps and ReLUs in, layers out.
+"""Exact folding: affine maps in a row become one sum for each unit.
 
-Numbers stay float64 while that is known to be exact, and become rationals otherwise. Nothing is
-rounded until a layer is made, and the layer keeps what was rounded.
+Numbers stay float64 while that is known to be exact, and become rationals otherwise.
 """
 
-import numbers
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from itertools import accumulate
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
+from nnbuild.core.builder import Builder, Exact, Sums, joined
 from nnbuild.core.errors import InputError
-from nnbuild.core.layer import BIAS, Floats, Integers, Layer
+from nnbuild.core.layer import BIAS, Floats, Integers
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, MAX_NONZEROS
-from nnbuild.core.number_formats import BFLOAT16, FLOAT32, FLOAT64, NumberFormat
+from nnbuild.core.number_formats import FLOAT32, FLOAT64, NumberFormat
+from nnbuild.core.operations import LINEAR, RELU, Operation
+from nnbuild.core.steps import Steps
 from nnbuild.files.disk import require_few_ends
 
-Exact = NDArray[Any]
-"""Floats, or objects that are floats or rationals. Each stands for exactly its value."""
-
+_MOST_FOLDED = 2_500_000
+"""With more products than this, two maps stay two steps."""
 _MAX_BITS = 2**20
 # Work is counted in units of one float term.
 _RATIONAL_COST = 4
@@ -35,7 +33,7 @@ _to_rational = np.frompyfunc(lambda x: x if type(x) is mpq else mpq(*x.as_intege
 
 
 def is_float(array: NDArray[Any]) -> bool:
-    return array.dtype.kind == "f" or array.dtype.name == BFLOAT16
+    return array.dtype.kind == "f" or array.dtype.name == "bfloat16"
 
 
 def require_small(size: int) -> None:
@@ -55,13 +53,13 @@ def exact(values: Any) -> Floats:
 
 
 class Circuit:
-    """The hidden neurons so far, by depth, and the work that is still allowed."""
+    """The units so far, and the work that is still allowed."""
 
     def __init__(self, inputs: int) -> None:
         require_few_ends(inputs)
-        self.widths = [inputs]
-        self.hidden: list[list[Affine]] = []
-        self.allowance = MAX_NONZEROS
+        self.builder, self.allowance = Builder(inputs), MAX_NONZEROS
+        self.is_plain = True
+        """Whether it could still be plain layers, which are worth some growth from folding."""
 
     def spend(self, work: int) -> None:
         """A tiny file can ask for any amount of work, so all of it is counted."""
@@ -95,40 +93,75 @@ class Circuit:
 
     def neurons(self, depth: int, columns: Integers) -> "Affine":
         size = len(columns)
-        return Affine(self, depth, size, np.arange(size), columns, np.ones(size))
+        return Affine(self, depth, depth, size, np.arange(size), columns, np.ones(size))
 
     def constant(self, values: Exact) -> "Affine":
         rows = np.flatnonzero(values)
-        return Affine(self, 0, len(values), rows, np.full(len(rows), BIAS), values[rows])
+        columns = np.full(len(rows), BIAS)
+        return Affine(self, 0, MAX_DEPTH, len(values), rows, columns, values[rows])
 
-    def layers(self, outputs: "Affine") -> tuple[Layer, ...]:
-        levels = [*map(stack, self.hidden[: outputs.depth]), outputs]
-        return tuple(map(_rounded_layer, levels, self.widths))
+    def units(self, operation: Operation, *operands: "Affine") -> "Affine":
+        operands = tuple(each.shortest for each in operands)
+        if (depth := 1 + max(each.depth for each in operands)) >= MAX_DEPTH:
+            raise InputError(f"too deep: more than {MAX_DEPTH:,} layers")
+        self.spend(operands[0].size)
+        self.is_plain &= operation == RELU
+        values = self.builder.add(depth, operation, *(each.sums for each in operands))
+        return self.neurons(depth, values)
+
+    def steps(self, outputs: "Affine") -> Steps:
+        """A ReLU network keeps the widths that its file has."""
+        outputs = outputs.shortest
+        return self.builder.steps(outputs.sums, outputs.depth, prune=not self.is_plain)
 
 
 @dataclass(frozen=True, eq=False)
 class Affine:
-    """`size` affine functions of the neurons at one depth; depth 0 is the inputs.
+    """`size` affine functions of the values from the depth `nearest` up to `depth`; 0 is the inputs.
 
     The terms are nonzero and sorted by row, then column. The column BIAS holds the constant.
     """
 
     circuit: Circuit
     depth: int
+    nearest: int
     size: int
     rows: Integers
     columns: Integers
     values: Exact
 
+    @property
+    def sums(self) -> Sums:
+        return Sums(self.size, self.rows, self.columns, self.values)
+
+    @cached_property
+    def _held(self) -> "Affine":
+        """The same functions, from linear units of their own."""
+        return self.circuit.units(LINEAR, self)
+
+    @property
+    def shortest(self) -> "Affine":
+        return self._held if "_held" in vars(self) else self
+
     def combine(self, size: int, rows: Integers, picks: Integers, weights: Exact) -> "Affine":
         """A sparse matrix times this: `weights[i] * self[picks[i]]` adds to row `rows[i]`."""
         starts = np.searchsorted(self.rows, np.arange(self.size + 1))
         counts = (starts[1:] - starts[:-1])[picks]
+        if self.shortest is not self or self._is_too_long_to_fold(int(counts.sum()), weights):
+            return self._held.combine(size, rows, picks, weights)
         self.circuit.spend(max(self.size, int(counts.sum())))
         entries = np.repeat(np.arange(len(picks)), counts)
         terms = np.arange(len(entries)) + (starts[picks + 1] - counts.cumsum())[entries]
         values = self.circuit.product(weights[entries], self.values[terms])
         return self._collect(size, rows[entries], self.columns[terms], values)
+
+    def _is_too_long_to_fold(self, products: int, weights: Exact) -> bool:
+        """The stream of a residual network would grow by a whole layer with each block."""
+        if products <= 2 * len(weights):
+            return False
+        if self.circuit.is_plain and self.nearest >= self.depth:
+            return products > _MOST_FOLDED and not _all_signs(weights)
+        return products > 2 * (len(self.values) + len(weights))
 
     def transform(self, picks: Integers, weights: Exact) -> "Affine":
         """Row r is the sum over k of `weights[r, k] * self[picks[r, k]]`. A pick of -1 is zero."""
@@ -158,17 +191,7 @@ class Affine:
         return self + -other
 
     def relu(self) -> "Affine":
-        circuit, depth = self.circuit, self.depth + 1
-        if depth >= MAX_DEPTH:
-            raise InputError(f"too deep: more than {MAX_DEPTH:,} layers")
-        circuit.spend(self.size)
-        if depth == len(circuit.widths):
-            circuit.widths.append(0)
-            circuit.hidden.append([])
-        first = circuit.widths[depth]
-        circuit.widths[depth] += self.size
-        circuit.hidden[self.depth].append(self)
-        return circuit.neurons(depth, first + np.arange(self.size))
+        return self.circuit.units(RELU, self)
 
     def larger(self, other: "Affine", dtype: NumberFormat) -> "Affine":
         """One of the two plus a ramp. It is not the one with a far constant, such as a mask's."""
@@ -199,30 +222,9 @@ class Affine:
                     clipped += ramp.combine(self.size, rows, np.arange(size), np.full(size, sign))
         return clipped
 
-    def at_depth(self, depth: int) -> "Affine":
-        """The same functions, with the neurons that they read handed on to a later layer."""
-        if depth == self.depth:
-            return self
-        if (self.columns == BIAS).all():
-            return replace(self, depth=depth)
-        read = np.unique(self.columns[self.columns != BIAS])
-        neurons = self.circuit.neurons(self.depth, read)
-        carried = neurons._positive_part(depth)
-        if self.depth == 0:  # Only the inputs can be negative.
-            carried -= (-neurons)._positive_part(depth)
-        sources = stack([self.circuit.constant(np.ones(1)), carried])
-        picks = np.searchsorted(read, self.columns, side="right")
-        return sources.combine(self.size, self.rows, picks, self.values)
-
-    def _positive_part(self, depth: int) -> "Affine":
-        part = self
-        while part.depth < depth:
-            part = part.relu()
-        return part
-
     def _collect(self, size: int, rows: Integers, columns: Integers, values: Exact) -> "Affine":
         """Sort the terms and add like ones, in pairs so that long sums of rationals stay fast."""
-        keys = rows * (self.circuit.widths[self.depth] + 1) + columns
+        keys = rows * (self.circuit.builder.count + 1) + columns
         order = np.argsort(keys, kind="stable")
         keys, values = keys[order], values[order]
         while len(alike := np.flatnonzero(keys[1:] == keys[:-1])):
@@ -233,25 +235,19 @@ class Affine:
             keys, values, order = (np.delete(array, left + 1) for array in (keys, values, order))
         nonzero = values.astype(bool)
         order = order[nonzero]
-        return Affine(self.circuit, self.depth, size, rows[order], columns[order], values[nonzero])
+        return replace(
+            self, size=size, rows=rows[order], columns=columns[order], values=values[nonzero]
+        )
 
 
 def stack(parts: Sequence[Affine]) -> Affine:
     """The rows of each part in turn."""
     if len(parts) == 1:
         return parts[0]
-    circuit, depth = parts[0].circuit, max(part.depth for part in parts)
-    parts = [part.at_depth(depth) for part in parts]
+    circuit, parts = parts[0].circuit, [part.shortest for part in parts]
     circuit.spend(sum(len(part.values) for part in parts))
-    firsts = list(accumulate((part.size for part in parts), initial=0))
-    return Affine(
-        circuit,
-        depth,
-        firsts[-1],
-        np.concatenate([part.rows + first for part, first in zip(parts, firsts)]),
-        np.concatenate([part.columns for part in parts]),
-        np.concatenate([part.values for part in parts]),
-    )
+    depth, nearest = max(part.depth for part in parts), min(part.nearest for part in parts)
+    return Affine(circuit, depth, nearest, *joined([part.sums for part in parts]))
 
 
 def _all_signs(values: Floats) -> bool:
@@ -262,41 +258,3 @@ def _all_float32(values: Floats) -> bool:
     """The product of two float32 numbers is always a float64."""
     with np.errstate(over="ignore", under="ignore"):
         return bool((values.astype(np.float32) == values).all())
-
-
-@numbers.Rational.register
-@dataclass(slots=True)
-class _LowestTerms:
-    """Spares Fraction its gcd, which takes quadratic time."""
-
-    numerator: int
-    denominator: int
-
-
-def _rounded_layer(forms: Affine, inputs: int) -> Layer:
-    values, unrounded = _nearest_floats(forms)
-    weight = forms.columns != BIAS
-    bias = np.zeros(forms.size)
-    bias[forms.rows[~weight]] = values[~weight]
-    starts = np.searchsorted(forms.rows[weight], np.arange(forms.size + 1))
-    columns = forms.columns[weight].astype(np.int32)
-    return Layer(inputs, starts, columns, values[weight], bias, unrounded)
-
-
-def _nearest_floats(forms: Affine) -> tuple[Floats, dict[tuple[int, int], Fraction]]:
-    if forms.values.dtype != object:
-        return forms.values, {}
-    floats, unrounded = [], {}
-    for place, value in zip(zip(forms.rows.tolist(), forms.columns.tolist()), forms.values):
-        if not isinstance(value, float):
-            ratio = int(value.numerator), int(value.denominator)
-            try:
-                value = ratio[0] / ratio[1]  # Python rounds this correctly.
-            except OverflowError:
-                raise InputError(f"layer {forms.depth + 1} overflows float64 when folded") from None
-            if value.as_integer_ratio() != ratio:
-                if abs(value) <= sys.float_info.min:
-                    raise InputError(f"layer {forms.depth + 1} underflows float64 when folded")
-                unrounded[place] = Fraction(_LowestTerms(*ratio))  # type: ignore[call-overload]
-        floats.append(value)
-    return np.array(floats), unrounded

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnbuild.core.builder import reading
 from nnbuild.core.layer import Floats, Integers, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
-from nnbuild.core.steps import Step, Steps, steps_of
+from nnbuild.core.operations import LINEAR, MAX, PRODUCT, RELU, Operation
+from nnbuild.core.steps import Step, Steps, is_chain
 from nnbuild.files import folding
 from nnbuild.files.folding import Affine, Circuit
 
@@ -28,14 +30,10 @@ class Trace:
 
     def sums(self, places: Integers, layer: Layer, dtype: NumberFormat) -> Step:
         """The step for a layer whose inputs are the values at these places."""
-        reads, which = np.unique(self._owners(places), return_inverse=True)
-        firsts = np.append(0, np.cumsum(self._edges[reads + 1] - self._edges[reads]))
-        columns = (places + (firsts[:-1] - self._edges[reads])[which]).astype(np.int32)
-        moved = replace(layer, inputs=int(firsts[-1]), columns=columns[layer.columns])
-        return Step(tuple(reads.tolist()), moved, dtype)
-
-    def _owners(self, places: Integers) -> Integers:
-        return np.searchsorted(self._edges[: len(self._steps) + 2], places, "right") - 1
+        reads, columns, inputs = reading(places, self._edges[: len(self._steps) + 2])
+        return Step(
+            reads, replace(layer, inputs=inputs, columns=columns[layer.columns]), dtype=dtype
+        )
 
     def add(self, step: Step) -> Integers:
         """Returns the places of its results."""
@@ -47,10 +45,10 @@ class Trace:
 
     def bare_sums(self, places: Integers) -> Step | None:
         """The step whose whole result this is, if it does nothing after its sums."""
-        number = int(self._owners(places[:1])[0])
+        number = int(np.searchsorted(self._edges[: len(self._steps) + 2], places[0], "right")) - 1
         if number and np.array_equal(places, np.arange(*self._edges[number : number + 2])):
             step = self._steps[number - 1]
-            return step if step.then is None and step.divisors is None else None
+            return step if step.operation == LINEAR and step.divisors is None else None
         return None
 
     def network(self, outputs: "Traced") -> Network:
@@ -59,10 +57,10 @@ class Trace:
         # The narrowest type of any step is the one that limits the accuracy.
         computing = [step for step in steps if not _only_reads_inputs(step)]
         dtype = _narrowest([step.dtype for step in computing or steps])
-        layers = self.circuit.layers(outputs.exact)
-        plain = steps_of(layers, dtype)
-        is_plain = len(steps) == len(plain) and all(map(_is_alike, steps, plain))
-        return Network(layers, dtype, steps=plain if is_plain else steps)
+        network = Network(self.circuit.steps(outputs.exact), dtype)
+        own = network.steps
+        is_alike = is_chain(own) and len(steps) == len(own) and all(map(_is_alike, steps, own))
+        return replace(network, written=own if is_alike else steps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +71,8 @@ class Traced:
     exact: Affine
     places: Integers
     dtype: NumberFormat
+    gate_of: Affine | None = None
+    """If these values are sigmoids: what of."""
 
     @property
     def size(self) -> int:
@@ -103,7 +103,7 @@ class Traced:
 
     def _constant_step(self, values: Floats) -> Step:
         starts = np.zeros(len(values) + 1, int)
-        return Step((), Layer(0, starts, starts[:0], np.zeros(0), values + 0.0), self.dtype)
+        return Step((), Layer(0, starts, starts[:0], np.zeros(0), values + 0.0), dtype=self.dtype)
 
     def cast(self, dtype: NumberFormat) -> "Traced":
         """A step rounds what it reads to its own type, so only a narrower one is noted."""
@@ -112,7 +112,7 @@ class Traced:
         return replace(self._after(self.exact, self.as_step()), dtype=dtype)
 
     def take(self, picks: Integers) -> "Traced":
-        return replace(self, exact=self.exact.take(picks), places=self.places[picks])
+        return Traced(self.trace, self.exact.take(picks), self.places[picks], self.dtype)
 
     def transform(self, picks: Integers, weights: Floats) -> "Traced":
         exact, kept = self.exact.transform(picks, weights), (weights != 0) & (picks >= 0)
@@ -151,14 +151,31 @@ class Traced:
         return self._after(-self.exact, self._entrywise((-1.0, self.places)))
 
     def relu(self) -> "Traced":
-        return self._after(self.exact.relu(), replace(self.as_step(), then="relu"))
+        return self.apply(RELU)
+
+    def apply(self, operation: Operation) -> "Traced":
+        """For an operation of one value."""
+        step = replace(self.as_step(), operation=operation)
+        result = self._after(self.circuit.units(operation, self.exact), step)
+        return replace(result, gate_of=self.exact) if operation.name == "sigmoid" else result
+
+    def __mul__(self, other: "Traced") -> "Traced":
+        """A square, and the SiLU that exporters write as two nodes, are bounded best as one unit."""
+        step = replace(
+            self._entrywise((1.0, np.append(self.places, other.places))), operation=PRODUCT
+        )
+        for a, b in ((self, other), (other, self)):
+            if a.exact is b.exact or a.exact is b.gate_of:
+                fused = Operation("square" if a.exact is b.exact else "silu")
+                return self._after(self.circuit.units(fused, a.exact), step)
+        return self._after(self.circuit.units(PRODUCT, self.exact, other.exact), step)
 
     def larger(self, other: "Traced") -> "Traced":
         exact = self.exact.larger(other.exact, self.dtype.working)
         return self._after(exact, self._larger(1.0, self.places, other.places))
 
     def _larger(self, sign: float, these: Integers, those: Integers) -> Step:
-        return replace(self._entrywise((sign, np.append(these, those))), then="max")
+        return replace(self._entrywise((sign, np.append(these, those))), operation=MAX)
 
     def clip(self, lows: Floats, highs: Floats) -> "Traced":
         exact = self.exact.clip(lows, highs, self.dtype.working)
@@ -177,7 +194,7 @@ def stack(parts: Sequence[Traced]) -> Traced:
     if len({part.dtype for part in parts}) > 1:
         parts = [part.cast(FLOAT64) for part in parts]
     exact = folding.stack([part.exact for part in parts])
-    return replace(parts[0], exact=exact, places=np.concatenate([part.places for part in parts]))
+    return Traced(parts[0].trace, exact, np.concatenate([x.places for x in parts]), parts[0].dtype)
 
 
 def _only_reads_inputs(step: Step) -> bool:
@@ -185,7 +202,9 @@ def _only_reads_inputs(step: Step) -> bool:
     is_copy = (
         len(layer.weights) == layer.outputs and (layer.weights == 1).all() and not layer.bias.any()
     )
-    return bool(step.reads == (0,) and is_copy and not step.then and step.divisors is None)
+    return bool(
+        step.reads == (0,) and is_copy and step.operation == LINEAR and step.divisors is None
+    )
 
 
 def _narrowest(dtypes: Sequence[NumberFormat]) -> NumberFormat:
@@ -205,7 +224,7 @@ def _needed(steps: Sequence[Step]) -> Steps:
 def _is_alike(step: Step, plain: Step) -> bool:
     """Where no row has lost a term, folding has merged none, and so has changed no weight."""
     return (
-        (step.reads, step.dtype, step.then) == (plain.reads, plain.dtype, plain.then)
+        (step.reads, step.dtype, step.operation) == (plain.reads, plain.dtype, plain.operation)
         and step.divisors is None
         and not step.doubt
         and np.array_equal(step.layer.starts, plain.layer.starts)

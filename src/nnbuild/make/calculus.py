@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnbuild.core.builder import Builder, joined
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import BIAS, Layer
 from nnbuild.core.network import Network
+from nnbuild.core.steps import Step, Steps
 
 _MOST_EXACT_PRODUCTS = 300_000
 
@@ -60,12 +62,30 @@ def _tunnel_layers(size: int) -> tuple[Layer, ...]:
 
 def compose(*parts: Network) -> Network:
     """`compose(f, g)` runs g first. The two layers that meet become one."""
+    for outer, inner in pairwise(parts):
+        if outer.inputs != inner.outputs:
+            raise InputError(f"cannot feed {inner.outputs} outputs to {outer.inputs} inputs")
+    if not all(part.is_plain for part in parts):
+        return Network(_composed_steps(parts))
     layers = list(parts[-1].layers)
     for outer in reversed(parts[:-1]):
-        if outer.inputs != layers[-1].outputs:
-            raise InputError(f"cannot feed {layers[-1].outputs} outputs to {outer.inputs} inputs")
         layers[-1:] = [_merge(outer.layers[0], layers[-1]), *outer.layers[1:]]
     return Network(tuple(layers))
+
+
+def _composed_steps(parts: Sequence[Network]) -> Steps:
+    """Each step that reads a part's inputs takes in the last step of what runs before."""
+    steps = list(parts[-1].steps)
+    for outer in reversed(parts[:-1]):
+        last, before = steps.pop(), len(steps)
+        for step in outer.steps:
+            layer, reads = step.layer, tuple(before + read for read in step.reads if read)
+            if step.reads[0] == 0:
+                passed_on = copies(1, layer.inputs - outer.inputs).layers if reads else ()
+                layer = _merge(layer, _block_diagonal([last.layer, *passed_on]))
+                reads = last.reads + reads
+            steps.append(Step(reads, layer, step.operation))
+    return tuple(steps)
 
 
 def _merge(outer: Layer, inner: Layer) -> Layer:
@@ -108,7 +128,9 @@ def _rows(layer: Layer) -> list[dict[int, float]]:
 
 
 def composed_exactly(*parts: Network) -> Network | None:
-    """As `compose`, if that rounds no weight."""
+    """As `compose`, if that rounds no weight. Only plain layers are tried."""
+    if not all(part.is_plain for part in parts):
+        return None
     layers = list(parts[-1].layers)
     for outer in reversed(parts[:-1]):
         if not (seam := merged_exactly(outer.layers[0], layers[-1])):
@@ -125,12 +147,17 @@ def pad(network: Network, depth: int) -> Network:
 
 
 def stack(*parts: Network) -> Network:
-    """The parts side by side, each with its own inputs and outputs. Shallower ones are padded."""
+    """The parts side by side, each with its own inputs and outputs. Plain ones get one depth."""
+    if not all(part.is_plain for part in parts):
+        edges = list(accumulate((part.inputs for part in parts), initial=0))
+        builder = Builder(edges[-1])
+        ends = [builder.include(x.steps, np.arange(*own)) for x, own in zip(parts, pairwise(edges))]
+        return Network(builder.steps(joined(ends), prune=False))
     depth = max(part.depth for part in parts)
     levels = list(zip(*(pad(part, depth).layers for part in parts)))
     # Deep networks repeat their layers, and the repeats can share memory.
-    joined = {level: _block_diagonal(level) for level in set(levels)}
-    return Network(tuple(joined[level] for level in levels))
+    shared = {level: _block_diagonal(level) for level in set(levels)}
+    return Network(tuple(shared[level] for level in levels))
 
 
 def _block_diagonal(blocks: Sequence[Layer]) -> Layer:

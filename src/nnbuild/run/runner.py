@@ -1,6 +1,6 @@
 """One network, ready to run in one float type, on whichever kernel suits the batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,51 +8,42 @@ import numpy as np
 
 from nnbuild.core.errors import InputError
 from nnbuild.core.fence import Fence
-from nnbuild.core.layer import Floats, Layer
+from nnbuild.core.layer import Floats
 from nnbuild.core.program import Program
-from nnbuild.core.steps import Steps
+from nnbuild.core.steps import Steps, is_chain
 from nnbuild.run import dense
 from nnbuild.run.jit.compiling import aligned, in_parallel
-from nnbuild.run.sparse import evaluate
+from nnbuild.run.sparse import Evaluator
 from nnbuild.run.stepwise import run_steps
 
 _SMALL_WORK = 2_000_000
-_FITS_IN_CACHE = 96
+_FITS_IN_CACHE, _TINY = 96, 100_000
 
 
 class Runner:
-    def __init__(self, layers: Sequence[Layer], program: Callable[[], Program], dtype: str) -> None:
-        self._layers, self._program, self._dtype = layers, program, np.dtype(dtype)
-        widths = [layers[0].inputs, *(layer.outputs for layer in layers)]
-        self._widths, self._outputs = np.array(widths), widths[-1]
-        lanes, weights = (
-            dense.CHUNK_BYTES // self._dtype.itemsize,
-            sum(len(x.weights) for x in layers),
-        )
-        self._size = dense.padded_size(widths, lanes)
-        self._buffer_size = 2 * dense.POINTS * lanes * (max(widths) // lanes + 1)
-        self._spare: list[np.ndarray] = []
-        self._no_fence = Fence(None, widths[0])
+    def __init__(self, steps: Steps, program: Callable[[], Program], dtype: str) -> None:
+        self._program, self._dtype, self._outputs = program, np.dtype(dtype), steps[-1].outputs
+        self._plan = plan = dense.Plan(steps, self._dtype)
+        self._size, self._spare = plan.size(plan.lanes), list[np.ndarray]()
+        self._no_fence = Fence(None, steps[0].layer.inputs)
         # The sparse kernel always computes a block of 2 * lanes points, and slows as it leaves cache.
-        is_dense = 2 * weights > dense.padded_size(widths, 1)
-        is_wide = max(widths) > _FITS_IN_CACHE and self._size < 2 * weights
+        weights = sum(len(step.layer.weights) for step in steps)
+        is_dense = 2 * weights > plan.size(1) or (self._size < _TINY and not is_chain(steps))
+        is_wide = plan.table[:, [1, 3]].max() > _FITS_IN_CACHE and self._size < 2 * weights
         self._dense_up_to = (
-            0 if not is_dense else np.inf if is_wide else 2 * lanes * weights // self._size
+            0 if not is_dense else np.inf if is_wide else 2 * plan.lanes * weights // self._size
         )
 
     @cached_property
-    def _weights(self) -> np.ndarray:
-        packed = aligned(self._size, self._dtype)
-        with np.errstate(over="ignore"):
-            dense.pack(self._layers, packed)
-        return packed
+    def _sparse(self) -> Evaluator:
+        return Evaluator(self._program(), self._dtype)
 
     def __call__(self, points: np.ndarray, fence: Fence | None) -> Floats:
         """For an array of shape (points, inputs) of real numbers."""
         fence = fence or self._no_fence
         if len(points) > self._dense_up_to:
             _look_over(points, fence)
-            return evaluate(self._program(), points, self._dtype.name)
+            return self._sparse(points)
         given = points if points.dtype == self._dtype else points.astype(np.float64)
         given = given if given.flags.carray else np.array(given, order="C")
         results, doubts = np.empty((len(points), self._outputs)), list[int]()
@@ -68,15 +59,18 @@ class Runner:
             _look_over(points, fence)
             # After an overflow the dense kernel's zeros are no longer harmless, so the other decides.
             if max(doubts) >= dense.NOT_FINITE:
-                return evaluate(self._program(), points, self._dtype.name)
+                return self._sparse(points)
         return results
 
     def _run_dense(self, ends: Floats, points: np.ndarray, results: Floats) -> int:
+        plan = self._plan
         try:
             buffer = self._spare.pop()
         except IndexError:
-            buffer = aligned(self._buffer_size, self._dtype)
-        doubts = dense.run(self._weights, self._widths, buffer, ends, points, results)
+            buffer = aligned(plan.buffer_size, self._dtype)
+        doubts = dense.run(
+            plan.weights, plan.table, plan.exponents, buffer, plan.stride, ends, points, results
+        )
         self._spare.append(buffer)
         return doubts
 

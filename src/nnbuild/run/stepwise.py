@@ -5,12 +5,18 @@ from typing import Any, Literal
 import numpy as np
 
 from nnbuild.core.layer import Floats, Layer
+from nnbuild.core.operations import ACTIVATIONS, LINEAR, MAX, RELU
 from nnbuild.core.steps import Step, Steps, last_readers
+from nnbuild.run.activations import applied
 from nnbuild.run.jit.compiling import kernel
 
 Order = Literal["listed", "shuffled", "blas", "jittered"]
 """The last is no real run: it moves each rounded result by a last bit, as another runtime might."""
 
+_LIBRARY_BITS, _GATE_CLOSED = 4, 20.0
+"""No standard says how accurate a tanh is. onnxruntime's functions are within so many roundoffs."""
+_NEAR_A_TIE = 1 / 64
+"""Runtimes quantise in integers, or with another product, so a near tie may go either way."""
 _MOST_DENSE = 1 << 22
 _MOST_VALUES = 1 << 22
 
@@ -31,27 +37,47 @@ def _run(steps: Steps, points: Floats, order: Order) -> np.ndarray:
         values = _sums(step, np.ascontiguousarray(step.dtype.rounded(joined)), order)
         if step.divisors is not None:
             values /= step.dtype.rounded(step.divisors)[:, None]
-        if order == "jittered":
-            values += values * _jitter(step, number, points).astype(values.dtype)
-        values = step.dtype.rounded(values)
-        if step.then == "relu":
-            np.maximum(values, 0, out=values)
-        results[number] = np.maximum(*np.split(values, 2)) if step.then == "max" else values
+        if order != "jittered":
+            results[number] = _rounded(step, applied(step.operation, step.dtype.rounded(values)))
+        else:
+            results[number] = _jittered(step, values, _signs(number, len(values), points))
     return results[len(steps)].T
 
 
-def _jitter(step: Step, number: int, points: Floats) -> Floats:
-    """A unit roundoff for each sum and point, up or down at random, but always alike at one point."""
-    layer, random = step.layer, np.random.default_rng(number)
+def _rounded(step: Step, results: np.ndarray) -> np.ndarray:
+    return results if step.operation in (LINEAR, RELU, MAX) else step.dtype.rounded(results)
+
+
+def _signs(number: int, rows: int, points: Floats) -> Floats:
+    """For each row and point, 1 or -1 at random, but always alike at one point."""
+    odd = (
+        np.random.default_rng(number).integers(0, 1 << 63, points.shape[1] + rows, np.uint64) * 2
+        + 1
+    )
+    keys = (np.ascontiguousarray(points, np.float64).view(np.uint64) * odd[rows:]).sum(axis=1)
+    bits = np.multiply.outer(odd[:rows], (keys ^ keys >> 32) | 1).view(np.int64)
+    return np.asarray(np.copysign(1.0, bits))
+
+
+def _jittered(step: Step, sums: np.ndarray, signs: Floats) -> np.ndarray:
+    """Each sum that rounds is moved by a last bit, and each library function by a few."""
+    layer, name = step.layer, step.operation.name
     rounds = np.diff(layer.starts) + (layer.bias != 0) > 1
     rounds[layer.rows[np.abs(np.frexp(layer.weights)[0]) != 0.5]] = True
     rounds |= bool(step.doubt) or step.divisors is not None
-    odd = random.integers(0, 1 << 63, points.shape[1] + layer.outputs, np.uint64) * 2 + 1
-    keys = (np.ascontiguousarray(points, np.float64).view(np.uint64) * odd[layer.outputs :]).sum(
-        axis=1
-    )
-    bits = np.multiply.outer(odd[: layer.outputs], (keys ^ keys >> 32) | 1).view(np.int64)
-    return np.asarray(np.copysign(step.dtype.unit * 1.01 * rounds[:, None], bits))
+    sums += sums * (step.dtype.unit * 1.01 * rounds[:, None] * signs).astype(sums.dtype)
+    if name == "round":
+        sums += _NEAR_A_TIE * signs
+    results = applied(step.operation, step.dtype.rounded(sums))
+    if name in ("linear", "relu", "max", "round", "step"):
+        return results
+    sizes = np.abs(results)
+    if name in ACTIVATIONS or name in ("sin", "cos", "log"):  # libraries keep their absolute error
+        sizes = np.maximum(sizes, 1.0)
+    if name in ACTIVATIONS and ACTIVATIONS[name].right[0]:  # and that of a gate, times its input
+        sizes = np.maximum(sizes, np.minimum(np.abs(sums), _GATE_CLOSED))
+    error = max(_LIBRARY_BITS * step.dtype.working.unit, 1.01 * step.dtype.unit)
+    return step.dtype.rounded(results + error * sizes * signs[: len(results)])
 
 
 def _sums(step: Step, values: np.ndarray, order: Order) -> np.ndarray:

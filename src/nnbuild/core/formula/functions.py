@@ -6,7 +6,8 @@ An `Algebra` supplies the primitives for one kind of value, such as floats or pr
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Protocol
+from math import inf
+from typing import Any, NamedTuple, Protocol
 
 from nnbuild.core.formula.expression import Expr
 
@@ -15,7 +16,6 @@ class Algebra(Protocol):
     """Values need not have operators: every step goes through these methods."""
 
     def number(self, value: Fraction) -> Any: ...
-    def input(self, index: int) -> Any: ...
     def mix(self, *terms: tuple[Fraction | int, Any], plus: Fraction | int = 0) -> Any: ...
     def multiply(self, a: Any, b: Any) -> Any: ...
     def larger(self, a: Any, b: Any) -> Any: ...
@@ -23,20 +23,38 @@ class Algebra(Protocol):
     def apply(self, primitive: str, x: Any) -> Any: ...
 
 
+class Activation(NamedTuple):
+    """What a proof must be told of a function, to tabulate it for the units of a network.
+
+    The function must be analytic on each side of 0, with a continuous slope there. Beyond
+    `+-SATURATED`, it and its Taylor coefficients must be within `TAIL_ERROR` of its asymptote's.
+    """
+
+    left: tuple[int, int]
+    right: tuple[int, int]
+    """Its asymptotes, each as a slope and a level."""
+    least: float = -inf
+    most: float = inf
+
+
+SATURATED, TAIL_ERROR = 48, 2.0**-60
+
+
 @dataclass(frozen=True)
-class Operation:
+class Function:
     define: Callable[..., Any]
     """Takes the algebra, then the arguments."""
     arity: int | None = 1
     """None stands for one or more."""
+    activation: Activation | None = None
 
 
 HALF = Fraction(1, 2)
-PRIMITIVES = ("abs", "exp", "log", "sqrt", "sin", "cos", "atan", "erf", "sigmoid", "softplus")
+_FLAT, _RISING = (0, 0), (1, 0)
 
 
-def _primitive(name: str) -> Operation:
-    return Operation(lambda m, x: m.apply(name, x))
+def _primitive(name: str, activation: Activation | None = None) -> Function:
+    return Function(lambda m, x: m.apply(name, x), 1, activation)
 
 
 def _of(m: Algebra, primitive: str, value: Fraction | int) -> Any:
@@ -53,8 +71,8 @@ def _asin(m: Algebra, x: Any) -> Any:
     return m.mix((2, m.apply("atan", _divide(m, x, m.mix((1, cosine), plus=1)))))
 
 
-def _hyperbolic(sign: int) -> Operation:
-    return Operation(
+def _hyperbolic(sign: int) -> Function:
+    return Function(
         lambda m, x: m.mix((HALF, m.apply("exp", x)), (sign * HALF, m.apply("exp", m.mix((-1, x)))))
     )
 
@@ -72,33 +90,68 @@ def _gelu(m: Algebra, x: Any) -> Any:
     return m.multiply(x, m.mix((HALF, erf), plus=HALF))
 
 
-OPERATIONS: dict[str, Operation] = {
-    "+": Operation(lambda m, *terms: m.mix(*((1, term) for term in terms)), None),
-    "neg": Operation(lambda m, x: m.mix((-1, x))),
-    "*": Operation(lambda m, a, b: m.multiply(a, b), 2),
-    "/": Operation(_divide, 2),
-    "^": Operation(lambda m, a, b: m.power(a, b), 2),
-    "pi": Operation(lambda m: m.mix((4, _of(m, "atan", 1))), 0),
-    "e": Operation(lambda m: _of(m, "exp", 1), 0),
-    **{name: _primitive(name) for name in PRIMITIVES},
+def _gelu_tanh(m: Algebra, x: Any) -> Any:
+    cubic = m.multiply(x, m.mix((Fraction("0.044715"), m.multiply(x, x)), plus=1))
+    steepness = m.apply("sqrt", m.mix((2, m.apply("reciprocal", _of(m, "atan", 1)))))
+    return m.multiply(x, m.apply("sigmoid", m.multiply(steepness, cubic)))
+
+
+def _tanh(m: Algebra, x: Any) -> Any:
+    if hasattr(m, "tanh"):  # in floating point, the form below loses the digits of a small x
+        return m.tanh(x)
+    return m.mix((2, m.apply("sigmoid", m.mix((2, x)))), plus=-1)
+
+
+def _relu(m: Algebra, x: Any) -> Any:
+    return m.larger(x, m.number(Fraction(0)))
+
+
+def _elu(m: Algebra, x: Any) -> Any:
+    decay = m.apply("exp", m.mix((-1, _relu(m, m.mix((-1, x))))))
+    return m.mix((1, m.mix((1, decay), plus=-1)), (1, _relu(m, x)))
+
+
+def _like_relu(define: Callable[[Algebra, Any], Any]) -> Function:
+    return Function(define, 1, Activation(_FLAT, _RISING))
+
+
+OPERATIONS: dict[str, Function] = {
+    "+": Function(lambda m, *terms: m.mix(*((1, term) for term in terms)), None),
+    "neg": Function(lambda m, x: m.mix((-1, x))),
+    "*": Function(lambda m, a, b: m.multiply(a, b), 2),
+    "/": Function(_divide, 2),
+    "^": Function(lambda m, a, b: m.power(a, b), 2),
+    "pi": Function(lambda m: m.mix((4, _of(m, "atan", 1))), 0),
+    "e": Function(lambda m: _of(m, "exp", 1), 0),
+    **{name: _primitive(name) for name in ("abs", "exp", "log", "sqrt", "sin", "cos", "atan")},
     "ln": _primitive("log"),
-    "log2": Operation(lambda m, x: _divide(m, m.apply("log", x), _of(m, "log", 2))),
-    "log10": Operation(lambda m, x: _divide(m, m.apply("log", x), _of(m, "log", 10))),
-    "tan": Operation(lambda m, x: _divide(m, m.apply("sin", x), m.apply("cos", x))),
-    "asin": Operation(_asin),
-    "acos": Operation(lambda m, x: m.mix((2, _of(m, "atan", 1)), (-1, _asin(m, x)))),
+    "log2": Function(lambda m, x: _divide(m, m.apply("log", x), _of(m, "log", 2))),
+    "log10": Function(lambda m, x: _divide(m, m.apply("log", x), _of(m, "log", 10))),
+    "tan": Function(lambda m, x: _divide(m, m.apply("sin", x), m.apply("cos", x))),
+    "asin": Function(_asin),
+    "acos": Function(lambda m, x: m.mix((2, _of(m, "atan", 1)), (-1, _asin(m, x)))),
     "sinh": _hyperbolic(-1),
     "cosh": _hyperbolic(1),
-    "tanh": Operation(lambda m, x: m.mix((2, m.apply("sigmoid", m.mix((2, x)))), plus=-1)),
-    "min": Operation(lambda m, *xs: m.mix((-1, _max(m, *(m.mix((-1, x)) for x in xs)))), None),
-    "max": Operation(_max, None),
-    "relu": Operation(lambda m, x: m.larger(x, m.number(Fraction(0)))),
-    "gelu": Operation(_gelu),
-    "silu": Operation(lambda m, x: m.multiply(x, m.apply("sigmoid", x))),
+    "min": Function(lambda m, *xs: m.mix((-1, _max(m, *(m.mix((-1, x)) for x in xs)))), None),
+    "max": Function(_max, None),
+    "relu": Function(_relu),
+    "sigmoid": _primitive("sigmoid", Activation(_FLAT, (0, 1), 0, 1)),
+    "erf": _primitive("erf", Activation((0, -1), (0, 1), -1, 1)),
+    "tanh": Function(_tanh, 1, Activation((0, -1), (0, 1), -1, 1)),
+    "softplus": _primitive("softplus", Activation(_FLAT, _RISING, least=0)),
+    "elu": Function(_elu, 1, Activation((0, -1), _RISING, least=-1)),
+    "gelu": _like_relu(_gelu),
+    "gelu_tanh": _like_relu(_gelu_tanh),
+    "silu": _like_relu(lambda m, x: m.multiply(x, m.apply("sigmoid", x))),
+    "mish": _like_relu(lambda m, x: m.multiply(x, _tanh(m, m.apply("softplus", x)))),
 }
 
 
-def interpret(algebra: Algebra, part: Expr, args: Sequence[Any]) -> Any:
+class WithInputs(Algebra, Protocol):
+    def input(self, index: int) -> Any: ...
+
+
+def interpret(algebra: WithInputs, part: Expr, args: Sequence[Any]) -> Any:
     """One step of a formula, given its arguments' values: a visitor for `fold`."""
     if part.op == "number":
         return algebra.number(Fraction(part.value))

@@ -27,7 +27,9 @@ NAME = re.compile(r"[^\W\d]\w*")
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
 _TYPESET = str.maketrans({"−": "-", "×": "*", "·": "*"})
-_CALLABLE = {name: op.arity for name, op in OPERATIONS.items() if name.isalnum() and name != "neg"}
+_CALLABLE = {
+    name: op.arity for name, op in OPERATIONS.items() if name.isidentifier() and name != "neg"
+}
 _ALIASES = {"π": "pi", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 
 

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from nnbuild.core.layer import Layer
+from nnbuild.core.builder import from_stages
+from nnbuild.core.layer import BIAS
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import NumberFormat
 from nnbuild.make.approx.band import OutOfReachError
@@ -177,37 +176,10 @@ class Circuit:
             wire.layer for wires in outputs for wire in wires if wire.terms or wire is wires[0]
         )
         ends = [self.gather(wires, depth) for wires in outputs]
-        rows: list[_Row] = [(end.offset, *end.terms.items()) for end in ends]
-        layers = []
-        for at in range(depth, -1, -1):
-            below = list(self._layers[at])
-            used = (
-                sorted({neuron for row in rows for neuron, _ in row[1:]})
-                if at
-                else list(range(len(self.inputs)))
-            )
-            if at and not used:
-                used, below = [0], [(0.0,)]
-            layers.append(self._layer(rows, used))
-            rows = [below[neuron] for neuron in used] if at else []
-        return Network(tuple(reversed(layers)), self.dtype)
-
-    def _layer(self, rows: Sequence[_Row], used: Sequence[int]) -> Layer:
-        terms = np.array([term for row in rows for term in sorted(row[1:])]).reshape(-1, 2)
-        starts = np.cumsum([0, *(len(row) - 1 for row in rows)])
-        with np.errstate(over="ignore"):
-            weights, bias = (
-                np.array(part).astype(self.dtype).astype(np.float64)
-                for part in (terms[:, 1], [row[0] for row in rows])
-            )
-        layer = Layer(
-            len(used),
-            starts,
-            np.searchsorted(used, terms[:, 0]).astype(np.int32),
-            weights,
-            bias + 0.0,
-        )
-        return layer if weights.all() else Layer.from_sparse(layer.sparse().copy(), bias)
+        stages = [self._layers[at] for at in range(1, depth + 1)]
+        last = [(end.offset, *end.terms.items()) for end in ends]
+        rows = ([{BIAS: row[0], **dict(row[1:])} for row in stage] for stage in (*stages, last))
+        return Network(from_stages(len(self.inputs), rows, self.dtype), self.dtype)
 
 
 def _shift(total: Wire, later: Sequence[Wire], headroom: float) -> float:

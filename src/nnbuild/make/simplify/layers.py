@@ -1,11 +1,9 @@
 """Fewer neurons, layer by layer, in exact arithmetic."""
 
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
-
-import numpy as np
 
 from nnbuild.core.box import Box
+from nnbuild.core.builder import from_stages
 from nnbuild.core.layer import BIAS, Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.rational import (
@@ -15,8 +13,6 @@ from nnbuild.core.rational import (
     exact,
     exact_biases,
     exact_weights,
-    float_above,
-    nearest,
 )
 from nnbuild.proof import Terms, add_into
 
@@ -78,7 +74,7 @@ def prune(
             forms[i] = _substitute(forms[i], carried) if i in passed else stage.relu(forms[i])
         stages.append(stage.rows)
     stages.append(_apply(network.layers[-1], forms))
-    return _assemble(stages, network.inputs)
+    return Network(from_stages(network.inputs, stages))
 
 
 def _carry(stage: _Stage, column: int, least: Rational) -> Terms:
@@ -96,45 +92,3 @@ def _apply(layer: Layer, forms: Sequence[Terms]) -> list[Terms]:
     terms = list(zip(layer.columns.tolist(), exact_weights(layer)))
     rows = zip(layer.starts.tolist(), layer.starts[1:].tolist(), exact_biases(layer))
     return [_substitute({**dict(terms[a:b]), BIAS: bias}, forms) for a, b, bias in rows]
-
-
-def _assemble(stages: list[list[Terms]], inputs: int) -> Network:
-    """Leaves out the neurons that no output depends on."""
-    layers, rows = [], stages[-1]
-    for stage in reversed(stages[:-1]):
-        used = sorted({column for row in rows for column in row} - {BIAS})
-        if not used:
-            break
-        layers.append(_layer(rows, used))
-        rows = [stage[neuron] for neuron in used]
-    return Network((_layer(rows, range(inputs)), *reversed(layers)))
-
-
-def _layer(rows: Sequence[Terms], used: Sequence[int]) -> Layer:
-    place = {column: i for i, column in enumerate(used)} | {BIAS: BIAS}
-    entries = {
-        (r, place[column]): weight
-        for r, row in enumerate(rows)
-        for column, weight in sorted(row.items())
-    }
-    stored = {key: nearest(weight) for key, weight in entries.items()}
-    if not all(
-        np.finfo(float).tiny <= abs(stored[key]) < np.inf
-        or float_above(weight) == stored[key] == weight
-        for key, weight in entries.items()
-    ):
-        raise OverflowError
-    weights = [(r, column, weight) for (r, column), weight in stored.items() if column != BIAS]
-    table = np.array(weights).reshape(-1, 3)
-    return Layer(
-        len(used),
-        np.searchsorted(table[:, 0], np.arange(len(rows) + 1)),
-        table[:, 1].astype(np.int32),
-        table[:, 2].copy(),
-        np.array([stored.get((r, BIAS), 0.0) for r in range(len(rows))]),
-        {
-            key: Fraction(int(w.numerator), int(w.denominator))
-            for key, w in entries.items()
-            if exact(stored[key]) != w
-        },
-    )

@@ -1,11 +1,12 @@
 """The same function on a box with fewer neurons, and a proof of how nearly it is the same."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from nnbuild.core.box import Box, spread
+from nnbuild.core.errors import InputError
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.make.approx.band import OutOfReachError
@@ -28,7 +29,7 @@ class Simplified:
 
 
 def simplify(network: Network, box: Box) -> Simplified:
-    lo, hi = np.array(box).T
+    network, (lo, hi) = network.as_plain(), np.array(box).T
     points = spread(box, 256)
     scale = float(np.nan_to_num(np.abs(network.run(points, FLOAT64))).max())
     best = _pruned(network, box, scale)
@@ -47,7 +48,7 @@ def _pruned(network: Network, box: Box, scale: float) -> Simplified:
         (True, "twins merged, dead neurons dropped, active ones folded"),
         (False, "twins merged, dead neurons dropped"),
     ):
-        with suppress(OverflowError):
+        with suppress(InputError):  # a folded weight may leave the range of float64
             result = _stored(prune(network, box, ceilings, may_fold=may_fold), box, how)
             if (
                 result.network.params < network.params
@@ -63,6 +64,4 @@ def _stored(exact: Network, box: Box, how: str) -> Simplified:
         return Simplified(Network(exact.layers), 0.0, how)
     # The rounded weights, run with no further rounding, are one of the runs that this bounds.
     distance = float(Prover(exact).rounding(box, FLOAT64).bounds.max())
-    return Simplified(
-        Network(tuple(replace(layer, unrounded={}) for layer in exact.layers)), distance, how
-    )
+    return Simplified(Network(exact.as_stored().layers), distance, how)

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nnbuild.core.operations import CODES, LINEAR, PRODUCT, RELU
 from nnbuild.core.program import Program
 from nnbuild.core.rational import ONE, ZERO
 from nnbuild.proof.engines.narrowing import Narrower
 from nnbuild.proof.heuristics.samples import Samples
 from nnbuild.proof.rules import ops
+from nnbuild.proof.rules.formulas import Formulas, UndefinedError, is_vast
 from nnbuild.proof.rules.graph import Value
 from nnbuild.proof.rules.squares import Rewriter
 from nnbuild.proof.rules.units import Unit
@@ -26,15 +28,25 @@ def simplify(
     """The program's values in the rewriter's graph, or None once `give_up` says so."""
     graph, carriers = rewriter.graph, _Carriers(narrower)
     values = list(graph.inputs)
-    leaders = _leaders(program)
-    for unit, (terms, bias) in enumerate(units):
+    leaders, formulas = _leaders(program), Formulas(rewriter, (), narrower.settle)
+    for unit, ((terms, bias), operation) in enumerate(zip(units, program.operations)):
         if give_up():
             return None
+        if operation not in (RELU, LINEAR):
+            parts = [(weight, values[source]) for weight, source in terms]
+            sums = [x for _, x in parts] if operation == PRODUCT else [graph.combine(parts, bias)]
+            try:
+                values.append(operation.of(formulas, *map(rewriter.tidy, sums)))
+            except (OverflowError, UndefinedError):  # the graph's ranges are too loose for it
+                return None
+            if is_vast(values[-1]):
+                return None
+            continue
         value = graph.combine([(weight, values[source]) for weight, source in terms], bias)
         if (leader := leaders[unit]) < unit and value.range[1] > 0 and bias < units[leader][1]:
             # relu(z - t) = relu(relu(z) - t) for t > 0. Only so does a tent map start its chain.
             value = values[program.inputs + leader].times(ONE, bias - units[leader][1])
-        if unit >= program.hidden:
+        if operation == LINEAR:
             values.append(rewriter.tidy(value))
         else:
             values.append(
@@ -44,11 +56,12 @@ def simplify(
 
 
 def _leaders(program: Program) -> list[int]:
-    """For a hidden unit in a short run of equal rows, the first of the run; for others, itself."""
+    """For a ReLU in a short run of equal rows, the first of the run; for others, itself."""
     units = np.arange(len(program.bias))
     first = np.maximum.accumulate(np.where(program.repeats, 0, units))
+    is_relu = program.codes == CODES["relu"]
     is_tent = (
-        (np.bincount(first)[first] == _TENT) & (units < program.hidden) & (not program.unrounded)
+        (np.bincount(first)[first] == _TENT) & is_relu & is_relu[first] & (not program.unrounded)
     )
     leaders: list[int] = np.where(is_tent, first, units).tolist()
     return leaders

@@ -9,18 +9,21 @@ import numpy as np
 
 from nnbuild.core.box import Box
 from nnbuild.core.clock import Clock
+from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr, inputs_read
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import NumberFormat, require_standard_arithmetic
+from nnbuild.core.operations import RELU
 from nnbuild.core.rational import Range, Rational, exact, float_below
 from nnbuild.core.standing import Standing
+from nnbuild.core.steps import retyped
+from nnbuild.proof.engines.definedness import require_values, spelled
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.engines.view import View
 from nnbuild.proof.heuristics.stopping import Aim
 from nnbuild.proof.rules.enclose import Encloser
 from nnbuild.proof.rules.formulas import Point, at_point
-from nnbuild.proof.rules.graph import Value, constant
 from nnbuild.proof.rules.ranges import tighten
 from nnbuild.proof.rules.rounding import Gaps, rounding_bounds, slices
 from nnbuild.proof.rules.step_rounding import step_bounds
@@ -28,6 +31,7 @@ from nnbuild.proof.rules.units import Unit, exact_units, run_exactly
 
 _EXACT_STEP = 2000
 """The work of one exact operation, in the units of a search."""
+_FEW_CURVES = 4
 _QUICKLY_EXACT = 200_000
 """So many exact products take about a tenth of a second."""
 
@@ -55,12 +59,15 @@ class Prover:
 
     standing, blur = Standing.PROVED, 0.0
 
-    def __init__(self, network: Network, clock: Clock | None = None) -> None:
+    def __init__(
+        self, network: Network, clock: Clock | None = None, *, defined_on: Box = ()
+    ) -> None:
         require_standard_arithmetic()
         self.network, self.clock = network, clock or Clock()
         self._views: dict[object, View] = {}
         self._roundings: dict[object, Gaps] = {}
-        self._outputs: dict[Point, list[Value]] = {}
+        self._outputs: dict[Point, list[Range]] = {}
+        self._defined_on = {tuple(defined_on)}
 
     @classmethod
     def of_formulas(cls, inputs: int, clock: Clock | None = None) -> "Prover":
@@ -76,6 +83,8 @@ class Prover:
         """Whether exact simplification is likely to pay. Trained layers have nothing to cancel."""
         program = self.network.program
         count = len(program.weights)
+        if self.network.curves and program.hidden - program.operations.count(RELU) > _FEW_CURVES:
+            return count <= max(24, 1.5 * len(program.bias))
         if (self.network.inputs, self.network.depth) == (1, 2):
             return count <= 24 or count > 400  # many kinks in one input become one table
         folds = np.count_nonzero(program.repeats & (np.diff(program.starts) > 1))
@@ -92,15 +101,22 @@ class Prover:
     def rounding(self, box: Box, dtype: NumberFormat) -> Gaps:
         """How far any run strays: of the layers, and of the steps that a file has in their place."""
         if (key := (tuple(box), dtype)) not in self._roundings:
-            network, known = self.network, None
-            parts = slices(network, box) if self.is_structured or network.depth == 2 else [box]
-            if self.is_structured and network.depth > 2:
-                known = cache(self._view(box, True).layer_ranges)
-            bounds = rounding_bounds(network, parts, dtype, known).max(axis=1)
+            network, parts = self.network, [box]
+            if network.is_plain:
+                parts, bounds = self._layer_rounding(box, dtype)
+            else:
+                bounds = step_bounds(retyped(network.steps, dtype), box).max(keepdims=True)
             if not network.runs_as_layers:
                 bounds = np.maximum(bounds, step_bounds(network.steps_in(dtype), box).max())
             self._roundings[key] = Gaps(np.swapaxes(parts, 1, 2), bounds)
         return self._roundings[key]
+
+    def _layer_rounding(self, box: Box, dtype: NumberFormat) -> tuple[list[Box], Floats]:
+        network, known = self.network, None
+        parts = slices(network, box) if self.is_structured or network.depth == 2 else [box]
+        if self.is_structured and network.depth > 2:
+            known = cache(self._view(box, True).layer_ranges)
+        return parts, rounding_bounds(network, parts, dtype, known).max(axis=1)
 
     def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
         """Raises `UndefinedError` unless each formula is proved to have a value all over the box."""
@@ -109,8 +125,11 @@ class Prover:
     def values_at(self, quantities: Sequence[Expr], point: Point) -> list[Range]:
         """The quantities at one point, from the weights themselves in exact arithmetic."""
         if point not in self._outputs:
-            outputs = run_exactly(self._units, self.network.outputs, np.array(point))
-            self._outputs[point] = [constant(output) for output in outputs]
+            try:
+                outputs = run_exactly(self.network.program, self._units, np.array(point))
+            except OverflowError:
+                raise InputError(f"the network has no finite value at {spelled(point)}") from None
+            self._outputs[point] = outputs
         return at_point(quantities, point, self._outputs[point])
 
     def ceilings(self, quantities: Sequence[Expr], box: Box, parts: Floats) -> Floats:
@@ -187,6 +206,12 @@ class Prover:
         return is_slow and self.clock.is_up() and bool(np.isfinite(search.best).all())
 
     def view(self, box: Box) -> View:
+        """Raises `InputError` unless the network is proved to have a value all over the box."""
+        if self.network.curves and tuple(box) not in self._defined_on:
+            require_values(
+                self.network, box, lambda front: Prover(front, self.clock, defined_on=box)
+            )
+            self._defined_on.add(tuple(box))
         return self._view(box, self.is_structured)
 
     def _view(self, box: Box, simplified: bool, *, keep: bool = True) -> View:

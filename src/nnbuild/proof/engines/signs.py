@@ -27,7 +27,7 @@ def layer_ceilings(network: Network, box: Box, *, closely: bool = False) -> Iter
 
     Unless `closely`, no search is spent on a sum that is seen to take both signs.
     """
-    prover = Prover(network)
+    prover = Prover(network := network.as_plain())
     if prover.is_structured and (view := prover.view(box)).program is None:
         yield from map(view.sum_ceilings, range(network.depth - 1), network.layers)
         return

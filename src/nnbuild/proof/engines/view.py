@@ -133,7 +133,10 @@ class View:
 
 
 def _beyond_every_value(program: Program) -> Rational:
-    """A power of two that no output passes on any box: no layer multiplies a size by more."""
+    """A power of two that no output passes on any box: no step multiplies a size by more.
+
+    A network with an operation that can do so is proved to stay within float64 before it is viewed.
+    """
     largest = max(np.abs(program.weights).max(initial=1.0), np.abs(program.bias).max())
-    per_layer = math.frexp(largest)[1] + 1 + len(program.weights).bit_length()
+    per_layer = math.frexp(largest)[1] + 2 + len(program.weights).bit_length()
     return ONE * 2 ** (1024 + len(program.layer_values) * per_layer)

@@ -9,7 +9,7 @@ from nnbuild.core.rational import nearest
 from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.graph import Graph, Value
 
-_NAMES = {op: name for name, op in ops.BY_NAME.items()} | {
+_NAMES = {op: name for name, op in ops.PRIMITIVES.items()} | {
     ops.ABS: "abs",
     ops.SQUARE: "square",
     ops.LINEAR: "positive",

@@ -7,7 +7,9 @@ from numpy.random import Generator
 
 from nnbuild.core.box import Box, between
 from nnbuild.core.layer import Floats, Layer
+from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64
+from nnbuild.core.operations import RELU
 from nnbuild.core.steps import steps_of
 from nnbuild.run.stepwise import run_steps
 
@@ -38,6 +40,18 @@ def around(centres: Floats, box: Box, each: int, random: Generator) -> Floats:
         decades = random.random((len(centres), 1)) * (sizes.min(axis=1, keepdims=True) + _DECADES)
         moves = random.uniform(-2, 2, centres.shape) * 10**-decades * reach
         return np.asarray(np.clip(centres + moves, lo, hi))
+
+
+def first_layers(network: Network) -> Sequence[Layer]:
+    """Plain layers with its knots; or if it has curves, with the zeros of the sums before the first."""
+    if not network.curves:
+        return network.layers
+    layers = []
+    for number, step in enumerate(network.steps):
+        layers += [step.layer] * (step.reads == (number,))
+        if step.reads != (number,) or step.operation != RELU:
+            break
+    return [*layers, layers[-1]]
 
 
 def in_every_piece(

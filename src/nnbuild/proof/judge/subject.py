@@ -14,10 +14,10 @@ from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
 from nnbuild.core.rational import Range
 from nnbuild.core.standing import Standing
-from nnbuild.core.steps import steps_of
+from nnbuild.core.steps import retyped
 from nnbuild.proof.engines.prover import Extreme, Prover
 from nnbuild.proof.heuristics.stopping import Aim
-from nnbuild.proof.heuristics.trouble import in_every_piece
+from nnbuild.proof.heuristics.trouble import first_layers, in_every_piece
 from nnbuild.proof.rules.formulas import Point
 from nnbuild.proof.rules.rounding import Gaps
 from nnbuild.run.sparse import evaluate_twofold
@@ -81,7 +81,7 @@ class NetworkRuntime(Runtime):
 
     def __init__(self, network: Network, *, in_any_order: bool = False) -> None:
         self.network, self.dtype = network, network.dtype
-        self._in_any_order = in_any_order or bool(network.steps)
+        self._in_any_order = in_any_order or bool(network.written or network.curves)
         self.work = len(network.program.weights) + network.inputs + network.outputs
         self.work += 2 * network.nonzeros * self._in_any_order
 
@@ -94,7 +94,7 @@ class NetworkRuntime(Runtime):
         if self._in_any_order and dtype == self.dtype:
             orders += ["blas", "shuffled"]
         if orders[:1] == ["listed"] and dtype != dtype.working:  # its own run is not folded
-            yield run_steps(steps_of(self.network.layers, dtype), points)
+            yield run_steps(retyped(self.network.steps, dtype), points)
         for order in orders:
             yield run_steps(self.network.steps_in(dtype), points, order)
 
@@ -108,7 +108,7 @@ class NetworkRuntime(Runtime):
         return run_steps(self.network.steps_in(self.dtype), points, "jittered")
 
     def trouble(self, box: Box, count: int, most: int, random: np.random.Generator) -> Floats:
-        return in_every_piece(self.network.layers, box, count, most, random)
+        return in_every_piece(first_layers(self.network), box, count, most, random)
 
     def bound(self, exact: Exact, box: Box, dtype: NumberFormat) -> Gaps | None:
         assert isinstance(exact, Prover) and exact.network is self.network

@@ -231,6 +231,8 @@ def _run_step(
         radius, within = piecewise.apply_table(
             rows, at, extent, radius, basis, within, steps.pieces, first, last
         )
+    elif op == ops.ROUND:
+        radius, within = up(radius + 0.5), intervals.image(op, within, within)
     elif op == ops.SQUARE:
         radius = models.square(
             rows, at, radius, size, within, extent, basis, len(steps.ops) * width
@@ -242,7 +244,17 @@ def _run_step(
             len(steps.ops) * width,
         )
         radius, within = models.apply_smooth(
-            rows, at, radius, within, op, exponent, extent, basis, scratch, memory.table
+            rows,
+            at,
+            radius,
+            within,
+            op,
+            exponent,
+            extent,
+            basis,
+            scratch,
+            memory.table,
+            steps.tables,
         )
     if approximates:
         lo, hi, size = models.bounds(rows, at, extent, radius, basis)

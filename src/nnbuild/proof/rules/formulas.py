@@ -9,6 +9,7 @@ from gmpy2 import mpq
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr, fold
 from nnbuild.core.formula.functions import interpret
+from nnbuild.core.operations import NEEDS
 from nnbuild.core.rational import (
     EXPONENT_LIMIT,
     HALF,
@@ -68,7 +69,7 @@ class Formulas:
             raise UndefinedError(error.problem, (error.point, error.certain), part) from None
         except OverflowError:
             value = self._retry_narrower(part, args)
-        if _is_vast(value) and not any(map(_is_vast, args)):
+        if is_vast(value) and not any(map(is_vast, args)):
             value = self._retry_narrower(part, args)
         if is_long(value.scale) or is_long(value.offset):
             # Exact powers of powers would need more digits than any machine has.
@@ -84,7 +85,7 @@ class Formulas:
         doubts = [doubt for arg in args if arg.signal and (doubt := self._settle(arg, "small"))]
         try:
             value: Value = interpret(self, part, args)
-            if not _is_vast(value):
+            if not is_vast(value):
                 return value
         except OverflowError:
             pass
@@ -159,11 +160,9 @@ class Formulas:
         if primitive == "abs":
             lo, hi = x.range
             return self._lookalikes.absolute(self.rewriter.tidy(x) if lo < 0 < hi else x)
-        if condition := {"log": "positive", "sqrt": "nonnegative", "reciprocal": "nonzero"}.get(
-            primitive
-        ):
+        if condition := NEEDS.get(primitive):
             self._require(x, condition)
-        return self._function(ops.BY_NAME[primitive], x)
+        return self._function(ops.PRIMITIVES[primitive], x)
 
     def _function(self, op: int, x: Value, power: Value | None = None) -> Value:
         return self.graph.node(op, (x,), function_range(op, x.range, power and power.range), power)
@@ -185,12 +184,12 @@ def satisfies(value: Value, condition: str) -> bool:
     )
 
 
-def _is_vast(value: Value) -> bool:
+def is_vast(value: Value) -> bool:
     return any(end and exponent(end) > EXPONENT_LIMIT for end in value.range)
 
 
 def at_point(
-    formulas: Sequence[Expr], point: Sequence[float], outputs: Sequence[Value] = ()
+    formulas: Sequence[Expr], point: Sequence[float], outputs: Sequence[Value | Range] = ()
 ) -> list[Range]:
     """Each formula's value at a point: exact if it is rational, and otherwise to some 70 digits."""
 
@@ -200,7 +199,11 @@ def at_point(
             value.narrow(ZERO, hi)  # zero to within 70 digits; a proof on the box has the last word
 
     graph = Graph(tuple((x, x) for x in point))
-    return [value.range for value in Formulas(Rewriter(graph), outputs, settle).values(formulas)]
+    known = [
+        each if isinstance(each, Value) else graph.node(ops.UNKNOWN, (), each, index)
+        for index, each in enumerate(outputs)
+    ]
+    return [value.range for value in Formulas(Rewriter(graph), known, settle).values(formulas)]
 
 
 def float_at(formula: Expr, point: Sequence[float] = ()) -> float:

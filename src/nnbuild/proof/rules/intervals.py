@@ -7,6 +7,8 @@ reduction of its argument, then a series with bounds on its tail and on its roun
 import math
 import sys
 
+import numpy as np
+
 from nnbuild.proof.rules import ops
 from nnbuild.run.jit.compiling import inner
 
@@ -231,6 +233,9 @@ def _increasing_at(op: int, x: float) -> Interval:
         return _with_sign_of(x, _atan_at(abs(x)))
     if op == ops.ERF:
         return _with_sign_of(x, _erf_at(abs(x)))
+    if op == ops.ROUND or op == ops.STEP:
+        level = np.rint(x) if op == ops.ROUND else 1.0 * (x > 0)
+        return min(level, HUGE), max(level, -HUGE)
     return EVERYTHING
 
 

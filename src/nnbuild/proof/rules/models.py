@@ -7,7 +7,7 @@ the symbols that all models share. Each function adds its own rounding to the ra
 
 from typing import Any
 
-from nnbuild.proof.rules import intervals, taylor
+from nnbuild.proof.rules import activations, intervals, ops, taylor
 from nnbuild.proof.rules.basis import CHUNK
 from nnbuild.proof.rules.intervals import EPS, TINY, Interval, down, up
 from nnbuild.run.jit.compiling import inlined, inner, spliced
@@ -155,25 +155,35 @@ def apply_smooth(
     basis: Any,
     scratch: int,
     table: Any,
+    tables: Any,
 ) -> tuple[float, Interval]:
     """Replace a model, whose value lies `within`, by a function of it. Return radius and range.
 
-    This is Taylor's theorem about a centre inside `within`, with Lagrange's remainder.
+    This is Taylor's theorem about a centre inside `within`, with Lagrange's remainder. For an
+    activation, `exponent` has the number of its table among the `tables`.
     """
     order, width = basis.order, len(basis.reach)
     centre = min(max(rows[at], within[0]), within[1])
-    if not abs(centre) <= intervals.HUGE:
-        return intervals.INF, intervals.image(op, within, exponent)
     step = (down(within[0] - centre), up(within[1] - centre))
-    taylor.coefficients(op, within, exponent, order + 2, table)
-    image = (table[0, 0], table[0, 1])
-    remainder = (table[order + 1, 0], table[order + 1, 1])
+    if op == ops.ACTIVATION:
+        own = tables[int(exponent[0])]
+        image, remainder = activations.ranges(own, within, order + 1)
+        if remainder[1] > intervals.HUGE:
+            order, remainder = 1, activations.ranges(own, within, 2)[1]
+        if not abs(centre) <= intervals.HUGE:
+            return intervals.INF, image
+        activations.at_point(own, centre, order + 1, table)
+    elif not abs(centre) <= intervals.HUGE:
+        return intervals.INF, intervals.image(op, within, exponent)
+    else:
+        taylor.coefficients(op, within, exponent, order + 2, table)
+        image, remainder = (table[0, 0], table[0, 1]), (table[order + 1, 0], table[order + 1, 1])
+        taylor.coefficients(op, (centre, centre), exponent, order + 1, table)
     for _ in range((order + 1) // 2):
         remainder = intervals.multiply(remainder, intervals.square(step))
     if order % 2 == 0:
         remainder = intervals.multiply(remainder, step)
 
-    taylor.coefficients(op, (centre, centre), exponent, order + 1, table)
     offset, total = scratch, scratch + width
     scale(rows, at, offset, extent, 1.0)
     radius = up(radius + shift(rows, offset, (-centre, -centre)))

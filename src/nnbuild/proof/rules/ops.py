@@ -9,6 +9,10 @@ PIECEWISE = 19
 OUTPUT = 18
 """An output of a network that stands on the tape as it is, without having been simplified."""
 
+ACTIVATION = 20
+"""On a tape only: a function that is looked up in its table."""
+ROUND, STEP = 21, 22
+
 BY_NAME = {
     "reciprocal": RECIPROCAL,
     "sqrt": SQRT,
@@ -21,3 +25,5 @@ BY_NAME = {
     "sigmoid": SIGMOID,
     "softplus": SOFTPLUS,
 }
+"""The smooth primitives."""
+PRIMITIVES = BY_NAME | {"round": ROUND, "step": STEP}

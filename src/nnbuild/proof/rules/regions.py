@@ -47,7 +47,7 @@ class Broken(NamedTuple):
 
 def broken_outputs(network: Network, lo: Rational, hi: Rational, most: int) -> list[Broken] | None:
     """Each output on [lo, hi]; None if some neuron has more than `most` knots, or all have too many."""
-    program, work = network.program, 0
+    program, work = network.as_plain().program, 0
     slots = program.slots.tolist()
     values = {slots[0]: Broken(ONE, ZERO, {})}
     for unit, (terms, intercept) in enumerate(exact_units(program)):

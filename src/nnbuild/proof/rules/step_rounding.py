@@ -1,4 +1,4 @@
-"""A bound on how far a run strays, for a file whose steps are not its folded layers.
+"""A bound on how far a run strays, for a graph, or a file whose steps are not its folded layers.
 
 Between two kinks, each value is a sum of terms, and a run takes each term through at most n roundings.
 So it is off by at most n u / (1 - n u) times the total size of the terms, for the unit roundoff u
@@ -14,6 +14,7 @@ import numpy as np
 from nnbuild.core.box import Box
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.number_formats import FLOAT64, ROUNDED_TWICE
+from nnbuild.core.operations import LINEAR, MAX, beyond_relu
 from nnbuild.core.steps import Step, Steps, last_readers
 from nnbuild.proof.rules.intervals import EPS, TINY
 
@@ -39,7 +40,9 @@ class _Values(NamedTuple):
 
 @np.errstate(all="ignore")
 def step_bounds(steps: Steps, box: Box) -> Floats:
-    """For each output; infinite if a run may overflow."""
+    """For each output; infinite if a run may overflow, or if no standard says how a step rounds."""
+    if beyond_relu(step.operation for step in steps):
+        return np.full(steps[-1].outputs, np.inf)
     lo, hi = np.array(box, np.float64).T
     results = {0: (_starting(lo, hi, 0 * lo), FLOAT64.unit)}
     last = last_readers(steps)
@@ -54,7 +57,10 @@ def step_bounds(steps: Steps, box: Box) -> Floats:
         sizes = (np.where(x.drift > 0, 2 * (x.size + x.error), x.size) for x in (before, values))
         if not all((size <= step.dtype.largest).all() for size in sizes):
             return np.full(steps[-1].outputs, np.inf)
-        results[number] = _kinked(step, values) if step.then else values, step.dtype.unit
+        results[number] = (
+            values if step.operation == LINEAR else _kinked(step, values),
+            step.dtype.unit,
+        )
     return results[len(steps)][0].error
 
 
@@ -120,6 +126,7 @@ def _roundings(layer: Layer, step: Step) -> Floats:
     terms = np.diff(layer.starts) + (layer.bias != 0)
     is_copy = (terms <= 1) & (step.dtype.rounded(layer.bias) == layer.bias)
     is_copy[layer.rows[np.abs(layer.weights) != 1]] = False
+    is_copy[[row for row, _ in layer.unrounded]] = False
     return np.where(is_copy, 0.0, terms + 1.0)
 
 
@@ -140,7 +147,7 @@ def _divided(values: _Values, divisors: Floats, step: Step) -> _Values:
 def _kinked(step: Step, values: _Values) -> _Values:
     """A maximum rounds nothing, and moves by no more than the operands that can be the larger."""
     own = np.array([values.lo, values.hi, values.error])
-    a, b = np.split(own, 2, axis=1) if step.then == "max" else (own, np.zeros_like(own))
+    a, b = np.split(own, 2, axis=1) if step.operation == MAX else (own, np.zeros_like(own))
     lo, hi, error = np.maximum(a, b)
     for one, other in ((a, b), (b, a)):
         never_larger = np.nextafter(other[1] + other[2], np.inf) < np.nextafter(

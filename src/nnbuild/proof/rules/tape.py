@@ -9,6 +9,7 @@ import numpy as np
 
 from nnbuild.core.box import between
 from nnbuild.core.layer import Floats, Integers
+from nnbuild.core.operations import ACTIVATIONS, LINEAR, RELU, Operation
 from nnbuild.core.program import Program
 from nnbuild.core.rational import (
     ONE,
@@ -20,12 +21,16 @@ from nnbuild.core.rational import (
     float_below,
     nearest,
 )
-from nnbuild.proof.rules import ops, piecewise
+from nnbuild.proof.rules import activations, ops, piecewise
 from nnbuild.proof.rules.graph import Graph, Signal, Terms, Value, add_into, constant, shifted
 
 _KINKS_WORTH_A_TABLE = 48
 _SMALLEST_WEIGHT = ONE / 2**1000
-_OF_ONE_OPERAND = {ops.LINEAR, ops.RELU, ops.ABS, ops.SQUARE, *ops.BY_NAME.values()}
+_OF_ONE_OPERAND = {ops.LINEAR, ops.RELU, ops.ABS, ops.SQUARE, *ops.PRIMITIVES.values()}
+_BY_OPERATION = ops.PRIMITIVES | dict.fromkeys(ACTIVATIONS, ops.ACTIVATION)
+_BY_OPERATION |= {"linear": ops.LINEAR, "relu": ops.RELU, "product": ops.PRODUCT}
+_BY_OPERATION |= {"square": ops.SQUARE, "power": ops.POWER}
+_NO_TABLES = np.zeros((0, activations.CELLS, activations.COLUMNS))
 
 
 class Steps(NamedTuple):
@@ -44,9 +49,10 @@ class Steps(NamedTuple):
     slack: Floats
     known: Floats
     details: Floats
-    """The range of a power's exponent, or the first and last of a table's rows in `pieces`."""
+    """The range of a power's exponent, the first and last of its `pieces`, or its place in `tables`."""
     pieces: Floats
     results: Integers
+    tables: Floats = _NO_TABLES
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,11 @@ def record(
     for index in writer.outside_tables(needed, results):
         writer.write_node(index)
     places = [writer.write(ops.LINEAR, value) for value in results]
-    curved = program is None and any(ops.PRODUCT <= graph.nodes[i].op < ops.UNKNOWN for i in needed)
+    if program:
+        kinks = sum(map(program.operations.count, (RELU, Operation("round"), Operation("step"))))
+        curved = 2 * kinks + program.operations.count(LINEAR) < len(program.operations)
+    else:
+        curved = any(ops.PRODUCT <= graph.nodes[i].op < ops.UNKNOWN for i in needed)
     box = domain[[next(iter(group)) for group in groups]]
     return Tape(writer.finish(places), box, domain, follows, against, curved)
 
@@ -273,9 +283,10 @@ class _Writer:
         terms = np.array(self.terms).reshape(-1, 2)
         sources, weights = terms[:, 0], terms[:, 1]
         rows = np.array(self.rows)
+        tables = _NO_TABLES
         if program := self.program:
             units = head[self.variables :]
-            units[:, 0] = np.where(np.arange(len(units)) < program.hidden, ops.RELU, ops.LINEAR)
+            tables = _write_operations(program, units)
             units[:, 1], units[:, 2] = program.starts[1:], program.bias
             rows[:, 1] += len(program.weights)
             sources, weights = (
@@ -294,4 +305,17 @@ class _Writer:
             table[:, 6:].copy(),
             np.array(self.pieces).reshape(-1, 4),
             np.array(results, dtype=np.int64),
+            tables,
         )
+
+
+def _write_operations(program: Program, rows: Floats) -> Floats:
+    """Give each unit's row its op and its details. Returns the tables that they need."""
+    if program.only_relu:
+        rows[:, 0] = np.where(np.arange(len(rows)) < program.hidden, ops.RELU, ops.LINEAR)
+        return _NO_TABLES
+    names = sorted({name for name, _ in program.operations} & ACTIVATIONS.keys())
+    details = {name: float(place) for place, name in enumerate(names)}
+    rows[:, 0] = [_BY_OPERATION[name] for name, _ in program.operations]
+    rows[:, 6] = rows[:, 7] = [details.get(name, power) for name, power in program.operations]
+    return np.array([*map(activations.table, names)]) if names else _NO_TABLES

@@ -1,13 +1,17 @@
 """A network's neurons in exact rationals, and its exact value at a point."""
 
 from collections.abc import Iterator
-from functools import cache
+from fractions import Fraction
+from functools import cache, lru_cache
 
 from gmpy2 import mpq
 
 from nnbuild.core.layer import BIAS, Floats
+from nnbuild.core.operations import LINEAR, PRODUCT, RELU
 from nnbuild.core.program import Program
-from nnbuild.core.rational import ZERO, Rational, exact
+from nnbuild.core.rational import ZERO, Range, Rational, exact, product_range, shortened
+from nnbuild.proof.rules import ops
+from nnbuild.proof.rules.balls import function_range
 
 Unit = tuple[list[tuple[Rational, int]], Rational]
 
@@ -27,13 +31,56 @@ def exact_units(program: Program) -> Iterator[Unit]:
         yield list(zip(weights[row], sources[row])), bias
 
 
-def run_exactly(units: list[Unit], outputs: int, point: Floats) -> list[Rational]:
-    """The network's outputs at one point, with no rounding at all."""
+def run_exactly(program: Program, units: list[Unit], point: Floats) -> list[Range]:
+    """The outputs at a point where they are defined: exact if rational, else to some 70 digits."""
     values = [exact(x) for x in point.tolist()]
-    hidden = len(units) - outputs
-    for unit, (terms, total) in enumerate(units):
+    spans: dict[int, Rational] = {}  # a value that is not known exactly lies up to so far above
+    for (terms, total), operation in zip(units, program.operations):
         for weight, source in terms:
             if value := values[source]:
                 total += weight * value
-        values.append(ZERO if unit < hidden and total < 0 else total)
-    return values[-outputs:]
+        if not spans and operation in (RELU, LINEAR):
+            values.append(ZERO if total < 0 and operation == RELU else total)
+            continue
+        if operation == PRODUCT:
+            sums = [(values[i], values[i] + spans.get(i, ZERO)) for _, i in terms]
+        else:
+            moves = [weight * spans[source] for weight, source in terms if source in spans]
+            fall = sum(move for move in moves if move < 0)
+            sums = [(total + fall, total + sum(moves) - fall)]
+        lo, hi = shortened(*operation.of(_RANGES, *sums))
+        if lo < hi:
+            spans[len(values)] = hi - lo
+        values.append(lo)
+    last = range(len(values) - program.outputs, len(values))
+    return [(values[i], values[i] + spans.get(i, ZERO)) for i in last]
+
+
+class _Ranges:
+    """The `Algebra` of narrow rational ranges, around values at which each function is defined."""
+
+    def number(self, value: Fraction) -> Range:
+        return mpq(value), mpq(value)
+
+    def mix(self, *terms: tuple[Fraction | int, Range], plus: Fraction | int = 0) -> Range:
+        ends = [sorted(mpq(weight) * end for end in value) for weight, value in terms]
+        return sum((lo for lo, _ in ends), mpq(plus)), sum((hi for _, hi in ends), mpq(plus))
+
+    multiply = staticmethod(product_range)
+
+    def larger(self, a: Range, b: Range) -> Range:
+        return max(a[0], b[0]), max(a[1], b[1])
+
+    def power(self, base: Range, exponent: Range) -> Range:
+        return function_range(ops.POWER, self.larger(base, (ZERO, ZERO)), exponent)
+
+    @staticmethod
+    @lru_cache(64)  # for the constants in a definition
+    def apply(primitive: str, x: Range) -> Range:
+        if primitive == "reciprocal" and x[0] <= 0 <= x[1]:
+            raise OverflowError
+        x = _RANGES.larger(x, (ZERO, ZERO)) if primitive == "sqrt" else x
+        return function_range(ops.PRIMITIVES[primitive], x)
+
+
+_RANGES = _Ranges()

@@ -82,7 +82,7 @@ def _lane(_: Any, lanes: Any, index: Any) -> Any:
     return lanes.dtype(lanes, types.intp), generate
 
 
-def _call(builder: Any, name: str, arguments: Any) -> Any:
+def call_intrinsic(builder: Any, name: str, arguments: Any) -> Any:
     vector = arguments[0].type
     suffix = f"v{vector.count}f{64 if vector.element == ir.DoubleType() else 32}"
     signature = ir.FunctionType(vector, [vector] * len(arguments))
@@ -92,13 +92,17 @@ def _call(builder: Any, name: str, arguments: Any) -> Any:
 
 def _ternary(name: str) -> Any:
     def typer(_: Any, a: Any, b: Any, c: Any) -> Any:
-        return a(a, a, a), lambda context, builder, _, arguments: _call(builder, name, arguments)
+        return a(a, a, a), lambda context, builder, _, arguments: call_intrinsic(
+            builder, name, arguments
+        )
 
     return intrinsic(typer)
 
 
 def _absolute(_: Any, lanes: Any) -> Any:
-    return lanes(lanes), lambda context, builder, _, arguments: _call(builder, "fabs", arguments)
+    return lanes(lanes), lambda context, builder, _, arguments: call_intrinsic(
+        builder, "fabs", arguments
+    )
 
 
 def _lane_sum(_: Any, lanes: Any) -> Any:
