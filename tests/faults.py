@@ -318,7 +318,9 @@ TABLE = {
         ("overflow-written", "if not np.isfinite(result).all():", "if False:"),
         ("one-order-tried", "in_any_order=True", "in_any_order=False"),
     ],
-    ("files/onnx/writer.py", EXPORTS): [("relu-lost", "if number > 1:", "if number > 2:")],
+    ("files/onnx/writer.py", EXPORTS): [
+        ("relu-lost", "step.operation == LINEAR", "step.operation == LINEAR or number == 1"),
+    ],
     ("files/nnet_writer.py", EXPORTS): [("digits-lost", "{each!r},", "{each:.15g},")],
     ("files/safetensors.py", EXPORTS): [
         ("transposed", "layer.dense().astype", "layer.dense().T.astype"),

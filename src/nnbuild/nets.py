@@ -24,9 +24,9 @@ def _node(key: str, /, **keys: Any) -> Network:
     ).network
 
 
-def act(d: int = 1) -> Network:
-    """ReLU of each of d inputs."""
-    return _node("act", d=d)
+def act(d: int = 1, activation: str | None = None) -> Network:
+    """An activation of each of d inputs, such as "tanh" or "gelu". By default it is ReLU."""
+    return _node("act", d=d, activation=activation)
 
 
 def phi_k(k: int) -> Network:

@@ -36,7 +36,7 @@ def compiled(name, dtype, *flags):
         pytest.skip("there is no C compiler")
     strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
     library = Path(f"{name}{len(flags)}.so").resolve()
-    subprocess.run([compiler, *strict, *flags, f"{name}.c", "-o", library], check=True)
+    subprocess.run([compiler, *strict, *flags, f"{name}.c", "-o", library, "-lm"], check=True)
     function = getattr(ctypes.CDLL(str(library)), Path(name).name)
 
     def run(points, outputs=1):

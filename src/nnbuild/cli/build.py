@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from nnbuild.cli import common
-from nnbuild.core.errors import InputError
+from nnbuild.core.errors import InputError, located
 
 if TYPE_CHECKING:
     from nnbuild.core.clock import Clock
@@ -21,7 +22,8 @@ def build(
         ),
     ] = None,
     layout: Annotated[
-        Literal["dense", "sparse"] | None, typer.Option(help="By default, sparse above 1e7 params.")
+        Literal["dense", "sparse"] | None,
+        typer.Option(help="As plain ReLU layers. By default, sparse above 1e7 params."),
     ] = None,
     as_json: common.Json = False,
     domain: common.Domain = None,
@@ -41,8 +43,8 @@ def build(
     output = common.only(outputs, "--output")
     with common.timed(timeout, source) as clock:
         given = common.opened(source, domain, target, tol, side, limit, runs)
-        opened = given.as_stored()
-        path = _path_for(opened, output, layout)
+        path = _path_for(given, output, layout)
+        opened = _as_stored(given, layout)
         network, warnings = opened.model, opened.warnings()
         if given.loaded and given.model.dtype != network.dtype:
             warnings.append(
@@ -64,6 +66,17 @@ def build(
     if verdict != "pass":
         common.complain(f"{summary} For the details, run nnbuild check on {path}", verdict)
     raise common.exit_for([verdict])
+
+
+def _as_stored(given: "Source", layout: Literal["dense", "sparse"] | None) -> "Source":
+    """What is judged is what the file will hold."""
+    from nnbuild.files.npz import as_laid_out
+    from nnbuild.spec.opening import open_source
+
+    if not layout or given.is_plain:
+        return given.as_stored()
+    with located(given.name):
+        return replace(open_source(as_laid_out(given.network, layout)), name=given.name)
 
 
 def _path_for(

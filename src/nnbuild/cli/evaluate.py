@@ -65,7 +65,8 @@ def _results(
     for warning in opened.doubts_about(points.reshape(-1, model.inputs)):
         common.warn(warning)
     if not np.isfinite(values).all():
-        common.warn(f"some outputs overflow {model.dtype}")
+        undefined = "" if opened.is_plain else "are undefined, or "
+        common.warn(f"some outputs {undefined}overflow {model.dtype}")
     if rows is not None:
         values = np.column_stack([rows.astype(object), values])  # so that an index stays whole
     return values, header

@@ -155,6 +155,14 @@ class CnnFindings:
     scores: dict[str, Scores] | None
 
 
+@dataclass(frozen=True)
+class StepOutline:
+    operation: str
+    units: int
+    reads: list[int]
+    """Earlier steps, counted from 1. The inputs are 0."""
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     source: str
@@ -179,6 +187,8 @@ class Report:
     cnn: CnnFindings | None = None
     runs: Standing = Standing.SAMPLED
     """`proved` if there are claims about the error, and each is proved for every run in `dtype`."""
+    steps: list[StepOutline] | None = None
+    """For a network that is not plain ReLU layers."""
 
     def to_dict(self) -> dict[str, Any]:
         data = asdict(self)

@@ -11,6 +11,8 @@ from nnbuild.core.box import Box
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import NumberFormat
+from nnbuild.core.operations import Operation
+from nnbuild.core.steps import Step
 from nnbuild.proof import Exact, Gaps, NetworkRuntime
 from nnbuild.run.sparse import evaluate_twofold
 
@@ -35,16 +37,24 @@ def rounded(values: Floats, dtype: NumberFormat) -> Floats:
 
 
 def _in_type(network: Network, dtype: NumberFormat) -> Network:
-    """The same object if no weight changes, so that what is proved of it can be kept."""
-    layers, changed = [], dtype != network.dtype or not network.runs_as_layers
-    for layer in network.layers:
-        weights, bias = rounded(layer.weights, dtype), rounded(layer.bias, dtype)
-        same = np.array_equal(weights, layer.weights) and np.array_equal(bias, layer.bias)
-        if layer.unrounded or not same:
-            changed = True
-            layer = Layer.from_sparse(replace(layer, weights=weights).sparse().copy(), bias)
-        layers.append(layer)
-    return Network(tuple(layers), dtype) if changed else network
+    """The same object if no number changes, so that what is proved of it can be kept."""
+    steps = tuple(_step_in_type(step, dtype) for step in network.steps)
+    is_same = steps == network.steps and dtype == network.dtype and network.runs_as_layers
+    return network if is_same else Network(steps, dtype)
+
+
+def _step_in_type(step: Step, dtype: NumberFormat) -> Step:
+    layer, (name, exponent) = step.layer, step.operation
+    weights, bias = rounded(layer.weights, dtype), rounded(layer.bias, dtype)
+    same = np.array_equal(weights, layer.weights) and np.array_equal(bias, layer.bias)
+    if layer.unrounded or not same:
+        layer = Layer.from_sparse(replace(layer, weights=weights).sparse().copy(), bias)
+        step = replace(step, layer=layer)
+    if exponent and (held := rounded(np.array(exponent), dtype).item()) != exponent:
+        if held.is_integer():
+            raise BrokenError(f"{dtype} rounds its exponent {exponent!r} to a whole number")
+        step = replace(step, operation=Operation(name, held))
+    return step
 
 
 class Apart(NamedTuple):
@@ -55,22 +65,25 @@ class Apart(NamedTuple):
 
 
 class Candidate(NetworkRuntime):
-    """Dense layers, which each runtime sums in an order of its own."""
+    """Dense ReLU layers, which each runtime sums in an order of its own."""
 
     orders = "in nnbuild's order, in that of BLAS and in shuffled ones"
     layout = "neurons"
     dtype: NumberFormat
     apart: Apart | None = None
+    is_graph = False
+    """Whether the file can hold skips, and other operations than ReLU."""
 
     def __init__(self, network: Network, box: Box | None, dtype: NumberFormat) -> None:
-        super().__init__(_in_type(network, dtype), in_any_order=True)
+        held = network if self.is_graph else network.as_plain()
+        super().__init__(_in_type(held, dtype), in_any_order=True)
         self._reference = self.network
 
     def holding(self, network: Network, dtype: NumberFormat) -> None:
         """For a file whose own arithmetic stands in for the network's."""
         self.network = self._reference = network
         self.dtype = self.takes = dtype
-        self._in_any_order = False
+        self._in_any_order = bool(network.curves)  # which leaves room for another maths library
         self.work = len(network.program.weights) + network.inputs + network.outputs
 
     def against(self, source: Network) -> "Candidate":
@@ -86,7 +99,13 @@ class Candidate(NetworkRuntime):
         return self.apart.in_a_run if self.apart else super().bound(exact, box, dtype)
 
 
-class Ordered(Candidate):
+class Stepped(Candidate):
+    """A dense matrix for each step of the graph."""
+
+    is_graph = True
+
+
+class Ordered(Stepped):
     """A file that fixes its order of summation to be that of `nnbuild eval`."""
 
     orders = "in the order that the file fixes"

@@ -1,4 +1,4 @@
-"""The .npz file: docs/files.md describes both layouts."""
+"""The .npz file: docs/files.md describes the layouts."""
 
 import json
 import lzma
@@ -6,9 +6,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,17 @@ from nnbuild.core.layer import Layer
 from nnbuild.core.model import OTHER_KINDS, Model, hook, kind_of
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, Network
 from nnbuild.core.number_formats import FLOAT32, FLOAT64
+from nnbuild.core.operations import Operation
+from nnbuild.core.steps import Step, Steps
 from nnbuild.files import npy, stamp
 from nnbuild.files.disk import replacing
 
 FORMAT = 1
 FORMAT_WITH_RECORDING = 2
 """A reader of format 1 would look for the recording's rows, and call the file damaged."""
-_FORMATS = (FORMAT, FORMAT_WITH_RECORDING)
+FORMAT_WITH_STEPS = 3
+"""A reader of an earlier format would take a graph for plain ReLU layers, or not find them."""
+_FORMATS = (FORMAT, FORMAT_WITH_RECORDING, FORMAT_WITH_STEPS)
 SPARSE_ABOVE = 10_000_000
 MAX_DENSE_PARAMS = 250_000_000
 _MAX_NUMBERS = 280_000_000
@@ -31,6 +35,14 @@ _LAYER_KEY = re.compile(r"([Wb])(0|[1-9][0-9]{0,8})", re.IGNORECASE)
 _MISFIT = "the sparse arrays do not fit one another"
 
 Layout = Literal["dense", "sparse"]
+
+
+class _Joint(NamedTuple):
+    """What `meta` says of a step of a graph."""
+
+    operation: str
+    exponent: float
+    reads: tuple[int, ...]
 
 
 def choose_layout(params: int, wanted: Layout | None) -> Layout:
@@ -41,16 +53,30 @@ def choose_layout(params: int, wanted: Layout | None) -> Layout:
     return wanted or ("sparse" if params > SPARSE_ABOVE else "dense")
 
 
+def as_laid_out(network: Network, layout: Layout | None) -> Network:
+    """The network that the file will hold. A layout that is asked for is one of plain layers."""
+    if layout and network.curves:
+        raise InputError(
+            f"the {layout} layout holds only ReLU networks, and this one has "
+            f"{', '.join(network.curves)} units; leave the layout out"
+        )
+    return (network.as_plain() if layout else network).as_stored()
+
+
 def write(model: Model, path: Path, layout: Layout | None = None) -> str:
     """Returns the layout that was written."""
     if not isinstance(model, Network):
         hook(kind_of(model), "npz").write(model, path)
         return kind_of(model)
-    network, layout = model.as_stored(), choose_layout(model.params, layout)
-    arrays = _dense_arrays(network) if layout == "dense" else _sparse_arrays(network)
-    meta = {"layout": layout, "dtype": network.dtype, **network.meta}
+    network = as_laid_out(model, layout)
+    written = choose_layout(network.params, layout) if network.is_plain else "graph"
+    arrays = _dense_arrays(network) if written == "dense" else _sparse_arrays(network)
+    meta = {"layout": written, "dtype": network.dtype, **network.meta}
+    if not network.is_plain:
+        steps = [_Joint(*step.operation, step.reads)._asdict() for step in network.steps]
+        meta |= {"format": FORMAT_WITH_STEPS, "steps": steps}
     write_arrays(path, meta, arrays, zipfile.ZIP_DEFLATED)
-    return layout
+    return written
 
 
 def write_arrays(
@@ -71,7 +97,7 @@ def _dense_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _sparse_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
-    layers = network.layers
+    layers = [step.layer for step in network.steps]
     yield "layers", np.array(network.widths, dtype=np.int64)
     yield "counts", np.concatenate([np.diff(layer.starts) for layer in layers], dtype=np.int32)
     yield "columns", np.concatenate([layer.columns for layer in layers], dtype=np.int32)
@@ -136,9 +162,15 @@ def _read_network(arrays: Arrays, path: Path) -> Model:
     if meta.get("layout") in OTHER_KINDS:
         model: Model = hook(meta["layout"], "npz").read(arrays, meta, path)
         return model.described(audited)
-    layers = _sparse_layers(arrays) if meta.get("layout") == "sparse" else _dense_layers(arrays)
+    graph: Steps | tuple[Layer, ...]
+    if meta.get("layout") == "graph":
+        graph = _steps(arrays, meta.get("steps"))
+    elif meta.get("layout") == "sparse":
+        graph = _sparse_layers(arrays, [*pairwise(_widths(arrays))])
+    else:
+        graph = _dense_layers(arrays)
     single = meta.get("dtype") == FLOAT32 or max(arrays.float_sizes, default=8) < 8
-    return Network(tuple(layers), FLOAT32 if single else FLOAT64, audited)
+    return Network(graph, FLOAT32 if single else FLOAT64, audited)
 
 
 def _read_meta(arrays: Arrays) -> dict[str, Any]:
@@ -152,7 +184,7 @@ def _read_meta(arrays: Arrays) -> dict[str, Any]:
     return meta
 
 
-def _dense_layers(arrays: Arrays) -> list[Layer]:
+def _dense_layers(arrays: Arrays) -> tuple[Layer, ...]:
     matches = list(filter(None, map(_LAYER_KEY.fullmatch, arrays.members)))
     names = {(match[1].lower(), int(match[2])): match[0] for match in matches}
     if not names:
@@ -171,25 +203,56 @@ def _dense_layers(arrays: Arrays) -> list[Layer]:
         bias = bias.ravel() if bias.size == max(bias.shape, default=1) else bias
         with located(f"{arrays.archive.filename}: W{number}"):
             layers.append(Layer.from_dense(weights, bias))
-    return layers
+    return tuple(layers)
 
 
-def _sparse_layers(arrays: Arrays) -> list[Layer]:
-    widths, counts, columns = (arrays.get(name, "i") for name in ("layers", "counts", "columns"))
+def _steps(arrays: Arrays, said: object) -> Steps:
+    widths = _widths(arrays)
+    if not isinstance(said, list) or len(said) != len(widths) - 1:
+        raise InputError("its meta must list one step for each layer of the graph")
+    joints = [_joint(each, number) for number, each in enumerate(said, start=1)]
+    operations = [Operation(name, exponent) for name, exponent, _ in joints]
+    shapes = [
+        (sum(widths[read] for read in joint.reads), width * operation.arity)
+        for joint, operation, width in zip(joints, operations, widths[1:])
+    ]
+    layers = _sparse_layers(arrays, shapes)
+    return tuple(map(Step, (joint.reads for joint in joints), layers, operations))
+
+
+def _joint(said: object, number: int) -> _Joint:
+    match said:
+        case {"operation": str(name), "exponent": float() | 0 as exponent, "reads": list(reads)}:
+            if all(type(read) is int and 0 <= read < number for read in reads):
+                return _Joint(name, float(exponent), tuple(reads))
+    raise InputError(
+        f"step {number} needs an operation, an exponent and the earlier steps it reads"
+    )
+
+
+def _widths(arrays: Arrays) -> list[int]:
+    widths = arrays.get("layers", "i")
+    is_list = widths.ndim == 1 and 1 < len(widths) <= MAX_DEPTH + 1
+    if not (is_list and 1 <= widths.min() <= widths.max() <= MAX_NEURONS):
+        raise InputError(_MISFIT)
+    return list(widths.tolist())
+
+
+def _sparse_layers(arrays: Arrays, shapes: list[tuple[int, int]]) -> tuple[Layer, ...]:
+    """`shapes` has the inputs and the outputs of each."""
+    counts, columns = (arrays.get(name, "i") for name in ("counts", "columns"))
     weights, biases = (
         arrays.get(name, "f").astype(np.float64, copy=False) for name in ("weights", "biases")
     )
     if not (
-        all(array.ndim == 1 for array in (widths, counts, columns, weights, biases))
-        and 1 < len(widths) <= MAX_DEPTH + 1
-        and 1 <= widths.min() <= widths.max() <= MAX_NEURONS
-        and widths[1:].sum() == len(counts) == len(biases)
+        all(array.ndim == 1 for array in (counts, columns, weights, biases))
+        and sum(outputs for _, outputs in shapes) == len(counts) == len(biases)
         and 0 <= counts.min() <= counts.max() <= len(columns)
         and counts.sum() == len(columns) == len(weights)
     ):
         raise InputError(_MISFIT)
     starts, layers, row = np.append(0, np.cumsum(counts, dtype=np.int64)), [], 0
-    for inputs, outputs in zip(widths.tolist(), widths[1:].tolist()):
+    for inputs, outputs in shapes:
         own = starts[row : row + outputs + 1]
         terms = slice(own[0], own[-1])
         layer = Layer(
@@ -197,7 +260,7 @@ def _sparse_layers(arrays: Arrays) -> list[Layer]:
         )
         layers.append(_checked(layer))
         row += outputs
-    return layers
+    return tuple(layers)
 
 
 def _checked(layer: Layer) -> Layer:

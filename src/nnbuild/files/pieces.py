@@ -40,6 +40,8 @@ class Table(Candidate):
     def __init__(self, network: Network, box: Box | None, dtype: NumberFormat) -> None:
         if box is None or network.inputs != 1:
             raise BrokenError("a table needs one input and a domain, as in --domain '[-1, 1]'")
+        if network.curves:
+            raise BrokenError(f"a table of lines cannot hold its {', '.join(network.curves)} units")
         self.holding(network, dtype)
         ((lo, hi),) = box
         if (outputs := broken_outputs(network, exact(lo), exact(hi), self._most_knots())) is None:

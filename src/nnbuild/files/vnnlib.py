@@ -11,12 +11,12 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.core.rational import exact, float_above, float_below, nearest
-from nnbuild.files.candidates import Candidate
+from nnbuild.files.candidates import Stepped
 from nnbuild.files.job import Files, Job, comment, encoded
 from nnbuild.files.onnx import writer
 from nnbuild.proof import SAFETY, Extent, Point, Prover
 
-CANDIDATES = (Candidate,)
+CANDIDATES = (Stepped,)
 _MARGINS = (5e-2, 1e-3)
 """How far a threshold lies from the extreme, as a share of the output's range."""
 _RESOLVED = 1e-5
@@ -93,6 +93,7 @@ def files(job: Job) -> Files:
     said = f"the answers to {half} sat and {half} unsat queries, for the exact weights"
     said += f" and the first {_MAX_OUTPUTS} outputs" * (job.network.outputs > _MAX_OUTPUTS)
     job.evidence.lines.append(("proved", said))
+    job.evidence.lines.extend(writer.warnings(job.network))
     if job.network.dtype == FLOAT64:
         job.evidence.lines.append(("note", "Marabou's command line needs --dtype float32"))
     recorded = answers.getvalue().encode(errors="surrogateescape")

@@ -63,6 +63,13 @@ class Source:
         assert sized is not None
         return sized
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is plain ReLU layers. Nothing is built to find out."""
+        if self.loaded:
+            return isinstance(self.loaded, Network) and self.loaded.is_plain
+        return self.kind == NETWORK and self.tree is not None and self.tree.is_plain
+
     def warnings(self) -> list[str]:
         """The theory's doubts about using this network on its domain."""
         if not (theory := self.theory) or not (box := self.settings.box):

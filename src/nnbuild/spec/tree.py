@@ -18,7 +18,7 @@ from nnbuild.make.nodes.shape import MAX_ENDS, TooLargeError, require_at_most
 from nnbuild.make.nodes.simplified import Simplify
 from nnbuild.spec import request
 from nnbuild.spec.document import place_of
-from nnbuild.spec.values import convert, known_keys
+from nnbuild.spec.values import known_keys, read_options
 
 MAX_NODES = 20_000
 KEYED = ("approx", *OTHER_KINDS)
@@ -55,7 +55,7 @@ class TreeReader:
 
     def _add_up(self, leaf: Node) -> None:
         """Aliases can name so many large parts that even their sizes would fill the memory."""
-        self._neurons += sum(leaf.shape.widths[1:-1])
+        self._neurons += leaf.shape.neurons
         self._weights += leaf.shape.weights
         require_at_most(self._neurons, MAX_NEURONS, "neurons in the parts so far")
         require_at_most(self._weights, MAX_NONZEROS, "nonzero weights in the parts so far")
@@ -84,13 +84,15 @@ class TreeReader:
         for name, field in keys.items():
             if name in given:
                 with located(place_of(value, given[name])):
-                    item, is_node = value[given[name]], field.type is Node
-                    arguments[name] = (
-                        self._nested(item) if is_node else convert(item, field.type, name)
-                    )
+                    arguments[name] = self._argument(name, value[given[name]], field.type)
             elif field.default is MISSING:
                 raise InputError(f"{kind.key} needs the key '{name}'")
         return arguments
+
+    def _argument(self, name: str, item: Any, kind: Any) -> Any:
+        if kind is Node:
+            return self._nested(item)
+        return read_options({name: (item, None)}, {name: kind})[name]
 
     def _nested(self, item: Any) -> Node:
         if not isinstance(item, dict) or not item:

@@ -1,6 +1,7 @@
 """Reports and builds as rich tables, for 80 columns. Users' text is never read as markup."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -11,8 +12,9 @@ from rich.tree import Tree
 from nnbuild.core.digits import above, below, counted, exactly, rounded, widths
 from nnbuild.core.errors import brief
 from nnbuild.core.model import OTHER_KINDS, Model, hook
-from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, Stray
+from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, StepOutline, Stray
 from nnbuild.make.nodes.node import Node
+from nnbuild.tasks.check.sizes import step_outlines
 
 VERDICT_STYLES = {
     "pass": "green",
@@ -43,14 +45,35 @@ def facts(rows: Sequence[tuple[str, str | Text]]) -> Table:
     return table
 
 
-def _size_rows(sized: Model | Report, layers: Sequence[int]) -> list[tuple[str, str | Text]]:
+def _size_rows(
+    sized: Model | Report, layers: Sequence[int], steps: Sequence[StepOutline] | None
+) -> Iterator[tuple[str, str]]:
     sizes = {"param": sized.params, "nonzero": sized.nonzeros, "neuron": sized.neurons}
     counts = ", ".join(counted(count, noun) for noun, count in sizes.items())
-    return [("size", f"depth {sized.depth}, {counts}"), ("layers", widths(layers, 68))]
+    yield "size", f"depth {sized.depth}, {counts}"
+    if not steps:
+        yield "layers", widths(layers, 68)
+        return
+    runs = groupby(f"{step.units:,} {step.operation}" for step in steps)
+    units = [name + f" ×{n}" * (n > 1) for name, run in runs if (n := len([*run]))]
+    yield "layers", _first([counted(layers[0], "input"), *units], ", ")
+    skips = [
+        f"layer {number} reads "
+        + " and ".join(f"layer {k}" if k else "the inputs" for k in step.reads)
+        for number, step in enumerate(steps, start=1)
+        if step.reads != [number - 1]
+    ]
+    if skips:
+        yield "skips", _first([brief(each, 80) for each in skips], "; ")
+
+
+def _first(items: Sequence[str], between: str) -> str:
+    more = len(items) - _MOST_ROWS
+    return between.join([*items[:_MOST_ROWS], *[f"and {more:,} more"] * (more > 0)])
 
 
 def built(tree: Node | None, network: Model, remarks: Sequence[tuple[str, str]]) -> RenderableType:
-    listed = facts([*_size_rows(network, network.widths), *remarks])
+    listed = facts([*_size_rows(network, network.widths, step_outlines(network)), *remarks])
     return Group(_tree(tree, [40]), listed) if tree else listed
 
 
@@ -70,7 +93,8 @@ def _tree(node: Node, lines_left: list[int]) -> Tree:
 
 
 def report(found: Report) -> RenderableType:
-    rows = [*_size_rows(found, found.layers), *_subject(found), *_findings(found)]
+    rows: list[tuple[str, str | Text]] = [*_size_rows(found, found.layers, found.steps)]
+    rows += [*_subject(found), *_findings(found)]
     for kind in OTHER_KINDS:
         if getattr(found, kind):  # its rows take the place of those with the same heading
             rows = [*dict([*rows, *hook(kind, "report rows")(found)]).items()]

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from nnbuild.core.digits import counted
 from nnbuild.core.errors import InputError, brief
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats, Integers
 from nnbuild.core.number_formats import FLOAT32, FLOAT64, NumberFormat
+from nnbuild.core.operations import LINEAR, PRODUCT
 from nnbuild.files.c.names import is_taken
+from nnbuild.files.c.operations import dispatcher, literal
 from nnbuild.files.candidates import Ordered, rounded
 from nnbuild.files.job import Files, Job, encoded
 from nnbuild.files.pieces import AnchoredTable, in_pairs
@@ -106,11 +109,16 @@ void {name}(const {T} *x, {T} *y)
             sum += product;
         }}
         sum += {name}_bias[i];
-        value[{name}_slot[{inputs} + i]] = i + {outputs} < {units} && sum < 0 ? 0 : sum;
+        value[{name}_slot[{inputs} + i]] = {result};
     }}
     for (i = 0; i < {outputs}; i++)
         y[i] = value[{name}_slot[{first_output} + i]];
 }}"""
+_OF_RELU = "i + {outputs} < {units} && sum < 0 ? 0 : sum"
+_OF_ANY = "{name}_apply({name}_kind[i], sum)"
+_OF_PRODUCT = """{name}_kind[i] == {product}
+            ? value[{name}_source[term - 2]] * value[{name}_source[term - 1]]
+            : """
 
 
 def require_name(path: Path) -> None:
@@ -130,6 +138,10 @@ def files(job: Job) -> Files:
     else:
         body = list(_loop(job, name, real))
     head = _HEAD.format(name=name, T=real, **_PROBES[real])
+    if job.network.curves:
+        head = "\n#include <math.h>\n" + head
+        said = "It uses <math.h>, so link it with -lm. Its last bits depend on that library."
+        job.evidence.lines.append(("library", said))
     return {job.path: encoded([*_heading(job), head, *body])}
 
 
@@ -208,7 +220,7 @@ def _tails(job: Job, table: AnchoredTable, edges: Floats) -> Floats:
 
 
 def _spelled(numbers: Floats, real: str) -> list[str]:
-    return [re.sub(r"\.?0*p", "p", x.hex()) + "f" * (real == "float") for x in numbers.tolist()]
+    return [literal(x, real) for x in numbers.tolist()]
 
 
 def _loop(job: Job, name: str, real: str) -> Iterator[str]:
@@ -219,7 +231,8 @@ def _loop(job: Job, name: str, real: str) -> Iterator[str]:
             f"too large for C: {len(program.weights):,} weights and {stack:,} bytes of stack, "
             f"where the limits are {_MAX_TERMS:,} and {_MAX_STACK:,}"
         )
-    job.evidence.lines.append(("layout", f"{program.hidden:,} neurons, {stack:,} bytes of stack"))
+    neurons = counted(len(program.bias) - program.operations.count(LINEAR), "neuron")
+    job.evidence.lines.append(("layout", f"{neurons}, {stack:,} bytes of stack"))
     for table, reals in (("weight", program.weights), ("bias", program.bias)):
         yield from _table(f"{real} {name}_{table}", _spelled(reals, real), 4)
     for table, indices in (
@@ -228,14 +241,19 @@ def _loop(job: Job, name: str, real: str) -> Iterator[str]:
         ("slot", program.slots),
     ):
         yield from _indices(f"{name}_{table}", indices)
+    result, kinds = _OF_RELU, {each: i for i, each in enumerate(dict.fromkeys(program.operations))}
+    if not program.only_relu:
+        yield from _indices(f"{name}_kind", np.array([kinds[each] for each in program.operations]))
+        yield from dispatcher(f"{name}_apply", real, [*kinds])
+        result = _OF_PRODUCT * (PRODUCT in kinds) + _OF_ANY
+    fields = {"name": name, "outputs": program.outputs, "units": len(program.bias)}
     yield _LOOP.format(
-        name=name,
         T=real,
         slots=program.slots.max() + 1,
         inputs=program.inputs,
-        outputs=program.outputs,
-        units=len(program.bias),
         first_output=program.inputs + program.hidden,
+        result=result.format(product=kinds.get(PRODUCT), **fields),
+        **fields,
     )
 
 

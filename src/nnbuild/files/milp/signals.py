@@ -48,6 +48,7 @@ _Known = dict[object, tuple[Signal, Rational, Rational]]
 
 def signals_and_outputs(network: Network, box: Box) -> tuple[list[Signal], list[LineSum]]:
     """The inputs and then the other signals that the outputs need, each after those it reads."""
+    assert network.is_plain  # as each hidden unit is taken for a ReLU
     inputs = [Signal(exact(lo), exact(hi)) for lo, hi in box]
     values = [LineSum({signal: Broken(ONE, ZERO, {})}) for signal in inputs]
     units = list(exact_units(network.program))

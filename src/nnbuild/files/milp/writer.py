@@ -34,12 +34,13 @@ class Constraints(Candidate):
     def __init__(self, network: Network, box: Box | None, dtype: NumberFormat) -> None:
         if box is None:
             raise InputError("a MILP needs a domain; give one, as in --domain '[-1, 1]'")
-        if (weights := len(network.program.weights)) > _MAX_WEIGHTS:
+        plain = network.as_plain()
+        if (weights := len(plain.program.weights)) > _MAX_WEIGHTS:
             raise InputError(
                 f"too large for a MILP: {weights:,} weights, where the limit is {_MAX_WEIGHTS:,}"
             )
         self.holding(network, FLOAT64)
-        self.milp = Milp(network, box)
+        self.milp = Milp(plain, box)
         gaps = Gaps(np.transpose(box)[None], np.array([self.milp.distance]))
         self.apart = Apart(gaps, gaps)
 

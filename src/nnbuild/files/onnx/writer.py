@@ -1,6 +1,11 @@
-"""ONNX, in the one dialect that onnxruntime, OMLT and both of Marabou's readers all load."""
+"""ONNX. Plain layers are in the one dialect that onnxruntime, OMLT and both of Marabou's readers load.
+
+Each operation is a standard node, or a few that mean exactly the same. Its definition would not do,
+as constants such as pi would be rounded, and the file would not be the network that was judged.
+"""
 
 import json
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -8,14 +13,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats
+from nnbuild.core.network import Network
+from nnbuild.core.number_formats import FLOAT64
+from nnbuild.core.operations import LINEAR, Operation
 from nnbuild.files import stamp
-from nnbuild.files.candidates import Candidate
+from nnbuild.files.candidates import Stepped
 from nnbuild.files.job import Files, Job, bounds_path, encoded
 
-CANDIDATES = (Candidate,)
+CANDIDATES = (Stepped,)
 INPUT, OUTPUT = "x", "y"
-_OPSET, _IR_VERSION = 13, 7
+_OPSET = 13
+_LATER_OPSETS = {"Mish": 18, "Gelu": 20}
+_NAMESAKES = (
+    "relu sigmoid tanh erf softplus elu gelu mish reciprocal sqrt exp log sin cos atan round"
+)
+_ONLY_FLOAT32 = {"erf", "softplus", "elu", "gelu", "gelu_tanh", "mish", "atan"}
+"""onnxruntime has no float64 kernel for these."""
 
 
 class OnnxModel:
@@ -40,16 +55,43 @@ class OnnxModel:
         stored = self.stored(f"W{tag}", weights), self.stored(f"b{tag}", bias)
         return self.node("Gemm", output, value, *stored, alpha=1.0, beta=1.0, transB=1)
 
+    def operation(self, operation: Operation, output: str, *sums: str) -> str:
+        def constant(name: str, value: float) -> str:
+            return self.stored(f"{name}_{output}", value)
+
+        match operation.name:
+            case name if name in _NAMESAKES.split():
+                return self.node(name.capitalize(), output, *sums)
+            case "gelu_tanh":
+                return self.node("Gelu", output, *sums, approximate="tanh")
+            case "product" | "square":
+                return self.node("Mul", output, sums[0], sums[-1])
+            case "silu":
+                return self.node(
+                    "Mul", output, *sums, self.node("Sigmoid", f"gate_{output}", *sums)
+                )
+            case "power":
+                return self.node("Pow", output, *sums, constant("exponent", operation.exponent))
+            case "step":
+                zero = constant("zero", 0.0)
+                is_on = self.node("Greater", f"on_{output}", *sums, zero)
+                return self.node("Where", output, is_on, constant("one", 1.0), zero)
+        raise InputError(
+            f"ONNX has no node for its {operation.name} units; a .c file can hold them"
+        )
+
     def serialized(self, inputs: int, outputs: int, stamped: str) -> bytes:
         kind = helper.np_dtype_to_tensor_dtype(self._dtype)
         x, y = (
             helper.make_tensor_value_info(name, kind, ["batch", size])
             for name, size in ((INPUT, inputs), (OUTPUT, outputs))
         )
+        opset = max(_LATER_OPSETS.get(node.op_type, _OPSET) for node in self._nodes)
+        opsets = [helper.make_opsetid("", opset)]
         model = helper.make_model(
             helper.make_graph(self._nodes, "network", [x], [y], self._stored),
-            opset_imports=[helper.make_opsetid("", _OPSET)],
-            ir_version=_IR_VERSION,
+            opset_imports=opsets,
+            ir_version=helper.find_min_ir_version_for(opsets),
             producer_name="nnbuild",
             producer_version=version("nnbuild"),
         )
@@ -58,16 +100,31 @@ class OnnxModel:
 
 
 def model(job: Job) -> bytes:
-    network, graph, value = job.network, OnnxModel(job.network.dtype), INPUT
-    for number, layer in enumerate(network.layers, start=1):
-        if number > 1:
-            value = graph.node("Relu", f"h{number - 1}", value)
-        output = OUTPUT if number == network.depth else f"z{number}"
-        value = graph.affine(output, value, number, layer.dense(), layer.bias)
+    network, graph, results = job.network, OnnxModel(job.network.dtype), [INPUT]
+    for number, step in enumerate(network.steps, start=1):
+        read = [results[each] for each in step.reads]
+        value = graph.node("Concat", f"in{number}", *read, axis=1) if read[1:] else read[0]
+        tags = [f"{number}{half}" for half in ("a", "b")] if step.operation.arity == 2 else [number]
+        parts = (np.split(each, len(tags)) for each in (step.layer.dense(), step.layer.bias))
+        sums = [
+            graph.affine(OUTPUT if number == len(network.steps) else f"z{tag}", value, tag, *own)
+            for tag, *own in zip(tags, *parts)
+        ]
+        is_linear = step.operation == LINEAR
+        results.append(
+            sums[0] if is_linear else graph.operation(step.operation, f"h{number}", *sums)
+        )
     return graph.serialized(network.inputs, network.outputs, job.stamp)
 
 
+def warnings(network: Network) -> Iterator[tuple[str, str]]:
+    if network.dtype == FLOAT64 and (names := sorted(_ONLY_FLOAT32 & {*network.curves})):
+        said = f"onnxruntime cannot run {', '.join(names)} in float64"
+        yield "warning", f"{said}; for it, export with --dtype float32"
+
+
 def files(job: Job) -> Files:
+    job.evidence.lines.extend(warnings(job.network))
     written: Files = {job.path: [model(job)]}
     if box := job.guarantee.box:
         sides = [{"key": i, "lower_bound": a, "upper_bound": b} for i, (a, b) in enumerate(box)]

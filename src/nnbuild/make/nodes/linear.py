@@ -1,23 +1,29 @@
-"""Affine maps, the identity, ReLU itself, and the trapezoid rule."""
+"""Affine maps, the identity, activations, and the trapezoid rule."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
 
 from nnbuild.core.box import Box
 from nnbuild.core.errors import InputError
-from nnbuild.core.formula.expression import Expr, call, number, times, total
+from nnbuild.core.formula.expression import Expr, call, number, times, total, variable
+from nnbuild.core.formula.floats import sample
+from nnbuild.core.formula.functions import SATURATED
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
+from nnbuild.core.operations import Operation
+from nnbuild.core.steps import Step
 from nnbuild.make import calculus
 from nnbuild.make.claims import Printed
-from nnbuild.make.nodes.keys import Count, Positive, RealOrReals, Table
+from nnbuild.make.nodes.keys import ActivationName, Count, Positive, RealOrReals, Table
 from nnbuild.make.nodes.node import Estimate, Node, PrintedSizes, are_as_written, weighted
 from nnbuild.make.nodes.shape import MAX_ENDS, Shape, layered, require_at_most
+
+_SAMPLE_STEP = 2.0**-8
 
 
 def as_rows(table: Table, key: str) -> Floats:
@@ -198,22 +204,54 @@ class Id(_Identity):
 
 @dataclass(frozen=True, eq=False)
 class Act(Node):
-    """ReLU of each of d inputs."""
+    """An activation of each of d inputs, by default ReLU."""
 
     key = "act"
     d: Count = 1
+    activation: ActivationName = "relu"
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return bool(self.activation == "relu")
+
+    @property
+    def label(self) -> str:
+        return f"Act(d={self.d})" if self.is_plain else f"Act(d={self.d}, {self.activation})"
 
     def measure(self) -> Shape:
         return layered(self.d, [(self.d, 1)], self.d, fan_in=1)
 
     def build(self) -> Network:
-        return calculus.chain(*[calculus.copies(1, self.d)] * 2)
+        (each,) = calculus.copies(1, self.d).layers
+        return Network((Step((0,), each, Operation(self.activation)), Step((1,), each)))
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr]:
-        return [call("relu", x) for x in inputs]
+        return [call(self.activation, x) for x in inputs]
 
     def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
+        if not self.is_plain:
+            return [_through(self.activation, x) for x in inputs]
         return [x._replace(lo=max(x.lo, 0.0), hi=max(x.hi, 0.0), exposure=0.0) for x in inputs]
 
     def printed_sizes(self) -> PrintedSizes:
+        if not self.is_plain:
+            return {}
         return {"params": ("=", 2 * self.d**2 + 2 * self.d), "layers": ("=", (self.d,) * 3)}
+
+
+def _through(activation: str, x: Estimate) -> Estimate:
+    """From samples of the function. Like any theory bound, it is a claim that gets tried."""
+    grid, values, slope = _sampled(activation)
+    ends = sample([call(activation, variable(0))], np.nan_to_num([[x.lo], [x.hi]]))[:, 0]
+    lo, hi = float(ends.min()), float(ends.max())
+    if (dip := values[(x.lo < grid) & (grid < x.hi)].min(initial=lo)) < lo:
+        lo = float(dip - slope * _SAMPLE_STEP)
+    return Estimate(lo, hi if x.hi < np.inf else np.inf, slope * x.error, slope * x.allowance)
+
+
+@cache
+def _sampled(activation: str) -> tuple[Floats, Floats, float]:
+    """With its steepest slope, which may lie between two samples."""
+    grid = np.arange(-SATURATED, SATURATED, _SAMPLE_STEP, dtype=np.float64)
+    values = sample([call(activation, variable(0))], grid[:, None])[:, 0]
+    return grid, values, float(np.diff(values).max()) / _SAMPLE_STEP * (1 + _SAMPLE_STEP)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,14 +30,20 @@ class Load(Node):
         return self.box
 
     def measure(self) -> Shape:
-        layers = self.network.layers
-        weights, fan = (
-            sum(len(layer.weights) for layer in layers),
-            int(np.diff(layers[-1].starts).max()),
-        )
+        layers = [step.layer for step in self.network.steps]
+        weights = sum(len(layer.weights) for layer in layers)
+        fan = int(np.diff(layers[-1].starts).max())
         return Shape(self.network.widths, weights, len(layers[0].weights), fan)
 
     exact = None
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return self.network.is_plain
+
+    @property
+    def is_sized(self) -> bool:
+        return self.is_plain
 
     def build(self) -> Network:
         return self.network

@@ -109,8 +109,8 @@ class Node(ABC):
 
     @cached_property
     def exact(self) -> Network | None:
-        """The network, if it is known without a search and none of its weights was rounded."""
-        return self.build() if self.is_sized and not self.rounds else None
+        """The plain layers, if they are known without a search and no weight was rounded."""
+        return self.build() if self.is_sized and self.is_plain and not self.rounds else None
 
     def estimated(self, inputs: Sequence[Estimate]) -> list[Estimate]:
         """As `estimate`, with the allowance for its own weights."""
@@ -137,10 +137,15 @@ class Node(ABC):
         """What the ids of its claims begin with."""
         return self.key
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it builds plain ReLU layers."""
+        return all(part.is_plain for part in self.parts)
+
     @property
     def is_sized(self) -> bool:
         """Whether `shape` is the whole truth. If not, only its inputs and outputs are."""
-        return all(part.is_sized for part in self.parts)
+        return all(part.is_sized and part.is_plain for part in self.parts)
 
     @property
     def own_box(self) -> Box | None:

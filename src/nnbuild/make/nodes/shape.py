@@ -34,7 +34,7 @@ class Shape:
     def __post_init__(self) -> None:
         require_at_most(self.depth, MAX_DEPTH, "layers")
         require_at_most(max(self.inputs, self.outputs), MAX_ENDS, "inputs or outputs")
-        require_at_most(sum(self.widths[1:-1]), MAX_NEURONS, "neurons")
+        require_at_most(self.neurons, MAX_NEURONS, "neurons")
         require_at_most(self.weights, MAX_NONZEROS, "nonzero weights")
 
     @property
@@ -52,6 +52,10 @@ class Shape:
     @property
     def params(self) -> int:
         return count_params(self.widths)
+
+    @property
+    def neurons(self) -> int:
+        return sum(self.widths[1:-1])
 
     def then(self, outer: "Shape") -> "Shape":
         merged = outer.entry * self.fan

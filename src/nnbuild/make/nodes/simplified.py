@@ -55,6 +55,8 @@ class Simplify(Node):
         near = f"within {result.distance * 1.05:.1e} of" if result.distance else "exactly"
         yield "proved", f"{near} the original, on the domain"
 
+    is_plain = True
+
     def measure(self) -> Shape:
         return layered(self.net.shape.inputs, [], self.net.shape.outputs)
 

@@ -32,7 +32,7 @@ from nnbuild.proof import (
     largest,
 )
 from nnbuild.spec.source import Source
-from nnbuild.tasks.check.sizes import judge_limit
+from nnbuild.tasks.check.sizes import judge_limit, step_outlines
 from nnbuild.tasks.check.values import asked_claim, upper_float
 
 Trials = dict[str, Callable[[], ClaimResult]]
@@ -197,6 +197,7 @@ class Audit(ABC):
             claims=claims,
             notes=list(dict.fromkeys(notes + unfinished)),
             runs=Standing.PROVED if are_runs_proved else Standing.SAMPLED,
+            steps=step_outlines(model),
             **own_findings,
         )
 

@@ -1,7 +1,8 @@
 """Claims about a network's size."""
 
 from nnbuild.core.model import Model
-from nnbuild.core.report import ClaimResult, Figure
+from nnbuild.core.network import Network
+from nnbuild.core.report import ClaimResult, Figure, StepOutline
 from nnbuild.core.standing import ClaimVerdict
 from nnbuild.make.claims import Size, SizeClaim
 
@@ -16,6 +17,13 @@ def measure(network: Model, name: str) -> Size:
     }
     size: Size = named[name] if name in named else getattr(network, name)
     return size
+
+
+def step_outlines(model: object) -> list[StepOutline] | None:
+    """None unless it is a network that its widths do not describe."""
+    if not isinstance(model, Network) or model.is_plain:
+        return None
+    return [StepOutline(step.operation.name, step.outputs, [*step.reads]) for step in model.steps]
 
 
 def judge_size(network: Model, claim: SizeClaim) -> ClaimResult:

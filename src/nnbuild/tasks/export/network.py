@@ -12,7 +12,7 @@ from typing import Any
 from nnbuild.core.errors import InputError, brief
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
 from nnbuild.core.standing import Standing
-from nnbuild.files.candidates import BrokenError, Candidate, Ordered
+from nnbuild.files.candidates import BrokenError, Candidate, Ordered, Stepped
 from nnbuild.files.job import Job
 from nnbuild.files.pieces import AnchoredTable
 from nnbuild.make.nodes.approx import Approx
@@ -30,8 +30,8 @@ _LARGER_Q = (2.5, 3, 4)
 class NetworkExporter(Exporter):
     def prepared(self, path: Path, dtype: NumberFormat | None, layout: Layout | None) -> Prepared:
         source = self.source
-        _require_possible(source, path)
         writer = import_module(f"nnbuild.files.{FORMATS[path.suffix.lower()].module}")
+        _require_possible(source, path, is_graph=writer.CANDIDATES[-1].is_graph)
         forms = self._preferred(writer.CANDIDATES)
         if layout and not (forms := [form for form in writer.CANDIDATES if form.layout == layout]):
             raise InputError(f"a {path.suffix} file has no layout '{brief(layout)}'")
@@ -90,10 +90,12 @@ class NetworkExporter(Exporter):
         kept, in_c = self._promise.kept, self._preferred([AnchoredTable, Ordered])
         if (dtype or self._promise.dtype) != FLOAT64 and works(kept, forms, FLOAT64):
             yield "--dtype float64"
-        if [*forms] == [Candidate] and works(kept, in_c, dtype):
+        if [*forms] in ([Candidate], [Stepped]) and works(kept, in_c, dtype):
             yield "a .c file"
         if [*forms] == [Ordered] and works(kept, [AnchoredTable], dtype):
             yield "--layout pieces"
+        if [*forms] == [AnchoredTable] and self.source.network.curves and works(kept, in_c, dtype):
+            yield "--layout neurons"
         yield from self._remedies_in_the_spec(forms, dtype)
         yield from looser_tol(broken, lambda tol: kept(forms, dtype, tol))
         if broken.is_sampled:
@@ -124,14 +126,21 @@ class NetworkExporter(Exporter):
                     return
 
 
-def _require_possible(source: Source, path: Path) -> None:
+def _require_possible(source: Source, path: Path, *, is_graph: bool) -> None:
     if (suffix := path.suffix.lower()) == ".c":
         from nnbuild.files.c.writer import require_name
 
         require_name(path)
+    held = None if source.is_plain or is_graph else source.network
+    if held and held.curves:
+        raise InputError(
+            f"a {suffix} file holds only ReLU networks, and this one has {', '.join(held.curves)} "
+            "units; .onnx, .c and .vnnlib can hold them"
+        )
     if suffix == ".csv" and (inputs := source.outline.inputs) != 1:
         raise InputError(f"a table of knots needs one input, and this network has {inputs}")
-    if (most := FORMATS[suffix].max_params) and (params := source.shape.params) > most:
+    most = FORMATS[suffix].max_params
+    if most and (params := (held.as_plain() if held else source.shape).params) > most:
         raise InputError(
             f"too large for {suffix}, which stores zeros too: {params:,} params, where the limit "
             f"is {most:,}; a .c file stores none"

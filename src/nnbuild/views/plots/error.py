@@ -276,11 +276,9 @@ class _NetworkOutput(Output):
         from nnbuild.make.approx.lines import CLIP_LAYERS
 
         network, ((lo, hi), *others) = self.audit.network, self.box
-        if (
-            others
-            or network.depth < 2
-            or (network.depth > 2 and not isinstance(self.audit.theory, Approx))
-        ):
+        is_deep = network.depth > 2 and not isinstance(self.audit.theory, Approx)
+        if others or network.depth < 2 or is_deep or not network.is_plain:
+            return
             return
         side, earlier, random = np.array([[lo], [hi]]), np.array([lo, hi]), np.random.default_rng(0)
         for count in range(1, min(network.depth - 1, CLIP_LAYERS + 1) + 1):

@@ -1,10 +1,12 @@
 """A spec's tree as blocks in series and in parallel, in the order in which they run."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from nnbuild.core.digits import counted, rounded
 from nnbuild.core.network import count_params
+from nnbuild.core.steps import Steps, depths
 from nnbuild.make.nodes.combinators import Compose, Scale, Stack, Sum
 from nnbuild.make.nodes.linear import Tun
 from nnbuild.make.nodes.node import Node
@@ -32,7 +34,7 @@ def tree_diagram(source: Source) -> Diagram:
                 break
             flow = finer
     else:
-        flow = Series(_layers(shape.widths))
+        flow = Series(_layers(shape.widths) if source.is_plain else _steps(source.network.steps))
     inputs = ", ".join(names) if len(", ".join(names)) <= 10 else counted(len(names), "input")
     outputs = "output" if shape.outputs == 1 else counted(shape.outputs, "output")
     return Diagram(title(source), sizes(source), flow, plain(inputs, 20), outputs)
@@ -45,6 +47,30 @@ def _layers(widths: Sequence[int]) -> Parts:
         return [Block("network", f"Layer {k}", (units, params), widths[k - 1])]
 
     return [part for step in _elided(range(1, len(widths)), _MOST_STEPS, layer) for part in step]
+
+
+def _steps(steps: Steps) -> Parts:
+    """Those of one depth stand side by side. A step that no line leads to says what it reads."""
+    levels: dict[int, list[int]] = defaultdict(list)
+    for number, depth in enumerate(depths(steps)):
+        levels[depth].append(number)
+
+    def block(number: int, before: list[int]) -> Parts:
+        step, reads = steps[number - 1], steps[number - 1].reads
+        named = plain("reads " + ", ".join(str(read or "inputs") for read in reads), 30)
+        params = counted(count_params((step.layer.inputs, step.layer.outputs)), "param")
+        details = (
+            *[named] * ([*reads] != before),
+            f"{step.outputs:,} {step.operation.name}",
+            params,
+        )
+        return [Block("network", f"Layer {number}", details, step.layer.inputs)]
+
+    def level(depth: int) -> Parts:
+        blocks = _elided(levels[depth], _MOST_BRANCHES, lambda k: block(k, levels[depth - 1]))
+        return [Parallel([*map(Series, blocks)])] if blocks[1:] else blocks[0]
+
+    return [part for each in _elided(range(1, len(levels)), _MOST_STEPS, level) for part in each]
 
 
 def _opened(node: Node, levels: int) -> Parts:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nnbuild.core.digits import counted
+from nnbuild.core.model import NETWORK
 from nnbuild.spec.source import Source
 from nnbuild.views.plots.pictures import Axis, Chart, Column, Panel, Trace, plain
 
@@ -16,7 +17,10 @@ def title(source: Source) -> str:
 
 def sizes(source: Source) -> str:
     shape = source.shape
-    neurons = counted(sum(shape.widths[1:-1]), "neuron")
+    neurons = counted(shape.neurons, "neuron")
+    if source.kind == NETWORK and not source.is_plain:
+        names = {step.operation.name: None for step in source.network.steps[:-1]}
+        neurons += f" ({plain(', '.join(names), 40)})" * bool(names)
     return f"depth {shape.depth:,}, {counted(shape.params, 'param')}, {neurons}"
 
 
