@@ -63,9 +63,9 @@ TABLE = {
         ("odd-taken-for-square", "(m[::2] == m[1::2])", "(len(m) % 2 == 0)"),
     ],
     ("proof/rules/models.py", MODELS): [
-        ("not-inflated", "bound * (1 + (roundings + 8) * EPS) + TINY", "bound + TINY"),
-        ("roundings-not-counted", "(roundings + 8) * EPS", "2 * EPS"),
-        ("no-underflow", "(roundings + 8) * EPS) + TINY", "(roundings + 8) * EPS)"),
+        ("not-inflated", " * (1 + (roundings + SPARE_ROUNDINGS) * EPS)", ""),
+        ("roundings-not-counted", "(roundings + SPARE_ROUNDINGS) * EPS", "2 * EPS"),
+        ("no-underflow", "SPARE_ROUNDINGS) * EPS) + TINY", "SPARE_ROUNDINGS) * EPS)"),
         ("bound-not-rounded", "up(rows[at] + up(lean + half))", "rows[at] + up(lean + half)"),
         ("size-of-squares", "(reach if basis.order == 1 else 2 * reach)", "reach"),
         ("shift-rounding", " + UNIT * abs(rows[at]), 0)", ", 0)"),
@@ -78,7 +78,7 @@ TABLE = {
         ("square-rounding", "(radius + UNIT * size) + added", "radius + added"),
         ("no-remainder", "up(error + shift(rows, at, remainder))", "error"),
         ("remainder-at-centre", "coefficients(op, within,", "coefficients(op, (centre, centre),"),
-        ("remainder-odd-power", "if order % 2 == 0:", "if False:"),
+        ("remainder-odd-power", "if count % 2 else factor", "if False else factor"),
     ],
     ("proof/rules/piecewise.py", MODELS): [
         ("first-piece-skipped", "if up(rows[middle, START]) < s:", "if rows[middle, START] <= s:"),
@@ -96,9 +96,9 @@ TABLE = {
         ("trim-wrong-side", "up((hi if sign > 0 else -lo) - goal)", "up(hi - goal)"),
     ],
     ("proof/rules/enclose.py", STEPS): [
-        ("partial-sums", "lane(partial_sums, SIZE) + ", ""),
-        ("weight-rounding", " + 3 * lane(sizes, SIZE)", ""),
-        ("bias-rounding", " + 2 * abs(bias))", ")"),
+        ("partial-sums", "(sums + products + ", "(products + "),
+        ("weight-rounding", "_TERM_ROUNDINGS = 3", "_TERM_ROUNDINGS = 0"),
+        ("bias-rounding", "_BIAS_ROUNDINGS = 2", "_BIAS_ROUNDINGS = 0"),
         ("slack-lost", "RADIUS) + rounding + steps.slack[step]", "RADIUS) + rounding"),
         ("nan-believed", "lo if lo > a[0] else a[0]", "a[0] if lo <= a[0] else lo"),
         ("abs-range", "max(within[1], -within[0]) if op == ops.ABS else within[1]", "within[1]"),
@@ -208,8 +208,8 @@ TABLE = {
         ("unknown-is-a-power", "        return EVERYTHING", "        pass"),
     ],
     ("proof/rules/enclose.py", UNKNOWN): [
-        ("unknown-is-linear", "op != ops.LINEAR and op != ops.RELU and op != ops.ABS",
-         "op >= ops.PRODUCT"),
+        ("unknown-is-linear", "else op != ops.LINEAR",
+         "else op >= ops.PRODUCT"),
     ],
     ("proof/rules/tape.py", UNKNOWN): [
         ("unknown-has-a-step", "elif op in _OF_ONE_OPERAND:", "elif operands:"),
@@ -277,7 +277,7 @@ TABLE = {
         ("input-exact", "if own.unit <= unit:", "if True:"),
         ("one-rounding-a-row", "0.0, terms + 1.0)", "0.0, 3.0)"),
         ("products-are-copies", "np.abs(layer.weights) != 1]] = False", "layer.weights == 0]] = False"),
-        ("quotient-exact", "values.drift + 3 * unit", "values.drift"),
+        ("quotient-exact", "values.drift + _DIVISION_ROUNDINGS * unit", "values.drift"),
         ("no-underflow", "lost = 2 * tiny *", "lost = 0 *"),
         ("no-overflow", "(size <= step.dtype.largest).all()", "True"),
         ("never-fused", "values = _in_any_order(values, step, number)", "pass"),
@@ -358,7 +358,7 @@ TABLE = {
         ("division-unchecked", '"reciprocal": "nonzero", ', ""),
     ],
     ("core/builder.py", "core/test_graphs.py"): [
-        ("rounding-forgotten", "bias, unrounded | more)", "bias, {})"),
+        ("rounding-forgotten", "bias, unrounded)", "bias, {})"),
         ("inputs-never-negative", "(1.0,) if at else (1.0, -1.0)", "(1.0,)"),
         ("linear-never-negative", "(1.0,) if step.operation == RELU else (1.0, -1.0)", "(1.0,)"),
     ],

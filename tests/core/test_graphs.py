@@ -79,6 +79,6 @@ def test_the_calculus_works_on_graphs(seed):
 
 def test_the_builder_leaves_out_unused_neurons_and_keeps_what_it_rounds():
     hidden = [{0: 1.0}, {0: 5.0}, {0: Fraction(1, 3), BIAS: 2.0}]
-    network = Network(from_stages(1, [hidden, [{0: 1.0, 1: 0.0, 2: -1.0}]]))
+    network = Network(from_stages(1, [hidden, [{0: 1.0, 2: -1.0}]]))
     assert network.widths == (1, 2, 1)
     assert network.layers[0].unrounded == {(1, 0): Fraction(1, 3)}

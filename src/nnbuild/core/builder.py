@@ -7,7 +7,7 @@ rounded until a layer is made, and the layer keeps what was rounded.
 import numbers
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import BIAS, Floats, Integers, Layer
-from nnbuild.core.number_formats import NumberFormat
+from nnbuild.core.number_formats import FLOAT64, NumberFormat
 from nnbuild.core.operations import LINEAR, RELU, Operation
 from nnbuild.core.steps import Step, Steps, depths
 
@@ -116,27 +116,33 @@ class Builder:
 
 
 def from_stages(
-    inputs: int, stages: Iterable[Sequence[Mapping[int, Any]]], dtype: NumberFormat | None = None
-) -> Steps:
+    inputs: int, stages: Sequence[Sequence[Mapping[int, Any]]], dtype: NumberFormat | None = None
+) -> tuple[Layer, ...]:
     """Plain layers without their unused neurons. A row maps neurons of the stage before to weights.
 
-    With a `dtype` the weights are floats, and are rounded to it.
+    With a `dtype` the weights are floats, and are rounded to it. This way in is for the many thin
+    layers of a search, where whole arrays would cost more than they save.
     """
-    builder, pending = Builder(inputs), None
-    sources: Integers = np.arange(inputs)
-    for depth, stage in enumerate(stages):
-        if pending is not None:
-            sources = builder.add(depth, RELU, pending)
-        columns = np.array([column for row in stage for column in row], int)
-        weights = np.array([weight for row in stage for weight in row.values()], dtype and float)
-        pending = Sums(
-            len(stage),
-            np.repeat(np.arange(len(stage)), np.array([*map(len, stage)], int)),
-            np.append(sources, BIAS)[columns],
-            dtype.rounded(weights).astype(float) if dtype else weights.astype(object),
-        )
-    assert pending is not None
-    return builder.steps(pending)
+    layers, rows = [], stages[-1]
+    for number in range(len(stages), 0, -1):
+        used = sorted({column for row in rows for column in row} - {BIAS}) if number > 1 else []
+        places = {column: i for i, column in enumerate(used or range(inputs))} | {BIAS: BIAS}
+        terms = [
+            x
+            for i, row in enumerate(rows)
+            for j in sorted(row)
+            for x in (i, places[j], row[j])
+            if row[j]
+        ]
+        table = np.array(terms, float if dtype else object)
+        sums = Sums(len(rows), table[::3].astype(int), table[1::3].astype(np.int32), table[2::3])
+        if dtype and dtype != FLOAT64:
+            sums = _nonzero(sums._replace(weights=dtype.rounded(sums.weights).astype(float)))
+        layers.append(_layer(sums, len(places) - 1, number))
+        if not used:
+            break
+        rows = [stages[number - 2][neuron] for neuron in used]
+    return tuple(reversed(layers))
 
 
 def layered(steps: Steps) -> Steps:
@@ -189,17 +195,23 @@ def _nonzero(sums: Sums) -> Sums:
 
 def _step(number: int, operation: Operation, sums: Sums, edges: Integers) -> Step:
     """Step i has the values from `edges[i]` up to the next edge."""
-    is_weight = sums.columns != BIAS
-    rows, columns = sums.rows[is_weight], sums.columns[is_weight]
-    reads, columns, inputs = reading(columns, edges[: number + 1], number - 1)
-    keys = rows * inputs + columns
+    is_weight, columns = sums.columns != BIAS, np.full(len(sums.columns), BIAS, np.int32)
+    reads, columns[is_weight], inputs = reading(
+        sums.columns[is_weight], edges[: number + 1], number - 1
+    )
+    keys = sums.rows * (inputs + 1) + columns
     order = np.argsort(keys, kind="stable") if (np.diff(keys) < 0).any() else slice(None)
-    rows, columns, biased = rows[order], columns[order], sums.rows[~is_weight]
-    weights, unrounded = _nearest(sums.weights[is_weight][order], rows, columns, number)
-    bias = np.zeros(sums.size)
-    bias[biased], more = _nearest(sums.weights[~is_weight], biased, 0 * biased + BIAS, number)
-    starts = np.searchsorted(rows, np.arange(sums.size + 1))
-    return Step(reads, Layer(inputs, starts, columns, weights, bias, unrounded | more), operation)
+    sums = Sums(sums.size, sums.rows[order], columns[order], sums.weights[order])
+    return Step(reads, _layer(sums, inputs, number), operation)
+
+
+def _layer(sums: Sums, inputs: int, number: int) -> Layer:
+    """From nonzero terms, sorted by row and then by column."""
+    values, unrounded = _nearest(sums, number)
+    is_weight, bias = sums.columns != BIAS, np.zeros(sums.size)
+    bias[sums.rows[~is_weight]] = values[~is_weight]
+    starts = np.searchsorted(sums.rows[is_weight], np.arange(sums.size + 1))
+    return Layer(inputs, starts, sums.columns[is_weight], values[is_weight], bias, unrounded)
 
 
 def reading(
@@ -224,13 +236,11 @@ class _LowestTerms:
     denominator: int
 
 
-def _nearest(
-    weights: Exact, rows: Integers, columns: Integers, number: int
-) -> tuple[Floats, dict[tuple[int, int], Fraction]]:
-    if weights.dtype != object:
-        return weights.astype(np.float64, copy=False), {}
+def _nearest(sums: Sums, number: int) -> tuple[Floats, dict[tuple[int, int], Fraction]]:
+    if sums.weights.dtype != object:
+        return sums.weights, {}
     floats, unrounded = [], {}
-    for place, value in zip(zip(rows.tolist(), columns.tolist()), weights):
+    for place, value in zip(zip(sums.rows.tolist(), sums.columns.tolist()), sums.weights):
         if not isinstance(value, float):
             ratio = int(value.numerator), int(value.denominator)
             try:

@@ -174,7 +174,7 @@ class Network:
         steps = self.written or self.steps
         return steps if dtype == self.dtype else retyped(steps, dtype)
 
-    @property
+    @cached_property
     def inputs(self) -> int:
         first = self.graph[0]
         return (first if isinstance(first, Layer) else first.layer).inputs

@@ -37,20 +37,23 @@ class Plan:
         self._widths = widths = [steps[0].layer.inputs, *(step.outputs for step in steps)]
         room = lanes * (max(widths[0], *(step.layer.outputs for step in steps)) // lanes + 1)
         self._places = places = list(accumulate(widths, initial=0))
-        self.stride = -(-places[-1] // lanes) * lanes + room
+        stride = -(-places[-1] // lanes) * lanes + room
         if is_chain(steps):
             self._places = places = [number % 2 * POINTS * room for number in range(len(widths))]
-            self.stride = room
-        self.buffer_size = (1 + is_chain(steps)) * POINTS * self.stride
+            stride = room
+        self.buffer_size = (1 + is_chain(steps)) * POINTS * stride
         rows = []
         for number, step in enumerate(steps, start=1):
             source, last = places[step.reads[0]], step.reads[-1]
             span, code = places[last] + widths[last] - source, CODES[step.operation.name]
-            rows.append((source, span, places[number], step.layer.outputs, code))
+            rows.append((source, span, places[number], step.layer.outputs, code, stride))
         self.table = np.array(rows)
-        """For each step: the start and the span of its inputs, the same of its sums, and its code."""
+        """For each step: the start and the span of its inputs, the same of its sums, its code, and
+        the stride between two points."""
         self.exponents = None
-        if any(code > RELU_CODE for *_, code in rows):  # Numba compiles a smaller kernel for None
+        if any(
+            code > RELU_CODE for *_, code, _ in rows
+        ):  # Numba compiles a smaller kernel for None
             self.exponents = np.array([step.operation.exponent for step in steps], float)
 
     def size(self, lanes: int) -> int:
@@ -58,10 +61,10 @@ class Plan:
         return int((-(-self.table[:, 3] // lanes) * lanes * (self.table[:, 1] + 1)).sum())
 
     @cached_property
-    def weights(self) -> np.ndarray:
-        """For each chunk of a step's sums: their weights input by input, and then their biases."""
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """For `run`. Each chunk of a step's sums has its weights input by input, then its biases."""
         lanes, at, packed = self.lanes, 0, aligned(self.size(self.lanes), self._dtype)
-        for step, (source, span, _, sums, _) in zip(self._steps, self.table.tolist()):
+        for step, (source, span, _, sums, *_) in zip(self._steps, self.table.tolist()):
             reads = [self._places[i] - source + np.arange(self._widths[i]) for i in step.reads]
             table, layer = np.zeros((-(-sums // lanes) * lanes, span + 1)), step.layer
             table[layer.rows, np.concatenate(reads)[layer.columns]] = layer.weights
@@ -71,7 +74,7 @@ class Plan:
                     table.reshape(-1, lanes, span + 1).swapaxes(1, 2).ravel()
                 )
             at += table.size
-        return packed
+        return packed, self.table, self.exponents
 
 
 @inlined
@@ -145,12 +148,12 @@ def run(
     table: Any,
     exponents: Any,
     buffer: Any,
-    stride: int,
     ends: Any,
     points: Any,
     results: Any,
 ) -> int:
-    """Returns the sum of its doubts. The buffer is for POINTS points, a stride apart."""
+    """Returns the sum of its doubts. The buffer is for POINTS points."""
+    stride = table[0, 5]
     inside = finite = True
     lows, highs = ends[0], ends[1]
     for first in range(0, len(points), POINTS):

@@ -46,31 +46,30 @@ class Runner:
             return self._sparse(points)
         given = points if points.dtype == self._dtype else points.astype(np.float64)
         given = given if given.flags.carray else np.array(given, order="C")
-        results, doubts = np.empty((len(points), self._outputs)), list[int]()
-        if len(points) * self._size < _SMALL_WORK:
-            doubts.append(self._run_dense(fence.ends, given, results))
-        else:
-            in_parallel(
-                lambda part: doubts.append(self._run_dense(fence.ends, given[part], results[part])),
-                len(points),
-                self._size / 32,
-            )
-        if any(doubts):
+        results = np.empty((len(points), self._outputs))
+        run = self._run_dense if len(points) * self._size < _SMALL_WORK else self._run_in_parts
+        if doubts := run(fence.ends, given, results):
             _look_over(points, fence)
             # After an overflow the dense kernel's zeros are no longer harmless, so the other decides.
-            if max(doubts) >= dense.NOT_FINITE:
+            if doubts >= dense.NOT_FINITE:
                 return self._sparse(points)
         return results
 
+    def _run_in_parts(self, ends: Floats, points: np.ndarray, results: Floats) -> int:
+        doubts = [0]
+        in_parallel(
+            lambda part: doubts.append(self._run_dense(ends, points[part], results[part])),
+            len(points),
+            self._size / 32,
+        )
+        return max(doubts)
+
     def _run_dense(self, ends: Floats, points: np.ndarray, results: Floats) -> int:
-        plan = self._plan
         try:
             buffer = self._spare.pop()
         except IndexError:
-            buffer = aligned(plan.buffer_size, self._dtype)
-        doubts = dense.run(
-            plan.weights, plan.table, plan.exponents, buffer, plan.stride, ends, points, results
-        )
+            buffer = aligned(self._plan.buffer_size, self._dtype)
+        doubts = dense.run(*self._plan.arrays, buffer, ends, points, results)
         self._spare.append(buffer)
         return doubts
 

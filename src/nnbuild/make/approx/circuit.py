@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from nnbuild.core.builder import from_stages
 from nnbuild.core.layer import BIAS
@@ -17,8 +17,8 @@ _MAX_WEIGHTS = 2_000_000
 MARGIN = 0.03
 """Ranges are widened by this share, so that a proof can show that carriers stay on."""
 _SIZE_CLASSES = (1 / 6, 1 / 100)
-_Row = tuple[Any, ...]
-"""A bias, then (neuron, weight) pairs."""
+_Row = tuple[tuple[int, float], ...]
+"""Pairs of a neuron and its weight."""
 
 
 class Wire(NamedTuple):
@@ -103,7 +103,7 @@ class Circuit:
     def relu(self, wire: Wire) -> Wire:
         """A neuron in the next layer. Equal ones are made once."""
         neurons = self._layers[wire.layer + 1]
-        row = (wire.offset, *sorted(wire.terms.items()))
+        row = ((BIAS, wire.offset), *sorted(wire.terms.items()))
         if row not in neurons:
             self._spend(len(wire.terms))
         neuron = neurons.setdefault(row, len(neurons))
@@ -177,8 +177,8 @@ class Circuit:
         )
         ends = [self.gather(wires, depth) for wires in outputs]
         stages = [self._layers[at] for at in range(1, depth + 1)]
-        last = [(end.offset, *end.terms.items()) for end in ends]
-        rows = ([{BIAS: row[0], **dict(row[1:])} for row in stage] for stage in (*stages, last))
+        last = [((BIAS, end.offset), *end.terms.items()) for end in ends]
+        rows = [[dict(row) for row in stage] for stage in (*stages, last)]
         return Network(from_stages(len(self.inputs), rows, self.dtype), self.dtype)
 
 

@@ -24,6 +24,15 @@ RADIUS, SIZE, MIDDLE, HALF = range(4)
 exactly 0; and its interval."""
 _load_summary = loader(32)
 
+# What a sum's bound rests on, beside one rounding of each partial sum.
+_TERM_ROUNDINGS = 3
+"""A term is rounded as a weight, as a product, and in the sum with the bias."""
+_BIAS_ROUNDINGS = 2
+"""The bias is rounded itself, and in that sum."""
+_OWN_ROUNDINGS = 4
+"""Of the bound itself, for each term: a weight, a product, its sum, and the sum of partial sums."""
+
+# These only tune.
 _MAX_SYMBOLS = 480
 _MAX_COEFFICIENTS = 1 << 24
 _WORTH_A_SYMBOL = 2.0**-42
@@ -164,10 +173,10 @@ def _sum(
         store(rows, at + column, total)
     bias = steps.bias[step]
     rows[at] += bias
-    # Rounded: each partial sum, each weight, each product, the bias, and the sum with the bias.
-    rounding = UNIT * (lane(partial_sums, SIZE) + 3 * lane(sizes, SIZE) + 2 * abs(bias))
-    radius = inflate(lane(sizes, RADIUS) + rounding + steps.slack[step], 4 * terms)
-    half = inflate(lane(sizes, HALF) + rounding + steps.slack[step], 4 * terms)
+    sums, products = lane(partial_sums, SIZE), _TERM_ROUNDINGS * lane(sizes, SIZE)
+    rounding = UNIT * (sums + products + _BIAS_ROUNDINGS * abs(bias))
+    radius = inflate(lane(sizes, RADIUS) + rounding + steps.slack[step], _OWN_ROUNDINGS * terms)
+    half = inflate(lane(sizes, HALF) + rounding + steps.slack[step], _OWN_ROUNDINGS * terms)
     middle = lane(signed, MIDDLE) + bias
     known = (steps.known[step, 0], steps.known[step, 1])
     return radius, _meet(known, down(middle - half), up(middle + half))
@@ -191,92 +200,109 @@ def _run_step(
     steps: Any, step: int, terms: int, named: bool, basis: Any, memory: Any, used: int
 ) -> int:
     """Enclose one step. `used` counts the columns in use; the new count is returned."""
-    rows, summaries, width, op = memory.rows, memory.summaries, len(basis.reach), steps.ops[step]
+    rows, width, op = memory.rows, len(basis.reach), steps.ops[step]
     at, extent = step * width, min((used // CHUNK + 1) * CHUNK, width)
-    symbol = used - basis.degree_starts[-1]
-    guided = named and memory.blame.shape[1] > 1
-    approximates = op != ops.LINEAR and op != ops.RELU and op != ops.ABS
-
-    radius, within = _sum(steps, step, terms, memory, extent, width)
-    size = 0.0
+    (radius, within), size = _sum(steps, step, terms, memory, extent, width), 0.0
     if op == ops.PRODUCT:
-        a, b = step - 2, step - 1
-        radii = summaries[4 * a + RADIUS], summaries[4 * b + RADIUS]
-        radius = models.multiply(rows, a * width, radii[0], b * width, radii[1], at, extent, basis)
-        within = intervals.multiply(
-            (memory.ranges[a, 0], memory.ranges[a, 1]), (memory.ranges[b, 0], memory.ranges[b, 1])
-        )
+        radius, within = _product(step, extent, basis, memory)
     elif op != ops.RELU or within[1] > 0:
         lo, hi, size = models.bounds(rows, at, extent, radius, basis)
         within = _meet(within, lo, hi)
     if op == ops.RELU and within[1] <= 0:
-        summaries[4 * step + SIZE] = 0.0
+        memory.summaries[4 * step + SIZE] = 0.0
         return used
 
-    kinked = (op == ops.RELU or op == ops.ABS) and within[0] < 0 < within[1]
-    approximates |= kinked
-    if guided and approximates:
+    is_kink = op == ops.RELU or op == ops.ABS
+    approximates = within[0] < 0 < within[1] if is_kink else op != ops.LINEAR
+    symbol = used - basis.degree_starts[-1]
+    if approximates and named and memory.blame.shape[1] > 1:
         branching.clear(memory.blame, symbol)
         for source in range(step - 2, step) if op == ops.PRODUCT else range(step, step + 1):
             branching.add_cause(memory.blame, symbol, rows, source * width, used, basis)
-    if kinked:
-        left = -1.0 if op == ops.ABS else 0.0
-        radius = _kink(rows, at, extent, radius, size, within, left)
-        within = (0.0, max(within[1], -within[0]) if op == ops.ABS else within[1])
+    if approximates:
+        if op != ops.PRODUCT:
+            radius, within = _apply(steps, step, extent, radius, size, within, basis, memory)
+        lo, hi, size = models.bounds(rows, at, extent, radius, basis)
+        within = _meet(within, lo, hi)
     elif op == ops.ABS and within[1] <= 0:
         models.scale(rows, at, at, extent, -1.0)
         within = (-within[1], -within[0])
-    elif op == ops.PIECEWISE:
-        first, last = int(steps.details[step, 0]), int(steps.details[step, 1])
-        radius, within = piecewise.apply_table(
-            rows, at, extent, radius, basis, within, steps.pieces, first, last
-        )
-    elif op == ops.ROUND:
-        radius, within = up(radius + 0.5), intervals.image(op, within, within)
-    elif op == ops.SQUARE:
-        radius = models.square(
-            rows, at, radius, size, within, extent, basis, len(steps.ops) * width
-        )
-        within = intervals.square(within)
-    elif approximates and op != ops.PRODUCT:  # a smooth function; an unknown one gets everything
-        exponent, scratch = (
-            (steps.details[step, 0], steps.details[step, 1]),
-            len(steps.ops) * width,
-        )
-        radius, within = models.apply_smooth(
-            rows,
-            at,
-            radius,
-            within,
-            op,
-            exponent,
-            extent,
-            basis,
-            scratch,
-            memory.table,
-            steps.tables,
-        )
-    if approximates:
-        lo, hi, size = models.bounds(rows, at, extent, radius, basis)
-        within = _meet(within, lo, hi)
 
-    middle = within[0] / 2 + within[1] / 2
-    half = inflate(max(within[1] - middle, middle - within[0]), 0)
-    if not (radius <= half and size <= intervals.HUGE):
-        radius, size = models.set_to(rows, at, extent, within), 0.0
-    size = (
-        max(size, inflate(abs(middle) + 2 * half, 0)) if half <= intervals.HUGE else intervals.INF
-    )
+    radius, size = _summarise(step, extent, radius, size, within, width, memory)
     if named and used < width and (approximates or radius > _WORTH_A_SYMBOL * size):
         if not approximates:
             branching.clear(memory.blame, symbol)
         rows[at + used], radius = radius, 0.0
         used += 1
-    summaries[4 * step + RADIUS], summaries[4 * step + SIZE] = radius, size
-    summaries[4 * step + MIDDLE], summaries[4 * step + HALF] = middle, half
+    memory.summaries[4 * step + RADIUS] = radius
+    return used
+
+
+@inlined
+def _product(step: int, extent: int, basis: Any, memory: Any) -> tuple[float, Interval]:
+    """Write the model of the product of the two steps before. Return its radius and its range."""
+    a, b, width, ranges = step - 2, step - 1, len(basis.reach), memory.ranges
+    left, right = memory.summaries[4 * a + RADIUS], memory.summaries[4 * b + RADIUS]
+    radius = models.multiply(
+        memory.rows, a * width, left, b * width, right, step * width, extent, basis
+    )
+    return radius, intervals.multiply((ranges[a, 0], ranges[a, 1]), (ranges[b, 0], ranges[b, 1]))
+
+
+@spliced
+def _apply(
+    steps: Any,
+    step: int,
+    extent: int,
+    radius: float,
+    size: float,
+    within: Interval,
+    basis: Any,
+    memory: Any,
+) -> tuple[float, Interval]:
+    """Replace the model of a step's sum by that of its operation. An unknown one gets everything."""
+    rows, width, op = memory.rows, len(basis.reach), steps.ops[step]
+    at, scratch = step * width, len(steps.ops) * width
+    details = steps.details[step, 0], steps.details[step, 1]
+    if op == ops.RELU or op == ops.ABS:
+        radius = _kink(rows, at, extent, radius, size, within, -1.0 if op == ops.ABS else 0.0)
+        return radius, (0.0, max(within[1], -within[0]) if op == ops.ABS else within[1])
+    if op == ops.PIECEWISE:
+        first, last = int(details[0]), int(details[1])
+        return piecewise.apply_table(
+            rows, at, extent, radius, basis, within, steps.pieces, first, last
+        )
+    if op == ops.ROUND:
+        return up(radius + 0.5), intervals.image(op, within, within)
+    if op == ops.SQUARE:
+        radius = models.square(rows, at, radius, size, within, extent, basis, scratch)
+        return radius, intervals.square(within)
+    return models.apply_smooth(
+        rows, at, radius, within, op, details, extent, basis, scratch, memory.table, steps.tables
+    )
+
+
+@inlined
+def _summarise(
+    step: int, extent: int, radius: float, size: float, within: Interval, width: int, memory: Any
+) -> tuple[float, float]:
+    """Note a step's range, which replaces a model that is worse. Return its radius and size."""
+    middle = within[0] / 2 + within[1] / 2
+    half = inflate(max(within[1] - middle, middle - within[0]), 0)
+    if not (radius <= half and size <= intervals.HUGE):
+        radius, size = models.set_to(memory.rows, step * width, extent, within), 0.0
+    size = (
+        max(size, inflate(abs(middle) + 2 * half, 0)) if half <= intervals.HUGE else intervals.INF
+    )
+    summaries = memory.summaries
+    summaries[4 * step + SIZE], summaries[4 * step + MIDDLE], summaries[4 * step + HALF] = (
+        size,
+        middle,
+        half,
+    )
     memory.ranges[step, 0], memory.ranges[step, 1] = within
     memory.extents[step] = extent
-    return used
+    return radius, size
 
 
 @inlined

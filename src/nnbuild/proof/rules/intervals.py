@@ -39,6 +39,8 @@ HALF_PI_REST = _around("2.02226624879595073240e-21")
 # The series of exp, sin, cos and atanh after their leading terms, with the highest power first.
 # Where each is used (|x| < 0.35, x <= 1, x <= 1, |x| < 1/16), the later terms add up to less than this.
 _LEFT_OUT = 2.0**-58
+_OWN_ROUNDING = 1 + 2.0**-40
+"""Far more than the rounding of a running error bound, which is under a hundred operations."""
 _EXP_TAIL = tuple(1 / math.factorial(n) for n in range(15, 1, -1))
 _SIN_TAIL = tuple((-1) ** n / math.factorial(2 * n + 3) for n in range(9, -1, -1))
 _COS_TAIL = tuple((-1) ** n / math.factorial(2 * n + 2) for n in range(9, -1, -1))
@@ -103,7 +105,7 @@ def _series(coefficients: tuple[float, ...], x: Interval) -> Interval:
         # The earlier error, the width of x, and the rounding of a product, a coefficient and a sum.
         error = (error + abs(total) * EPS) * reach + abs(total) * width + abs(coefficient) * EPS
         total = total * x[0] + coefficient
-    error = error * (1 + 2.0**-40) + _LEFT_OUT
+    error = error * _OWN_ROUNDING + _LEFT_OUT
     return down(total - error), up(total + error)
 
 

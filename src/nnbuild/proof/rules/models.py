@@ -14,13 +14,16 @@ from nnbuild.run.jit.compiling import inlined, inner, spliced
 from nnbuild.run.jit.lanes import absolute, lane_sum, loader, multiply_add, spread, store
 
 UNIT = EPS / 2
+SPARE_ROUNDINGS = 8
+"""For the few operations of the line that calls `inflate`, and for its own two. Each is counted as a
+whole last bit, which is twice what it can cost."""
 load = loader(8 * CHUNK)
 
 
 @inlined
 def inflate(bound: float, roundings: int) -> float:
     """Makes up for that many roundings, and any underflow, in a sum of nonnegative products."""
-    return bound * (1 + (roundings + 8) * EPS) + TINY
+    return bound * (1 + (roundings + SPARE_ROUNDINGS) * EPS) + TINY
 
 
 @inlined
@@ -114,6 +117,7 @@ def multiply(
         + abs(b_level) * (a_moving + a_noise)
         + a_moving * b_moving
     )
+    # A coefficient sums at most one product for each monomial, after the two with a level.
     rounding = UNIT * abs(rows[target]) + (starts[-1] + 4) * EPS * cross
     return inflate(dropped + carried + rounding, 2 * extent)
 
@@ -141,6 +145,13 @@ def square(
     scale(rows, at, at, extent, 2 * centre)
     added = shift(rows, at, intervals.subtract(moved, intervals.square((centre, centre))))
     return inflate(2 * abs(centre) * (radius + UNIT * size) + added, 0)
+
+
+@inlined
+def _times_power(factor: Interval, base: Interval, count: int) -> Interval:
+    for _ in range(count // 2):
+        factor = intervals.multiply(factor, intervals.square(base))
+    return intervals.multiply(factor, base) if count % 2 else factor
 
 
 @spliced
@@ -179,10 +190,7 @@ def apply_smooth(
         taylor.coefficients(op, within, exponent, order + 2, table)
         image, remainder = (table[0, 0], table[0, 1]), (table[order + 1, 0], table[order + 1, 1])
         taylor.coefficients(op, (centre, centre), exponent, order + 1, table)
-    for _ in range((order + 1) // 2):
-        remainder = intervals.multiply(remainder, intervals.square(step))
-    if order % 2 == 0:
-        remainder = intervals.multiply(remainder, step)
+    remainder = _times_power(remainder, step, order + 1)
 
     offset, total = scratch, scratch + width
     scale(rows, at, offset, extent, 1.0)

@@ -21,6 +21,8 @@ from nnbuild.proof.rules.intervals import EPS, INF
 from nnbuild.proof.rules.models import inflate
 from nnbuild.run.jit.compiling import inlined, kernel
 
+BEYOND_ADDITIONS = 4
+"""A term's roundings beside one addition for each term: its weight twice, its product, and the bias."""
 _SLICES = 32
 _MOST_SLICED = 20_000
 """The nonzeros of a deep network, above which slices cost more time than they gain."""
@@ -162,6 +164,51 @@ def _terms(layer: Any, row: int, values: Any, is_first: bool, growth: float) -> 
     return lo, hi, rising, falling, rounded, lost, count
 
 
+@inlined
+def _neuron(
+    layer: Any,
+    row: int,
+    values: Any,
+    lines: Any,
+    found: Any,
+    limits: Any,
+    is_first: bool,
+    hidden: bool,
+) -> bool:
+    """Write its range and errors into `found`. False if a run may overflow."""
+    (starts, columns, numbers, _, _, _), (unit, flushed, largest) = layer, limits
+    first, end = starts[row], starts[row + 1]
+    count = end - first
+    # No computed term or partial sum is more than this many times its exact total.
+    growth = (
+        inflate(1 / (1 - (count + BEYOND_ADDITIONS) * unit), count)
+        if count + BEYOND_ADDITIONS < 0.5 / unit
+        else INF
+    )
+    lo, hi, rising, falling, rounded, lost, terms = _terms(layer, row, values, is_first, growth)
+    slack = inflate((count + BEYOND_ADDITIONS) * EPS * (rising + falling), 0)
+    lo, hi = lo - slack, min(hi + slack, found[_HI])
+    carried = _carried(first, end, columns, numbers, values, lines)
+
+    partial_sum = growth * max(rising, falling)
+    own = unit * (rounded + max(terms - 2, 0) * _leading_bit(partial_sum))
+    own = inflate(ROUNDED_TWICE * own + 2 * flushed * lost, 2 * count + 8)
+    if terms > 1:
+        # A ReLU takes a negative sum to 0, however it is rounded.
+        result = max(hi, 0.0) if hidden else max(hi, -max(lo, found[_LO]))
+        last_sum = min(inflate(result + carried + own, 0), partial_sum)
+        own = inflate(own + ROUNDED_TWICE * unit * _leading_bit(last_sum), 0)
+    if not rising + falling + own + carried < largest / 2:
+        return False
+    if hidden:
+        if inflate(own + carried, 0) < -hi:
+            own = carried = 0.0
+        lo, hi = max(lo, 0.0), max(hi, 0.0)
+    found[_LO], found[_HI] = max(lo, found[_LO]), hi
+    found[_OWN], found[_CARRIED] = own, carried
+    return True
+
+
 @kernel
 def _step(
     layer: Any, before: Any, after: Any, lines: Any, limits: Any, is_first: bool, hidden: bool
@@ -170,7 +217,7 @@ def _step(
 
     `after` comes with what is known of the ranges.
     """
-    (starts, columns, numbers, _, _, is_exact), (unit, flushed, largest) = layer, limits
+    (starts, columns, numbers, _, _, is_exact), largest = layer, limits[2]
     for number in numbers:
         if abs(number) > largest:
             return False
@@ -179,31 +226,8 @@ def _step(
     for box in range(len(after)):
         values = before[0][box]
         for row in range(len(lines)):
-            first, end, found = starts[row], starts[row + 1], after[box, row]
-            count = end - first
-            # No computed term or partial sum is more than this many times its exact total.
-            growth = inflate(1 / (1 - (count + 4) * unit), count) if count + 4 < 0.5 / unit else INF
-            lo, hi, rising, falling, rounded, lost, terms = _terms(
-                layer, row, values, is_first, growth
-            )
-            slack = inflate((count + 4) * EPS * (rising + falling), 0)
-            lo, hi = lo - slack, min(hi + slack, found[_HI])
-            carried = _carried(first, end, columns, numbers, values, before[1])
-
-            partial_sum = growth * max(rising, falling)
-            own = unit * (rounded + max(terms - 2, 0) * _leading_bit(partial_sum))
-            own = inflate(ROUNDED_TWICE * own + 2 * flushed * lost, 2 * count + 8)
-            if terms > 1:
-                # A ReLU takes a negative sum to 0, however it is rounded.
-                result = max(hi, 0.0) if hidden else max(hi, -max(lo, found[_LO]))
-                last_sum = min(inflate(result + carried + own, 0), partial_sum)
-                own = inflate(own + ROUNDED_TWICE * unit * _leading_bit(last_sum), 0)
-            if not rising + falling + own + carried < largest / 2:
+            if not _neuron(
+                layer, row, values, before[1], after[box, row], limits, is_first, hidden
+            ):
                 return False
-            if hidden:
-                if inflate(own + carried, 0) < -hi:
-                    own = carried = 0.0
-                lo, hi = max(lo, 0.0), max(hi, 0.0)
-            found[_LO], found[_HI] = max(lo, found[_LO]), hi
-            found[_OWN], found[_CARRIED] = own, carried
     return True

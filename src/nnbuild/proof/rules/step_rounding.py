@@ -17,6 +17,11 @@ from nnbuild.core.number_formats import FLOAT64, ROUNDED_TWICE
 from nnbuild.core.operations import LINEAR, MAX, beyond_relu
 from nnbuild.core.steps import Step, Steps, last_readers
 from nnbuild.proof.rules.intervals import EPS, TINY
+from nnbuild.proof.rules.models import SPARE_ROUNDINGS
+from nnbuild.proof.rules.rounding import BEYOND_ADDITIONS
+
+_DIVISION_ROUNDINGS = 3
+"""A runtime may round the divisor and its reciprocal, and then the product."""
 
 
 class _Values(NamedTuple):
@@ -81,7 +86,8 @@ def _in_any_order(values: _Values, step: Step, number: int) -> _Values:
 
 def _above(values: Floats, roundings: Floats | int = 0) -> Floats:
     """Makes up for the rounding of this bound's own sums of nonnegative products."""
-    return np.asarray(values * (1 + (roundings + 8) * EPS) + (roundings + 8) * TINY)
+    count = roundings + SPARE_ROUNDINGS
+    return np.asarray(values * (1 + count * EPS) + count * TINY)
 
 
 def _taken_in(values: _Values, unit: float, step: Step) -> _Values:
@@ -101,7 +107,7 @@ def _summed(step: Step, before: _Values) -> _Values:
 
     ends = layer.weights * lo, layer.weights * hi
     sizes = _above(total(weights * size) + np.abs(layer.bias), counts)
-    slack = _above((counts + 4) * EPS * sizes)
+    slack = _above((counts + BEYOND_ADDITIONS) * EPS * sizes)
     # Underflow may take any weight, value, product or partial sum to zero.
     lost = 2 * tiny * (2 + total(size + weights + 2))
     roundings = _roundings(layer, step)
@@ -131,7 +137,6 @@ def _roundings(layer: Layer, step: Step) -> Floats:
 
 
 def _divided(values: _Values, divisors: Floats, step: Step) -> _Values:
-    """A runtime may round the divisor and its reciprocal, and then the product."""
     unit, tiny = step.dtype.unit, step.dtype.tiny
     sizes, ends = np.abs(divisors), (values.lo / divisors, values.hi / divisors)
     return _Values(
@@ -139,7 +144,7 @@ def _divided(values: _Values, divisors: Floats, step: Step) -> _Values:
         np.nextafter(np.maximum(*ends), np.inf),
         _above(values.settled / sizes + 2 * tiny),
         np.where((tiny <= sizes) & (sizes <= 1 / tiny), _above(values.size / sizes), np.inf),
-        values.drift + 3 * unit,
+        values.drift + _DIVISION_ROUNDINGS * unit,
         _above(values.reach * np.maximum(sizes, 1 / sizes)),
     )
 
