@@ -44,9 +44,17 @@ def to_onnx(network: Network, dtype: str = "float64", batch: int | str = "batch"
 
 
 def onnxruntime(
-    network: Network, points: np.ndarray, sizes: Sequence[int], count: int | None = None
+    network: Network,
+    points: np.ndarray,
+    sizes: Sequence[int],
+    count: int | None = None,
+    *,
+    model: bytes | None = None,
 ) -> Timing | None:
-    """Run the points in the batch size that suits it best. The time is scaled to `count` points."""
+    """Run the points in the batch size that suits it best. The time is scaled to `count` points.
+
+    It runs the network's plain layers, unless the `model` that it was read from is given.
+    """
     if not find_spec("onnxruntime"):
         return None
     from onnxruntime import InferenceSession, SessionOptions
@@ -54,9 +62,9 @@ def onnxruntime(
     options = SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     dtype = points.dtype.name
-    session = InferenceSession(to_onnx(network, dtype), options, ["CPUExecutionProvider"])
-    names = [session.get_outputs()[0].name]
-    runs = [in_batches(lambda x: session.run(names, {"x": x})[0], points, size) for size in sizes]
+    session = InferenceSession(model or to_onnx(network, dtype), options, ["CPUExecutionProvider"])
+    names, given = [session.get_outputs()[0].name], session.get_inputs()[0].name
+    runs = [in_batches(lambda x: session.run(names, {given: x})[0], points, size) for size in sizes]
     seconds, outputs = min(runs, key=lambda run: run[0])
     ours = network(points, dtype=dtype)
     apart = np.abs(outputs - ours).max()
