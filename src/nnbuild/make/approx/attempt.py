@@ -4,24 +4,25 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from nnbuild.core.box import describe, spread
-from nnbuild.core.digits import above, rounded
+from nnbuild.core.box import spread
+from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT32
 from nnbuild.core.standing import Standing
+from nnbuild.make.approx import remarks
 from nnbuild.make.approx.band import OutOfReachError
 from nnbuild.make.approx.lines import CLIP_LAYERS
 from nnbuild.make.approx.plan import Allowance, Plan
 from nnbuild.make.approx.recipes import Style
 from nnbuild.make.approx.request import Request
-from nnbuild.make.approx.terms import Terms
-from nnbuild.make.approx.verify import Verifier, least_value
-from nnbuild.run.sparse import evaluate_twofold
+from nnbuild.make.approx.verify import Verifier
+from nnbuild.proof import Decomposition, describe_point, least_value
 
 _ANY_DEPTH = 10_000
 _MOST_RESERVE = 0.9
@@ -43,6 +44,7 @@ class _Draft:
     """A network with room left for its rounding, not yet proved."""
 
     plan: Plan
+    cost: int
     verifier: Verifier
     reserve: float
     """The share of tol that a floating-point run may stray by."""
@@ -51,19 +53,30 @@ class _Draft:
 
 
 class Attempt:
-    def __init__(self, request: Request, terms: Terms, tol: Expr) -> None:
-        self.request, self.terms, self.tol = replace(request, tol=tol), terms, tol
-        self.least = min(least_value(tol, request.box, request.names), 1e300)
+    def __init__(self, request: Request, terms: Decomposition) -> None:
+        assert request.tol is not None
+        self.request, self.terms, self.tol = request, terms, request.tol
+        least, point = least_value(self.tol, request.box)
+        if not least > 1e-300:
+            where = "" if point is None else f" at or near {describe_point(request.names, point)}"
+            raise InputError(f"tol must stay above 0, but it reaches 0{where}")
+        self.least = min(least, 1e300)
         self.reasons: list[str] = []
         self.is_rounding_limited = False
-        self._rivals: list[tuple[Style, float]] = []
+        self._rivals: list[tuple[Style, int]] = []
         self._offered: list[Style] = []
         self._roundings: list[float] = []
+
+    def but(self, **changes: Any) -> "Attempt":
+        """A new attempt, with these keys of the request changed."""
+        return Attempt(replace(self.request, **changes), self.terms)
 
     def compiled(self, *, retry: bool = True) -> Compiled | None:
         for draft in self._drafts():
             if proved := self._proved(draft, retry=retry):
-                return Compiled(proved.plan.network, self.tol, list(self._remarks(proved)))
+                plan = proved.plan
+                said = remarks.on(self.request, plan, self._rivals, proved.reserve, proved.runs)
+                return Compiled(plan.network, self.tol, list(said))
         return None
 
     @property
@@ -82,26 +95,23 @@ class Attempt:
         values = np.abs(sample(self.request.targets, points)) / sample([self.tol], points)
         return float(np.finfo(self.request.dtype).eps * np.nan_to_num(values, posinf=1e300).max())
 
-    def _cost(self, draft: _Draft) -> int:
-        return int(getattr(draft.plan.network, self.request.minimize))
-
     def _drafts(self) -> Iterator[_Draft]:
         """From the cheapest up. A style that is sure to cost more is tried only if it is needed."""
         self.is_rounding_limited |= self.floor > 1
         self._offered = self._styles() if self.floor <= 1 else []
         done, ready = set[Style](), list[_Draft]()
         while len(done) < len(self._offered) or ready:
-            ceiling = min(map(self._cost, ready), default=math.inf)
+            ceiling = min((draft.cost for draft in ready), default=math.inf)
             for style in (each for each in self._offered if each not in done):  # which may grow
                 draft = self._draft(replace(style, ceiling=ceiling))
                 if draft or ceiling == math.inf:
                     done.add(style)
                 if draft:
                     ready.append(draft)
-                    ceiling = min(ceiling, self._cost(draft))
-                    self._rivals.append((style, self._cost(draft)))
+                    ceiling = min(ceiling, draft.cost)
+                    self._rivals.append((style, draft.cost))
             if ready:
-                ready.sort(key=lambda draft: (self._cost(draft), draft.plan.network.depth))
+                ready.sort(key=lambda draft: (draft.cost, draft.plan.network.depth))
                 yield ready.pop(0)
 
     def _offer_more_care(self, style: Style) -> None:
@@ -132,20 +142,16 @@ class Attempt:
 
     def _plan(self, style: Style, reserve: float, landmarks: tuple[float, ...]) -> Plan:
         side, limit = self.request.side, self.request.max_depth or _ANY_DEPTH
-        lower, upper = (
-            (0 if side == "above" else -1) + reserve,
-            (0 if side == "below" else 1) - reserve,
-        )
+        lower = (0 if side == "above" else -1) + reserve
+        upper = (0 if side == "below" else 1) - reserve
         if lower >= upper - (1 - _MOST_RESERVE):
             self.is_rounding_limited = True
             raise OutOfReachError("rounding takes up the tolerance")
         if self.request.max_neurons and (style.layers == 1 or style.minimize == "neurons"):
-            style = replace(
-                style,
-                ceiling=min(style.ceiling, 1.5 * self.request.max_neurons * style.per_piece() + 20),
-            )
+            most = 1.5 * self.request.max_neurons * style.per_piece() + 20
+            style = replace(style, ceiling=min(style.ceiling, most))
+        allowance = Allowance(self.tol, self.least, lower, upper, landmarks)
         while True:
-            allowance = Allowance(self.tol, self.least, lower, upper, landmarks)
             plan = Plan(self.terms, style, allowance, self.request.tails)
             if (depth := plan.network.depth) <= limit:
                 break
@@ -153,10 +159,8 @@ class Attempt:
                 raise OutOfReachError(
                     f"its functions are nested, so max_depth must be at least {depth}"
                 )
-            style = replace(
-                style,
-                layers=max(min(style.layers - 1, style.layers * (limit - 1) // (depth - 1)), 1),
-            )
+            fewer = min(style.layers - 1, style.layers * (limit - 1) // (depth - 1))
+            style = replace(style, layers=max(fewer, 1))
         if plan.network.neurons > (self.request.max_neurons or math.inf):
             raise OutOfReachError(f"it needs {plan.network.neurons:,} neurons")
         return plan
@@ -167,8 +171,8 @@ class Attempt:
         try:
             for _ in range(8):
                 plan = self._plan(style, reserve, landmarks)
-                if getattr(plan.network, self.request.minimize) > style.ceiling:
-                    self._rivals.append((style, getattr(plan.network, self.request.minimize)))
+                if (cost := getattr(plan.network, self.request.minimize)) > style.ceiling:
+                    self._rivals.append((style, cost))
                     return None
                 verifier = Verifier(plan.network, self.request, self.least)
                 needed, runs = verifier.proved_rounding(), Standing.PROVED
@@ -179,7 +183,7 @@ class Attempt:
                     needed, runs = verifier.sampled_rounding(), Standing.SAMPLED
                 self._roundings.append(needed)
                 if needed <= reserve + 0.5 * (1 - plan.used) * plan.allowance.half:
-                    return _Draft(plan, verifier, needed, runs)
+                    return _Draft(plan, cost, verifier, needed, runs)
                 reserve = needed * (1.1 if is_deep else 1.0 + 0.1 * min(needed + 0.05, 1))
             self.is_rounding_limited = True
         except OutOfReachError as error:
@@ -206,56 +210,3 @@ class Attempt:
                 current = self._draft(style, reserve, landmarks)
         self.reasons.append(UNPROVED)
         return None
-
-    def _remarks(self, draft: _Draft) -> Iterator[tuple[str, str]]:
-        request = self.request
-        yield "chose", _choice(draft.plan)
-        yield "why", self._why(draft)
-        side = f", from {request.side}" if request.side else ""
-        yield "proved", f"within {request.tol_text}{side} on {describe(request.box)}, as stored"
-        how = (
-            "proved in any order of summation" if draft.runs == "proved" else "sampled, NOT proved"
-        )
-        share = above(100 * max(draft.reserve, 1e-4), 2)
-        yield "rounding", f"a {request.dtype} run takes under {share}% of that: {how}"
-        if far := self._where_tails_drift(draft.plan.network):
-            cure = "; without max_depth it would stay level" * bool(request.max_depth)
-            yield "outside", f"rounding spoils a tail from about |x| = {rounded(far)}{cure}"
-
-    @np.errstate(all="ignore")
-    def _where_tails_drift(self, network: Network) -> float | None:
-        """The first power of ten at which a run is seen 1% of the curve's size from the exact value."""
-        if len(self.request.box) > 1 or self.request.tails == "any":
-            return None
-        sizes = 10.0 ** np.arange(1, 21).repeat(8)
-        points = (sizes * np.resize([1, -1, 0.7, -0.7, 0.47, -0.47, 0.31, -0.31], len(sizes)))[
-            :, None
-        ]
-        runs = network.run(points, network.dtype)
-        inside = np.abs(network.run(spread(self.request.box, 64), network.dtype)).max(axis=0)
-        exact = evaluate_twofold(network.program, points)[0]
-        is_off = np.abs(runs - exact) > 0.01 * np.maximum(inside, np.abs(exact))
-        return float(sizes[is_off.any(axis=1)][0]) if is_off.any() else None
-
-    def _why(self, draft: _Draft) -> str:
-        request, plan, cost = self.request, draft.plan, self._cost(draft)
-        is_flat = plan.style.layers == 1
-        others = [cost for style, cost in self._rivals if (style.layers == 1) != is_flat]
-        if request.max_depth == 2:
-            is_line = len(request.box) == 1 and plan.network.depth == 2
-            return "max_depth is 2" + ", and no broken line in the band has fewer pieces" * is_line
-        if others and min(others) != cost:
-            other = "a deep one" if is_flat else "one hidden layer a part"
-            return f"{cost:,} {request.minimize}; {other} would take {min(others):,}"
-        if plan.straight_cost > cost and plan.network.depth > 2:
-            flat = f"one hidden layer would take about {plan.straight_cost:,}"
-            return f"{cost:,} {request.minimize}; {flat}"
-        return f"the fewest {request.minimize} of the ways that reach this tolerance"
-
-
-def _choice(plan: Plan) -> str:
-    parts = [name + f" ({count} times)" * (count > 1) for name, count in plan.names.most_common(6)]
-    kind = {1: "no hidden layer", 2: "one hidden layer"}.get(plan.network.depth, "a deep network")
-    return f"{kind}: {'; '.join(parts) or 'the formula is linear'}" + "; ..." * (
-        len(plan.names) > 6
-    )

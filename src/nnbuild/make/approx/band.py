@@ -1,6 +1,6 @@
 """A function of one variable with the error allowed around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,8 @@ from nnbuild.make.approx.tails import Ends
 
 MAX_PIECES = 200_000
 _MAX_POINTS = 8_000_000
+Grid = tuple[Floats, Floats, Floats]
+"""Points, and the band's middle and half-width at each."""
 
 
 class OutOfReachError(Exception):
@@ -29,8 +31,12 @@ class Band:
     ends: Ends | None = None
     """What the curve is to do outside."""
 
+    def cut_at(self, points: Iterable[float]) -> Floats:
+        """Its two ends, and those of the points that lie between, in order."""
+        return np.unique([self.lo, *(x for x in points if self.lo < x < self.hi), self.hi])
+
     @cached_property
-    def coarse(self) -> tuple[Floats, Floats, Floats]:
+    def coarse(self) -> Grid:
         """A grid on which straight lines follow the band to within its own half-width."""
         return self._refined(np.union1d(self._even, self.overlooked), 0.25, most=16, limit=40_000)
 
@@ -38,8 +44,7 @@ class Band:
     def _even(self) -> Floats:
         share = np.linspace(0, 1, 1025)
         share[1:-1] += np.random.default_rng(0).uniform(-2e-4, 2e-4, 1023)
-        marks = [x for x in self.landmarks if self.lo < x < self.hi]
-        return np.unique(np.append(between(self.lo, self.hi, share), marks))
+        return np.union1d(between(self.lo, self.hi, share), self.cut_at(self.landmarks))
 
     @cached_property
     def overlooked(self) -> Floats:
@@ -60,47 +65,40 @@ class Band:
     @cached_property
     def pieces(self) -> float:
         """About the fewest straight pieces that stay inside: each can sag by the whole width."""
-        x, middle, half = self.coarse
-        return float(np.sqrt(self._sag(x, middle, half) / 2).sum())
+        return float(np.sqrt(self._sag(*self.coarse) / 2).sum())
 
-    def fine(self, sag: float) -> tuple[Floats, Floats, Floats]:
-        """Points, middles and half-widths, between which the edges sag by at most this share."""
+    def fine(self, sag: float) -> Grid:
+        """A grid between whose points the edges sag by at most this share."""
         return self._refined(self.coarse[0], sag, most=4096, limit=None)
 
     def _sag(self, x: Floats, middle: Floats, half: Floats) -> Floats:
         """For each cell, how far the edges leave their chords, as a share of the half-width."""
         centre, width = self.at(x[:-1] / 2 + x[1:] / 2)
-        off = np.abs(centre - (middle[:-1] + middle[1:]) / 2) + np.abs(
-            width - (half[:-1] + half[1:]) / 2
-        )
+        off = np.abs(centre - _means(middle)) + np.abs(width - _means(half))
         noise = 4 * np.finfo(float).eps * np.abs(centre)
-        sag: Floats = np.maximum(off - noise, 0) / np.minimum(
-            width, np.minimum(half[:-1], half[1:])
-        )
+        narrowest = np.minimum(width, np.minimum(half[:-1], half[1:]))
+        sag: Floats = np.maximum(off - noise, 0) / narrowest
         if not np.isfinite(sag).all():
             raise OutOfReachError("the formula overflows float64")
         return sag
 
-    def _refined(
-        self, x: Floats, sag: float, most: int, limit: int | None
-    ) -> tuple[Floats, Floats, Floats]:
+    def _refined(self, x: Floats, sag: float, most: int, limit: int | None) -> Grid:
         for attempt in range(40):
             middle, half = self.at(x)
             ratio = self._sag(x, middle, half) / sag
-            cuts = np.where(ratio > 1, np.minimum(np.ceil(1.1 * np.sqrt(ratio)), most), 1).astype(
-                np.intp
-            )
+            cuts = np.where(ratio > 1, np.ceil(1.1 * np.sqrt(ratio)).clip(1, most), 1).astype(int)
             cuts[np.diff(x) <= 4 * cuts * np.spacing(np.abs(x[1:]))] = 1
-            if limit and cuts.sum() > limit:
-                cuts[ratio < 100 * np.median(ratio)] = (
-                    1  # only the rough places need more points yet
-                )
+            if limit and cuts.sum() > limit:  # only the rough places need more points yet
+                cuts[ratio < 100 * np.median(ratio)] = 1
             if cuts.max() == 1 or attempt == 39 or (limit and cuts.sum() > 8 * limit):
                 break
             if cuts.sum() > _MAX_POINTS:
                 raise OutOfReachError("it needs too many pieces")
             steps = np.arange(cuts.sum()) - np.repeat(np.cumsum(cuts) - cuts, cuts)
-            x = np.append(
-                np.repeat(x[:-1], cuts) + steps * np.repeat(np.diff(x) / cuts, cuts), x[-1]
-            )
+            starts, lengths = np.repeat(x[:-1], cuts), np.repeat(np.diff(x) / cuts, cuts)
+            x = np.append(starts + steps * lengths, x[-1])
         return x, middle, half
+
+
+def _means(values: Floats) -> Floats:
+    return (values[:-1] + values[1:]) / 2

@@ -16,8 +16,7 @@ from nnbuild.core.formula.expression import Expr, is_constant, number, text
 from nnbuild.core.number_formats import FLOAT32, FLOAT64
 from nnbuild.make.approx.attempt import UNPROVED, Attempt, Compiled
 from nnbuild.make.approx.request import Request
-from nnbuild.make.approx.terms import Terms
-from nnbuild.proof import Prover, settled_box
+from nnbuild.proof import Decomposition, Prover, settled_box
 
 _QUICK_NEURONS = 12_000
 _SECONDS_FOR_A_HINT = 10
@@ -30,10 +29,10 @@ def compile_formula(request: Request) -> Compiled:
     roles = {"f": request.targets, "tol": request.formulas["tol"]}
     box = settled_box(nothing, request.box, request.names, roles)
     request = replace(request, box=box)
-    terms = Terms(request.targets, box)
+    terms = Decomposition(request.targets, box)
     if request.tol is None:
         return _least_error(request, terms)
-    attempt = Attempt(request, terms, request.tol)
+    attempt = Attempt(request, terms)
     if compiled := attempt.compiled():
         return compiled
     raise InputError(_refusal(attempt))
@@ -58,11 +57,8 @@ def _first_to_work(steps: list[Fraction], works: Callable[[Fraction], bool]) -> 
 
 def _refusal(attempt: Attempt) -> str:
     request = attempt.request
-    if request.max_neurons and (
-        free := Attempt(
-            replace(request, max_neurons=None, minimize="neurons"), attempt.terms, attempt.tol
-        ).compiled()
-    ):
+    unlimited = request.max_neurons and attempt.but(max_neurons=None, minimize="neurons")
+    if unlimited and (free := unlimited.compiled()):
         needs = f"this tolerance needs {free.network.neurons:,}"
         return f"max_neurons is too low: {needs}{_without_tails(attempt)}"
     if UNPROVED in attempt.reasons and not attempt.is_rounding_limited:
@@ -76,9 +72,7 @@ def _refusal(attempt: Attempt) -> str:
         cause = f"this tolerance is out of reach ({attempt.reasons[-1]})"
     cause += " at this depth" * bool(request.max_depth)
     if remedies := list(_remedies(attempt)):
-        cause += f"; {remedies[0]} builds" + "".join(
-            f", and so does {each}" for each in remedies[1:]
-        )
+        cause += ", and so does ".join([f"; {remedies[0]} builds", *remedies[1:]])
     is_curve = (len(request.box), request.dtype) == (1, FLOAT32)
     if is_curve and attempt.is_rounding_limited and attempt.floor < 0.8:
         cause += "; a table, from export to a .c file, rounds less than a network"
@@ -86,18 +80,17 @@ def _refusal(attempt: Attempt) -> str:
 
 
 def _without_tails(attempt: Attempt) -> str:
-    bare = Attempt(replace(attempt.request, tails="any"), attempt.terms, attempt.tol)
-    works = attempt.request.tails != "any" and bare.compiled(retry=False)
+    works = attempt.request.tails != "any" and attempt.but(tails="any").compiled(retry=False)
     return "; tails: any builds" * bool(works)
 
 
 def _remedies(attempt: Attempt) -> Iterator[str]:
     """Changes to the spec, each of which was just seen to build."""
     request, is_flat = attempt.request, is_constant(attempt.tol)
-    quick = replace(request, max_neurons=request.max_neurons or _QUICK_NEURONS)
+    most = request.max_neurons or _QUICK_NEURONS
 
-    def builds(tol: Expr, **changes: Any) -> bool:
-        return bool(Attempt(replace(quick, **changes), attempt.terms, tol).compiled(retry=False))
+    def builds(**changes: Any) -> bool:
+        return bool(attempt.but(max_neurons=most, **changes).compiled(retry=False))
 
     def looser(step: Fraction) -> Expr:
         return number(step) if is_flat else step * attempt.tol
@@ -105,33 +98,31 @@ def _remedies(attempt: Attempt) -> Iterator[str]:
     start = max(1.0, _FIRST_WORTH_TRYING[request.dtype] * attempt.floor, attempt.least_rounding)
     start *= attempt.least if is_flat else 1.0
     clock = Clock(_SECONDS_FOR_A_HINT)
-    if start < 1e280 and (
-        step := _first_to_work(_ladder(start), lambda x: not clock.is_up() and builds(looser(x)))
-    ):
+    steps = _ladder(start) if start < 1e280 else []
+    step = steps and _first_to_work(steps, lambda x: not clock.is_up() and builds(tol=looser(x)))
+    if step:
         yield f"tol: {text([looser(step)], request.names)[0]}"
     changes = {"dtype": FLOAT64, "runs": "sampled"} if attempt.is_rounding_limited else {}
     for key, value in (changes | ({"tails": "any"} if request.max_depth else {})).items():
         works = False
         with suppress(TimeUpError), Clock(_SECONDS_FOR_A_HINT / 4).enforced():
-            works = getattr(request, key) != value and builds(attempt.tol, **{key: value})
+            works = getattr(request, key) != value and builds(**{key: value})
         if works:
             yield f"{key}: {value}"
 
 
-def _least_error(request: Request, terms: Terms) -> Compiled:
+def _least_error(request: Request, terms: Decomposition) -> Compiled:
     """Bisect on the tolerance, for the size that is allowed."""
-    request = replace(request, minimize="neurons")
-    floor = max(Attempt(request, terms, number(1)).floor, 1e-280)
-    small, large = (
-        math.log(_FIRST_WORTH_TRYING[request.dtype] * floor),
-        math.log(4 * floor / float(np.finfo(request.dtype).eps)),
-    )
+    unit = Attempt(replace(request, minimize="neurons", tol=number(1)), terms)
+    floor = max(unit.floor, 1e-280)
+    small = math.log(_FIRST_WORTH_TRYING[request.dtype] * floor)
+    large = math.log(4 * floor / float(np.finfo(request.dtype).eps))
     while large - small > 0.002:
         middle = (small + large) / 2
-        fits = Attempt(request, terms, number(math.exp(middle))).is_plausible()
+        fits = unit.but(tol=number(math.exp(middle))).is_plausible()
         small, large = (small, middle) if fits else (middle, large)
     for slack in (1.001, 1.02, 1.1, 1.5, 3):
-        attempt = Attempt(request, terms, number(float(f"{math.exp(large) * slack:.3e}")))
+        attempt = unit.but(tol=number(float(f"{math.exp(large) * slack:.3e}")))
         if compiled := attempt.compiled():
             return compiled
     why = f"({attempt.reasons[-1]}){_without_tails(attempt)}"

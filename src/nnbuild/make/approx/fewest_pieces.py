@@ -46,9 +46,7 @@ def _corners(lines: Floats, band: Band) -> tuple[Floats, Floats]:
     x, y, slope, end = lines.T
     with np.errstate(all="ignore"):
         gap = y[1:] + slope[1:] * (x[:-1] - x[1:]) - y[:-1]
-        crossings = np.clip(
-            np.nan_to_num(x[:-1] + gap / (slope[:-1] - slope[1:])), x[:-1], end[:-1]
-        )
+        crossings = np.nan_to_num(x[:-1] + gap / (slope[:-1] - slope[1:])).clip(x[:-1], end[:-1])
     knots = np.maximum.accumulate(np.concatenate([[band.lo], crossings, [band.hi]]))
     own = np.append(0, np.arange(len(lines)))
     knots, first = np.unique(knots, return_index=True)
@@ -89,6 +87,25 @@ def _tangent(hulls: Any, wall: int, first: int, end: int, point: Point) -> int:
     return first
 
 
+@inlined
+def _slope(a: Point, b: Point) -> float:
+    return (b[1] - a[1]) / (b[0] - a[0])
+
+
+@inlined
+def _crossing(a: Point, b: Point, before: Point, now: Point) -> Point:
+    """Where the line through a and b meets a wall, strictly between two points of that wall."""
+    part = _turn(a, b, before) / (_turn(a, b, before) - _turn(a, b, now))
+    part = min(max(part, 1e-6), 1 - 1e-6)
+    return before[0] + part * (now[0] - before[0]), before[1] + part * (now[1] - before[1])
+
+
+@inlined
+def _write(lines: Any, row: int, point: Point, slope: float, end: float) -> int:
+    lines[row, 0], lines[row, 1], lines[row, 2], lines[row, 3] = point[0], point[1], slope, end
+    return row + 1
+
+
 @kernel
 def _walk(x: Any, middle: Any, half: Any, share: float, hulls: Any, lines: Any) -> int:
     """Write each piece's line, and return their number."""
@@ -98,28 +115,14 @@ def _walk(x: Any, middle: Any, half: Any, share: float, hulls: Any, lines: Any) 
     # The steepest line that fits runs from the floor to the roof, and the shallowest the other way.
     steep, shallow = (floor, roof), (roof, floor)
     has_steep = has_shallow = False
-    i = 1
-    while i < len(x):
+    for i in range(1, len(x)):
         low, high = (x[i], middle[i] - share * half[i]), (x[i], middle[i] + share * half[i])
         hits_floor = has_steep and _turn(steep[0], steep[1], low) > 0
         if hits_floor or (has_shallow and _turn(shallow[0], shallow[1], high) < 0):
             (a, b), sign = (steep, -1.0) if hits_floor else (shallow, 1.0)
-            before, now = (
-                (x[i - 1], middle[i - 1] + sign * share * half[i - 1]),
-                low if hits_floor else high,
-            )
-            part = min(
-                max(_turn(a, b, before) / (_turn(a, b, before) - _turn(a, b, now)), 1e-6), 1 - 1e-6
-            )
-            slope, reach = (b[1] - a[1]) / (b[0] - a[0]), before[0] + part * (now[0] - before[0])
-            leaves = (reach, before[1] + part * (now[1] - before[1]))
-            lines[count, 0], lines[count, 1], lines[count, 2], lines[count, 3] = (
-                b[0],
-                b[1],
-                slope,
-                reach,
-            )
-            count += 1
+            before = (x[i - 1], middle[i - 1] + sign * share * half[i - 1])
+            leaves = _crossing(a, b, before, low if hits_floor else high)
+            count = _write(lines, count, b, _slope(a, b), leaves[0])
             wall, touched = (1, steep_index) if hits_floor else (0, shallow_index)
             end = 0
             for j in range(touched, i):
@@ -137,11 +140,8 @@ def _walk(x: Any, middle: Any, half: Any, share: float, hulls: Any, lines: Any) 
             shallow, shallow_index, has_shallow = (_at(hulls, 1, roof_first), low), i, True
         floor_end = _push(hulls, 0, floor_first, floor_end, low)
         roof_end = _push(hulls, 1, roof_first, roof_end, high)
-        i += 1
     # Any line between the two fits, and the middle one keeps clear of both walls.
     last, height, slope = x[len(x) - 1], 0.0, 0.0
     for a, b in (steep, shallow):
-        own = (b[1] - a[1]) / (b[0] - a[0])
-        height, slope = height + (b[1] + own * (last - b[0])) / 2, slope + own / 2
-    lines[count, 0], lines[count, 1], lines[count, 2], lines[count, 3] = last, height, slope, last
-    return count + 1
+        height, slope = height + (b[1] + _slope(a, b) * (last - b[0])) / 2, slope + _slope(a, b) / 2
+    return _write(lines, count, (last, height), slope, last)

@@ -20,9 +20,9 @@ class Fineness(NamedTuple):
         """The cheapest within so many layers that divides the error of a straight line by `ratio`."""
         teeth = math.sqrt(max(ratio, 1.0))
         folds = math.ceil(math.log2(teeth) - 1e-12)
-        return (
-            cls(folds) if folds <= layers else cls(layers - 1, math.ceil(teeth / 2 ** (layers - 1)))
-        )
+        if folds <= layers:
+            return cls(folds)
+        return cls(layers - 1, math.ceil(teeth / 2 ** (layers - 1)))
 
     @property
     def gain(self) -> float:

@@ -19,6 +19,17 @@ _WORSE = 32
 """How many times the rounding it is worth to have all hinges face one way."""
 
 
+class _Lines(NamedTuple):
+    """Line i passes through `values[i]` at the knots."""
+
+    knots: Floats
+    values: Floats
+
+    @property
+    def slopes(self) -> Floats:
+        return np.diff(self.values) / np.diff(self.knots)
+
+
 class Tailed(NamedTuple):
     """Which of several lines has the tails. The others stay level outside."""
 
@@ -46,18 +57,25 @@ def broken_lines(
     before any piece, since a sum of no hinges stays level however large x is.
     """
     x = circuit.settled(x, len(knots) - 1)
-    knots, values = _storable(knots, values, circuit.dtype if x.layer == 0 else FLOAT64)
-    piece = _straight_piece(knots, np.diff(values[0]) / np.diff(knots), care)
+    lines = _storable(knots, values, circuit.dtype if x.layer == 0 else FLOAT64)
+    knots, piece = lines.knots, _straight_piece(lines.knots, lines.slopes[0], care)
     if not tailed:
         origin = float(knots[0 if care[0] >= care[1] else -1])
-        return _hinged(circuit, x, knots, values, piece, origin, level_outside=False)
+        return _hinged(circuit, x, lines, piece, origin, level_outside=False)
     # The straight piece needs a hinge each way, and an inner knot has one of them already.
     origin = float(knots[min(max(piece + (care[0] < care[1]), 1), len(knots) - 2)])
-    lo, hi = knots[[0, -1]]
-    knots, values, (left, right) = _extended(knots, values, tailed, circuit.dtype)
+    return _with_tails(circuit, x, lines, piece, origin, tailed)
+
+
+def _with_tails(
+    circuit: Circuit, x: Wire, lines: _Lines, piece: int, origin: float, tailed: Tailed
+) -> list[Wire]:
+    lo, hi = lines.knots[[0, -1]]
+    lines, (left, right) = _extended(lines, tailed, circuit.dtype)
+    knots, values = lines
     piece += int(knots[0] < lo)
     if tailed.ends.kind != "linear" and not (left or right):
-        if clipped := _clipped(circuit, x, knots, values, piece, tailed):
+        if clipped := _clipped(circuit, x, lines, piece, tailed):
             return [*clipped, level(0.0)]
         if tailed.may_clip and np.diff(values).any():
             x = add(*(_half(circuit, x, way, knots) for way in (1, -1))).within(lo, hi)
@@ -66,15 +84,14 @@ def broken_lines(
     elif tailed.ends.kind == "tame" and not (left and right):
         # The level side is exact if all hinges face away from it, or else if x is clipped there.
         outer, way = (-1, 1.0) if right else (len(knots) - 1, -1.0)
-        if _rounding(knots, values[0], outer) <= _WORSE * _rounding(knots, values[0], piece):
+        if _rounding(lines, outer) <= _WORSE * _rounding(lines, piece):
             piece = outer
-        elif _can_clip(knots, values, tailed, circuit.dtype):
+        elif _can_clip(lines, tailed, circuit.dtype):
             end = float(knots[max(outer, 0)])
             x = _hinge(circuit, x, end, way).times(way, end).within(lo, hi)
         elif tailed.may_clip:
-            halves = _half(circuit, x, way, None), _half(circuit, x, -way, knots)
-            x = add(*halves).within(lo, hi)
-    wires = _hinged(circuit, x, knots, values, piece, origin, level_outside=True)
+            x = add(_half(circuit, x, way, None), _half(circuit, x, -way, knots)).within(lo, hi)
+    wires = _hinged(circuit, x, lines, piece, origin, level_outside=True)
     tails = [
         _hinge(circuit, x, float(knot), way).times(way * slope)
         for knot, way, slope in ((knots[0], -1.0, left), (knots[-1], 1.0, right))
@@ -83,7 +100,7 @@ def broken_lines(
     return [*wires, add(*tails).within(0.0, 0.0)._replace(is_tail=True)]
 
 
-def _storable(knots: Floats, values: Floats, dtype: str) -> tuple[Floats, Floats]:
+def _storable(knots: Floats, values: Floats, dtype: str) -> _Lines:
     """The same lines on knots that the type holds. The two ends move outward."""
     with np.errstate(over="ignore"):
         stored = knots.astype(dtype)
@@ -94,22 +111,17 @@ def _storable(knots: Floats, values: Floats, dtype: str) -> tuple[Floats, Floats
     pieces = np.searchsorted(knots[1:-1], moved, "right")
     share = (moved - knots[pieces]) / np.diff(knots)[pieces]
     between = values[:, pieces] + share * np.diff(values)[:, pieces]
-    return moved, np.where(share == 1, values[:, pieces + 1], between)
+    return _Lines(moved, np.where(share == 1, values[:, pieces + 1], between))
 
 
-def _extended(
-    knots: Floats, values: Floats, tailed: Tailed, dtype: str
-) -> tuple[Floats, Floats, list[float]]:
+def _extended(lines: _Lines, tailed: Tailed, dtype: str) -> tuple[_Lines, list[float]]:
     """With a knot for each corner of the tails; and the slopes beyond those."""
-    ends, line, slopes = tailed.ends, tailed.line, []
+    (knots, values), ends, line, slopes = lines, tailed.ends, tailed.line, []
     for end, inner, tail in ((0, 1, ends.left), (-1, -2, ends.right)):
         own = float((values[line, end] - values[line, inner]) / (knots[end] - knots[inner]))
         value = (values[line] if tailed.target is None else tailed.target)[end]
-        is_whole = tailed.target is None
-        goes_on = is_whole and (
-            ends.kind == "linear" or abs(own - tail.slope) < _SAME_SLOPE * abs(own)
-        )
-        slopes.append(own if goes_on else tail.slope)
+        goes_on = ends.kind == "linear" or abs(own - tail.slope) < _SAME_SLOPE * abs(own)
+        slopes.append(own if goes_on and tailed.target is None else tail.slope)
         if not tail.corner:
             continue
         x, y = tail.corner
@@ -120,26 +132,26 @@ def _extended(
             column[line] += y - value
             knots, values = np.insert(knots, at, x), np.insert(values, at, column, axis=1)
             slopes[-1] = tail.slope
-    return knots, values, slopes
+    return _Lines(knots, values), slopes
 
 
-def _rounding(knots: Floats, line: Floats, piece: int) -> float:
-    """The largest total of the sizes of a line's hinges, if that piece is the straight one."""
-    slopes = np.pad(np.diff(line) / np.diff(knots), 1)
+def _rounding(lines: _Lines, piece: int) -> float:
+    """The largest total of the sizes of the first line's hinges, if that piece is the straight one."""
+    knots, slopes = lines.knots, np.pad(lines.slopes[0], 1)
     bends, faces_left = np.abs(np.diff(slopes)), np.arange(len(knots)) <= piece
     sides = (bends @ ((knots - knots[0]) * faces_left), bends @ ((knots[-1] - knots) * ~faces_left))
     return float(max(sides) + abs(slopes[piece + 1]) * (knots[-1] - knots[0]))
 
 
 def _clipped(
-    circuit: Circuit, x: Wire, knots: Floats, values: Floats, piece: int, tailed: Tailed
+    circuit: Circuit, x: Wire, lines: _Lines, piece: int, tailed: Tailed
 ) -> list[Wire] | None:
     """The lines, on an input that stops exactly at both ends. Hinges that cancel would drift off."""
-    moving = np.flatnonzero(np.diff(values).any(axis=0))
+    moving = np.flatnonzero(np.diff(lines.values).any(axis=0))
     if not len(moving):
         return None
-    knots, values = knots[moving[0] : moving[-1] + 2], values[:, moving[0] : moving[-1] + 2]
-    if not _can_clip(knots, values, tailed, circuit.dtype):
+    knots, values = lines = _Lines(*(part[..., moving[0] : moving[-1] + 2] for part in lines))
+    if not _can_clip(lines, tailed, circuit.dtype):
         return None
     start, end = knots[[0, -1]].tolist()
     rest = circuit.relu(_hinge(circuit, x, start, 1.0).times(-1.0, end - start))
@@ -149,13 +161,13 @@ def _clipped(
             for a, b in values.tolist()
         ]
     piece = min(max(piece - int(moving[0]), 0), len(knots) - 2)
-    return _hinged(circuit, rest.times(-1.0, end), knots, values, piece, end, level_outside=False)
+    return _hinged(circuit, rest.times(-1.0, end), lines, piece, end, level_outside=False)
 
 
-def _can_clip(knots: Floats, values: Floats, tailed: Tailed, dtype: str) -> bool:
+def _can_clip(lines: _Lines, tailed: Tailed, dtype: str) -> bool:
     """Clipping rounds x to the last bit of the whole width."""
-    steepest = np.abs(np.diff(values[tailed.line]) / np.diff(knots)).max()
-    return bool(0 < steepest * (knots[-1] - knots[0]) * np.finfo(dtype).eps < tailed.may_clip)
+    steepest, width = np.abs(lines.slopes[tailed.line]).max(), lines.knots[-1] - lines.knots[0]
+    return bool(0 < steepest * width * np.finfo(dtype).eps < tailed.may_clip)
 
 
 def _half(circuit: Circuit, x: Wire, way: float, knots: Floats | None) -> Wire:
@@ -171,10 +183,8 @@ def _half(circuit: Circuit, x: Wire, way: float, knots: Floats | None) -> Wire:
         return level(0.0)
     stop = 2.0 ** math.frexp(1.1 * reach)[1]
     beyond, short = (_hinge(circuit, x, 2 * way * stop, each) for each in (way, -way))
-    folded, ramp = (
-        circuit.relu(add(part, beyond.times(-2.0))),
-        circuit.relu(short.times(-1.0, stop)),
-    )
+    folded = circuit.relu(add(part, beyond.times(-2.0)))
+    ramp = circuit.relu(short.times(-1.0, stop))
     return circuit.relu(add(folded, ramp)).times(way)
 
 
@@ -183,18 +193,11 @@ def _hinge(circuit: Circuit, x: Wire, knot: float, way: float) -> Wire:
 
 
 def _hinged(
-    circuit: Circuit,
-    x: Wire,
-    knots: Floats,
-    values: Floats,
-    piece: int,
-    origin: float,
-    *,
-    level_outside: bool,
+    circuit: Circuit, x: Wire, lines: _Lines, piece: int, origin: float, *, level_outside: bool
 ) -> list[Wire]:
     """`piece` is the straight one: -1 and `len(knots) - 1` are the level ones outside."""
-    slopes = np.diff(values) / np.diff(knots)
-    slopes = np.pad(slopes, [(0, 0), (1, 1)], "constant" if level_outside else "edge")
+    knots, values = lines
+    slopes = np.pad(lines.slopes, [(0, 0), (1, 1)], "constant" if level_outside else "edge")
     hinges = [(knot, -1.0 if i <= piece else 1.0) for i, knot in enumerate(knots.tolist())]
     slope, anchor = slopes[:, piece + 1], max(piece, 0)
     inward = 1.0 if origin <= knots[anchor] else -1.0
@@ -222,9 +225,8 @@ def _straight_piece(knots: Floats, slopes: Floats, care: tuple[float, float]) ->
     right = np.append(np.cumsum((np.abs(bends) * (knots[-1] - inner))[::-1])[::-1], 0)
     line = np.abs(slopes) * (knots[-1] - knots[0])
     left, right = (left, right + line) if care[0] >= care[1] else (left + line, right)
-    return int(
-        np.argmin(np.maximum(care[0] * left * (counts + 3), care[1] * right * (counts[::-1] + 3)))
-    )
+    rounding = np.maximum(care[0] * left * (counts + 3), care[1] * right * (counts[::-1] + 3))
+    return int(np.argmin(rounding))
 
 
 def in_groups(circuit: Circuit, wire: Wire, first: int, layers: int) -> Wire:

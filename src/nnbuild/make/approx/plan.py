@@ -1,14 +1,8 @@
-"""A formula as a circuit: its parts, the error that each may make, and their wiring.
+"""A formula as a circuit: a recipe for each of its parts, and their wiring."""
 
-The formula's graph is split into linear steps, products, and largest parts that depend on one value.
-The error allowed is shared equally among those that approximate, since size grows with its logarithm.
-"""
-
-import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,14 +10,14 @@ from nnbuild.core.box import between
 from nnbuild.core.formula.expression import Expr, is_constant
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats
-from nnbuild.core.network import Network
 from nnbuild.make.approx import gadgets, recipes
 from nnbuild.make.approx.band import Band
+from nnbuild.make.approx.budget import Budget, Part, allot, widened
 from nnbuild.make.approx.circuit import Circuit, Wire, level
 from nnbuild.make.approx.recipes import Style
 from nnbuild.make.approx.request import Tails
-from nnbuild.make.approx.tails import Ends, Function, ends_of
-from nnbuild.make.approx.terms import Part, Product, Sum, Terms, Univariate
+from nnbuild.make.approx.tails import Ends, ends_of
+from nnbuild.proof import Combination, Decomposition, Product, Univariate
 
 _SAFE_BY_PARTS = 0.96
 _PROBES = np.linspace(0, 1, 257) ** 1.1
@@ -49,81 +43,61 @@ class Allowance:
         return (self.upper - self.lower) / 2
 
 
-@dataclass
 class Plan:
-    terms: Terms
-    style: Style
-    allowance: Allowance
-    tails: Tails
-    names: Counter[str] = field(default_factory=Counter)
-    used: float = 0.0
-    """About how much of its band the network uses."""
-
-    straight_cost: int = 0
-    """With one input, about what one hidden layer would cost."""
-
-    def __post_init__(self) -> None:
+    def __init__(self, terms: Decomposition, style: Style, allowance: Allowance, tails: Tails):
+        self.terms, self.style, self.allowance, self.tails = terms, style, allowance, tails
+        self.names: Counter[str] = Counter()
+        self.used = 0.0
+        """About how much of its band the network uses."""
+        self.straight_cost = 0
+        """With one input, about what one hidden layer would cost."""
         self._circuit = Circuit(
-            self.terms.box,
-            self.style.dtype,
-            shallow=self.style.shallow,
-            by_size=self.style.by_size,
-            ceiling=1.5 * self.style.ceiling + 20,
-            minimize=self.style.minimize,
+            terms.box,
+            style.dtype,
+            shallow=style.shallow,
+            by_size=style.by_size,
+            ceiling=1.5 * style.ceiling + 20,
+            minimize=style.minimize,
         )
         self._recipes: dict[object, recipes.Recipe] = {}
-        self._budgets: dict[Part, float] = {}
+        self._budgets: dict[Part, Budget] = {}
         self._wires: dict[Part, list[Wire]] = {}
-
-    @cached_property
-    def network(self) -> Network:
-        allowance = self.allowance
         with np.errstate(all="ignore"):
-            if len(self.terms.box) == 1 and self.terms.box[0][0] < self.terms.box[0][1]:
-                return self._circuit.network([*map(self._whole, range(len(self.terms.curves)))])
-            for output in (outputs := self.terms.outputs):
-                self._allow(output, allowance.half * allowance.least * _SAFE_BY_PARTS)
-            self.used = _SAFE_BY_PARTS
-            return self._circuit.network(
-                [
-                    [*self._sum(output), level(allowance.middle * allowance.least)]
-                    for output in outputs
-                ]
-            )
+            self.network = self._circuit.network(self._outputs())
+
+    def _outputs(self) -> list[list[Wire]]:
+        terms, allowance = self.terms, self.allowance
+        if len(terms.box) == 1 and terms.box[0][0] < terms.box[0][1]:
+            return [self._whole(index) for index in range(len(terms.curves))]
+        for output in terms.outputs:
+            allot(self._budgets, output, allowance.half * allowance.least * _SAFE_BY_PARTS)
+        self.used = _SAFE_BY_PARTS
+        return [self._centred(output) for output in terms.outputs]
+
+    def _centred(self, output: Combination) -> list[Wire]:
+        return [*self._sum(output), level(self.allowance.middle * self.allowance.least)]
 
     def _whole(self, index: int) -> list[Wire]:
         """With one input the band may vary."""
-        curve = self.terms.curves[index]
-        allowance, style, circuit = self.allowance, self.style, self._circuit
-        ((lo, hi),), x = self.terms.box, circuit.inputs[0]
-        function, varies = curve.function, not is_constant(allowance.tol)
-
-        def at(points: Floats) -> tuple[Floats, Floats]:
-            tol = (
-                sample([allowance.tol], points[:, None])[:, 0]
-                if varies
-                else np.full(len(points), allowance.least)
-            )
-            return function(points) + allowance.middle * tol, allowance.half * tol
-
+        curve, allowance, (lo, hi) = self.terms.curves[index], self.allowance, self.terms.box[0]
+        varies = not is_constant(allowance.tol)
         # Beside a curve, a straight line has to be carried through its layers, tails and all.
         alike = [curve] if self.tails == "any" else self.terms.curves
         if all(each.is_straight for each in alike) and not varies and self.tails != "flat":
-            return [
-                *self._sum(self.terms.outputs[index]),
-                level(allowance.middle * allowance.least),
-            ]
+            return self._centred(self.terms.outputs[index])
 
-        def target(points: Floats) -> Floats:
-            """Unlike the curve, this was not simplified for the domain."""
-            return sample([self.terms.targets[index]], points[:, None])[:, 0]
+        def at(x: Floats) -> tuple[Floats, Floats]:
+            tol = _sampled(allowance.tol, x) if varies else np.full(len(x), allowance.least)
+            return curve(x) + allowance.middle * tol, allowance.half * tol
 
+        # Unlike the curve, the target was not simplified for the domain.
+        target = partial(_sampled, self.terms.targets[index])
         ends = ends_of(target, (lo, hi), at(np.array([lo, hi]))[1] / allowance.half, self.tails)
         band = Band(lo, hi, at, (*curve.kinks, *allowance.landmarks), ends)
         recipe = self._choose(curve, band, plain=not (varies and allowance.middle))
-        self.straight_cost += int(float(f"{band.pieces * style.per_piece():.2g}"))
+        self.straight_cost += int(float(f"{band.pieces * self.style.per_piece():.2g}"))
         self.used = max(self.used, recipe.used)
-        return recipe.make(circuit, x)
+        return recipe.make(self._circuit, self._circuit.inputs[0])
 
     def _choose(self, curve: Univariate, band: Band, *, plain: bool = True) -> recipes.Recipe:
         """`plain` says that the band's middle is the curve itself, but for a constant."""
@@ -138,78 +112,49 @@ class Plan:
     def _cheapest(self, curve: Univariate, band: Band, *, plain: bool) -> recipes.Recipe:
         known = []
         if curve.is_broken_line and plain:
-            knots = np.unique(
-                [band.lo, *(x for x in curve.kinks if band.lo < x < band.hi), band.hi]
-            )
-            known.append(
-                recipes.through(
-                    knots, band.at(knots)[0], band, self.style, "an exact broken line", 0.0
-                )
-            )
+            knots, name = band.cut_at(curve.kinks), "an exact broken line"
+            known.append(recipes.through(knots, band.at(knots)[0], band, self.style, name, 0.0))
         elif curve.is_parabola and plain and self.style.layers > 1 and _are_tangents(band.ends):
             known.append(recipes.parabola(band, self.style))
         exact_only = known and not band.at(np.array([band.lo]))[1][0] > 0
         return known[0] if exact_only else recipes.cheapest(band, self.style, known)
 
-    def _allow(self, total: Sum, budget: float) -> None:
-        """Record how much error each part below this sum may have."""
-        count = total.count
-        for weight, part in total.parts:
-            own = budget * (part.count / count if count else 1 / len(total.parts)) / abs(weight)
-            if own < self._budgets.get(part, math.inf):
-                self._budgets[part] = own
-                for operand, allowed in self._operand_budgets(part):
-                    self._allow(operand, allowed)
+    def _sum(self, total: Combination) -> list[Wire]:
+        inputs = [self._circuit.inputs[i].times(weight) for weight, i in total.inputs]
+        parts = [wire.times(weight) for weight, part in total.parts for wire in self._part(part)]
+        return [level(total.offset), *inputs, *parts]
 
-    def _operand_budgets(self, part: Part) -> list[tuple[Sum, float]]:
-        each = self._budgets[part] / max(part.count, 1)
-        if isinstance(part, Product):
-            pairs = ((part.a, part.b), (part.b, part.a))
-            return [(x, each * x.count / (1.01 * max(y.hi, -y.lo, 1e-300))) for x, y in pairs]
-        return [(part.root, part.steadiness(each * part.root.count) if part.root.count else 0.0)]
-
-    def _sum(self, total: Sum) -> list[Wire]:
-        wires = [
-            level(total.offset),
-            *(self._circuit.inputs[i].times(weight) for weight, i in total.inputs),
-        ]
-        return wires + [
-            wire.times(weight) for weight, part in total.parts for wire in self._part(part)
-        ]
-
-    def _operand(self, total: Sum, error: float) -> Wire:
-        return self._circuit.gather(self._sum(total)).within(total.lo - error, total.hi + error)
+    def _gathered(self, wires: list[Wire], lo: float, hi: float, error: float) -> Wire:
+        return self._circuit.gather(wires).within(lo - error, hi + error)
 
     def _part(self, part: Part) -> list[Wire]:
         if part not in self._wires:
-            circuit, own = (
-                self._circuit,
-                self._budgets[part] * (part.own_count / part.count if part.count else 1.0),
-            )
-            operands = [self._operand(*pair) for pair in self._operand_budgets(part)]
+            whole, own, budgets = self._budgets[part]
+            operands = [self._gathered(self._sum(x), x.lo, x.hi, error) for x, error in budgets]
             if isinstance(part, Product):
-                pair = gadgets.factors(circuit, *operands)
-                wires = gadgets.product(circuit, pair, recipes.needed(pair.error / own, self.style))
-                self.names["a product"] += 1
+                wires = self._product(*operands, error=own)
             else:
-                lo, hi = part.interval if operands[0].layer else (part.root.lo, part.root.hi)
-                ends = ends_of(part.function, (lo, hi), np.full(2, own), self.tails)
-                band = Band(lo, hi, _around(part.function, own), part.kinks, ends)
-                wires = self._choose(part, band).make(circuit, operands[0])
+                wires = self._function(part, operands[0], own)
             if self.terms.readers[part] > 1:
-                error = self._budgets[part]
-                wires = [
-                    circuit.settled(
-                        circuit.gather(wires).within(part.lo - error, part.hi + error), 3
-                    )
-                ]
+                wires = [self._circuit.settled(self._gathered(wires, *part.range, whole), 3)]
             self._wires[part] = wires
         return self._wires[part]
+
+    def _product(self, a: Wire, b: Wire, *, error: float) -> list[Wire]:
+        self.names["a product"] += 1
+        pair = gadgets.factors(self._circuit, a, b)
+        return gadgets.product(self._circuit, pair, recipes.needed(pair.error / error, self.style))
+
+    def _function(self, f: Univariate, root: Wire, error: float) -> list[Wire]:
+        lo, hi = widened(f) if root.layer else (f.root.lo, f.root.hi)
+        ends = ends_of(f, (lo, hi), np.full(2, error), self.tails)
+        band = Band(lo, hi, lambda x: (f(x), np.full(len(x), error)), f.kinks, ends)
+        return self._choose(f, band).make(self._circuit, root)
 
 
 def _are_tangents(ends: Ends | None) -> bool:
     return not ends or not (ends.kind == "flat" or ends.left.corner or ends.right.corner)
 
 
-def _around(function: Function, half: float) -> Callable[[Floats], tuple[Floats, Floats]]:
-    return lambda x: (function(x), np.full(len(x), half))
+def _sampled(formula: Expr, x: Floats) -> Floats:
+    return sample([formula], x[:, None])[:, 0]

@@ -93,9 +93,8 @@ def cheapest(band: Band, style: Style, known: list[Recipe]) -> Recipe:
 
     straight = band.pieces * style.per_piece()
     if style.layers > 1 and not known and (band.pieces > 8 or style.deep_only):
-        costs += _splines(
-            band, style, min(best(), math.inf if style.deep_only else 1.2 * straight + 30)
-        )
+        beaten_at = math.inf if style.deep_only else 1.2 * straight + 30
+        costs += _splines(band, style, min(best(), beaten_at))
     if not style.deep_only and 0.8 * straight - 10 < best():
         try:
             knots, values, used = fewest_pieces(band)
@@ -105,39 +104,27 @@ def cheapest(band: Band, style: Style, known: list[Recipe]) -> Recipe:
         except OutOfReachError:
             if not costs:
                 raise
-    cost, recipe = min(
-        costs, key=lambda pair: pair[0], default=(math.inf, Recipe(lambda *_: [], ""))
-    )
-    if cost == math.inf:
+    if not (usable := [pair for pair in costs if pair[0] < math.inf]):
         raise OutOfReachError("no way of building it is small enough")
-    return recipe
+    return min(usable, key=lambda pair: pair[0])[1]
 
 
 def _splines(band: Band, style: Style, ceiling: float) -> Iterator[tuple[float, Recipe]]:
     tried: dict[tuple[int, float], float] = {}
-    safe = Band(band.lo, band.hi, lambda x: _narrowed(band, x), band.landmarks)
+    safe = Band(band.lo, band.hi, partial(_narrowed, band), band.landmarks)
     if tailed := style.tailed(band):
         tailed = tailed._replace(target=band.at(np.array([band.lo, band.hi]))[0])
 
     def attempt(degree: int, share: float) -> Iterator[tuple[float, Recipe]]:
-        most = min(
-            min([ceiling, *tried.values()]) / style.per_piece(degree + 1), _MAX_SPLINE_PIECES
-        )
+        per_piece = style.per_piece(degree + 1)
+        most = min(min([ceiling, *tried.values()]) / per_piece, _MAX_SPLINE_PIECES)
         tried[degree, share] = math.inf
+        if style.layers < (degree - 1) * (1 if style.shallow else 2) + 1:
+            return
         with suppress(OutOfReachError):
-            if style.layers < (degree - 1) * (1 if style.shallow else 2) + 1:
-                return
-            spline = Spline.fit(safe, degree, share, int(most) + 1)
-            name = f"{len(spline.knots) - 1} polynomial pieces of degree {degree}"
-            recipe = Recipe(
-                partial(
-                    spline.build,
-                    layers=style.layers,
-                    tailed=tailed,
-                    widest=most * style.per_piece(degree + 1) / 2,
-                ),
-                name,
-            )
+            spline, widest = Spline.fit(safe, degree, share, int(most) + 1), most * per_piece / 2
+            make = partial(spline.build, layers=style.layers, tailed=tailed, widest=widest)
+            recipe = Recipe(make, f"{len(spline.knots) - 1} polynomial pieces of degree {degree}")
             tried[degree, share] = style.cost(recipe, band)
             yield tried[degree, share], recipe
 
@@ -168,10 +155,8 @@ def parabola(band: Band, style: Style) -> Recipe:
         x = circuit.settled(x, 2).within(band.lo, band.hi)
         fineness = needed(abs(curvature) * gadgets.span(x) ** 2 / 8 / allowed, style)
         wires = gadgets.square(circuit, x, fineness, slope / curvature, tails=bool(band.ends))
-        return [
-            *(wire.times(curvature) for wire in wires),
-            level(float(left) - band.lo * (curvature * band.lo + slope)),
-        ]
+        offset = float(left) - band.lo * (curvature * band.lo + slope)
+        return [*(wire.times(curvature) for wire in wires), level(offset)]
 
     return Recipe(make, "a square")
 

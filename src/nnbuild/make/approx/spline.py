@@ -55,14 +55,13 @@ def _knots(band: Band, degree: int, share: float, most: int) -> Floats:
     Error falls with the length to the power `degree + 1`, so each piece tells how many it should
     have been. Knots are moved until all pieces ask for as many, as in de Boor's NEWNOT.
     """
-    stops = np.unique([band.lo, *(x for x in band.landmarks if band.lo < x < band.hi), band.hi])
+    stops = band.cut_at(band.landmarks)
     even = between(band.lo, band.hi, np.linspace(0, 1, 33))
     knots, best = np.unique([*even, *stops, *band.overlooked]), None
     for turn in range(_TURNS):
         _, errors, half = _try_pieces(band, degree, knots[:-1], knots[1:])
-        needs = np.nan_to_num((errors / (share * half)).max(axis=1), nan=np.inf) ** (
-            1 / (degree + 1)
-        )
+        excess = np.nan_to_num((errors / (share * half)).max(axis=1), nan=np.inf)
+        needs = excess ** (1 / (degree + 1))
         if needs.max() <= 1 and (best is None or len(knots) < len(best)):
             best = knots
         total = np.append(0, np.cumsum(needs.clip(1e-3, 16)))
@@ -99,18 +98,16 @@ class Spline:
             mean = (line[:-1] + line[1:]) / 2
             lines.append(line)
         u = np.append(-1.0, way)
-        first = band.at(knots)[0] - sum(
-            u ** (degree - 1 - i) * line for i, line in enumerate(lines)
-        )
+        higher = sum(u ** (degree - 1 - i) * line for i, line in enumerate(lines))
+        first = band.at(knots)[0] - higher
         return cls(knots, np.array([u, first, *lines[::-1]]), float((half - 1.02 * errors).min()))
 
     def build(
         self, circuit: Circuit, x: Wire, layers: int, widest: float, tailed: Tailed | None
     ) -> list[Wire]:
         """The tails are L0's, as all else stays level outside."""
-        wires = broken_lines(
-            circuit, x, self.knots, self.lines, tailed=tailed and tailed._replace(line=1)
-        )
+        tailed = tailed and tailed._replace(line=1)
+        wires = broken_lines(circuit, x, self.knots, self.lines, tailed=tailed)
         (u, *lines), tails = wires[: len(self.lines)], wires[len(self.lines) :]
         steps = self._steps(u)
         each = (layers - (1 if circuit.shallow else 1 + len(steps))) // len(steps)
@@ -121,16 +118,14 @@ class Spline:
             raise OutOfReachError("it is too wide")
         total, noise = [lines[-1]], 0.0
         for pair, fineness, line in zip(steps, finenesses, lines[-2::-1]):
-            if noise * pair.ratio > 1e6:  # each further product would square it
+            if (blur := noise * pair.ratio) > 1e6:  # each further product would square it
                 raise OutOfReachError("the error of one product swamps the next")
             inner = circuit.gather(total)
             if not circuit.shallow:
                 inner = circuit.settled(inner, 8)
             u = circuit.gather([u], inner.layer)
             plus, minus = (
-                add(u, inner.times(sign * pair.ratio)).within(
-                    z.lo - noise * pair.ratio, z.hi + noise * pair.ratio
-                )
+                add(u, inner.times(sign * pair.ratio)).within(z.lo - blur, z.hi + blur)
                 for sign, z in ((1, pair.plus), (-1, pair.minus))
             )
             actual = Factors(plus, minus, pair.ratio)

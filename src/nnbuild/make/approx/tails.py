@@ -30,10 +30,6 @@ class Ends(NamedTuple):
     left: Tail
     right: Tail
 
-    @property
-    def are_level(self) -> bool:
-        return not (self.left.slope or self.right.slope)
-
 
 @np.errstate(all="ignore")
 def ends_of(f: Function, side: tuple[float, float], tols: Floats, kind: Tails) -> Ends | None:
@@ -74,9 +70,8 @@ def _tangent(f: Function, end: float, outward: float, tol: float) -> float:
     if (first := _first_run(is_straight, 3)) is None:
         return 0.0
     longer, shorter = (rises / (x - end))[first : first + 2].tolist()
-    is_steep = abs(shorter * outward) > 100 * np.abs(rises).max() and abs(shorter) > 1.05 * abs(
-        longer
-    )
+    is_vast = abs(shorter * outward) > 100 * np.abs(rises).max()
+    is_steep = is_vast and abs(shorter) > 1.05 * abs(longer)
     slope = 2 * shorter - longer
     # A slope that is lost in the difference of the two is that of a peak or a trough.
     return 0.0 if is_steep or not abs(shorter - longer) / 8 < abs(slope) < np.inf else slope
@@ -91,9 +86,8 @@ def _asymptote(f: Function, end: float, outward: float, tol: float) -> tuple[flo
     for is_level, intercepts in ((True, y[1:]), (False, 2 * y[:-1] - y[1:])):
         noise = 8 * _EPS * np.abs(y[2:])
         steady = np.abs(np.diff(intercepts)) - np.maximum(close, noise) <= 0  # false of an overflow
-        if (
-            first := _first_run(steady & (is_level | (noise <= 100 * tol + 1e-9 * reach)), 4)
-        ) is not None:
+        steady &= is_level | (noise <= 100 * tol + 1e-9 * reach)
+        if (first := _first_run(steady, 4)) is not None:
             slope = 0.0 if is_level else float((y[first + 4] - y[first + 3]) / x[first + 3])
             intercept = float(intercepts[first + 4 * is_level])
             return slope, 0.0 if abs(intercept) <= 10 * max(close, noise[first]) else intercept

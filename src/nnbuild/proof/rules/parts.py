@@ -9,17 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnbuild.core.layer import Floats
 from nnbuild.core.rational import ZERO, Rational, exact, float_above, float_below, nearest
 from nnbuild.proof.heuristics.samples import Samples
 from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.graph import Graph, Signal, Terms, Value, add_into
 
 
-class Curve(NamedTuple):
+class UnivariateGraph(NamedTuple):
     """A function of one signal, as a value in a graph whose one input stands for that signal."""
 
     graph: Graph
     value: Value
+
+    def sampled(self, x: Floats) -> Floats:
+        return Samples(self.graph, x[:, None]).of(self.value)
 
 
 class Roots:
@@ -35,9 +39,8 @@ class Roots:
         while len(self._of_nodes) <= index:
             node = self.graph.nodes[len(self._of_nodes)]
             roots = {self.of_signal(operand.signal) for operand in node.operands} - {None}
-            self._of_nodes.append(
-                node.own if node.op == ops.INPUT else roots.pop() if len(roots) == 1 else None
-            )
+            shared = roots.pop() if len(roots) == 1 else None
+            self._of_nodes.append(node.own if node.op == ops.INPUT else shared)
         return self._of_nodes[index]
 
     def is_unknown(self, index: int) -> bool:
@@ -72,7 +75,7 @@ class Roots:
     def _follows(self, index: int, root: Signal) -> bool:
         return index not in root.terms and (self.of_node(index) is root or self.is_unknown(index))
 
-    def curve(self, root: Signal, value: Value) -> Curve | None:
+    def curve(self, root: Signal, value: Value) -> UnivariateGraph | None:
         """The value with its root set free. At each point of the box it is one of the curve's values."""
         old, ends = self.graph, (float_below(root.lo), float_above(root.hi))
         if not np.isfinite(ends).all():
@@ -99,11 +102,10 @@ class Roots:
                 copies[index] = make(copied[0]).narrow(own.lo, own.hi)
             else:
                 # With no operands, only its index tells one node from another.
-                copies[index] = graph.node(
-                    op, tuple(copied), (own.lo, own.hi), detail if operands else index
-                )
+                detail = detail if operands else index
+                copies[index] = graph.node(op, tuple(copied), (own.lo, own.hi), detail)
         result = copy(value)
-        return result and Curve(graph, result)
+        return result and UnivariateGraph(graph, result)
 
     def split(
         self, value: Value, *, balance: bool = True
@@ -141,16 +143,14 @@ class Roots:
         if curve is None:
             return whole
         ((lo, hi),) = curve.graph.box
-        t = (np.linspace(-1, 1, 8001) + np.random.default_rng(0).uniform(-1e-4, 1e-4, 8001)).clip(
-            -1, 1
-        )
-        values = Samples(curve.graph, ((lo + hi) / 2 + t * (hi - lo) / 2)[:, None]).of(curve.value)
+        jitter = np.random.default_rng(0).uniform(-1e-4, 1e-4, 8001)
+        t = (np.linspace(-1, 1, 8001) + jitter).clip(-1, 1)
+        values = curve.sampled((lo + hi) / 2 + t * (hi - lo) / 2)
         if not (np.abs(values).max() < 1e150 and 0 < hi - lo < 1e300):
             return whole
         tilt = float(np.polyfit(t, values, 1)[0])
+        near_best = 1.2 * np.ptp(values - tilt * t)
         for slope in (whole, ZERO):
-            if np.ptp(values + nearest(slope) * (hi - lo) / 2 * t) <= 1.2 * np.ptp(
-                values - tilt * t
-            ):
+            if np.ptp(values + nearest(slope) * (hi - lo) / 2 * t) <= near_best:
                 return slope
         return exact(fitted) if np.isfinite(fitted := -2 * tilt / (hi - lo)) else whole

@@ -1,0 +1,68 @@
+"""What `build` says of the network that was chosen."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nnbuild.core.box import describe, spread
+from nnbuild.core.digits import above, rounded
+from nnbuild.core.network import Network
+from nnbuild.core.standing import Standing
+from nnbuild.make.approx.plan import Plan
+from nnbuild.make.approx.recipes import Style
+from nnbuild.make.approx.request import Request
+from nnbuild.run.sparse import evaluate_twofold
+
+Rivals = Sequence[tuple[Style, int]]
+"""The styles that were tried, and what each cost."""
+
+
+def on(
+    request: Request, plan: Plan, rivals: Rivals, reserve: float, runs: Standing
+) -> Iterator[tuple[str, str]]:
+    yield "chose", _choice(plan)
+    yield "why", _why(request, plan, rivals)
+    side = f", from {request.side}" if request.side else ""
+    yield "proved", f"within {request.tol_text}{side} on {describe(request.box)}, as stored"
+    how = "proved in any order of summation" if runs == "proved" else "sampled, NOT proved"
+    share = above(100 * max(reserve, 1e-4), 2)
+    yield "rounding", f"a {request.dtype} run takes under {share}% of that: {how}"
+    if far := _where_tails_drift(request, plan.network):
+        cure = "; without max_depth it would stay level" * bool(request.max_depth)
+        yield "outside", f"rounding spoils a tail from about |x| = {rounded(far)}{cure}"
+
+
+def _choice(plan: Plan) -> str:
+    parts = [name + f" ({count} times)" * (count > 1) for name, count in plan.names.most_common(6)]
+    parts += ["..."] * (len(plan.names) > 6)
+    kind = {1: "no hidden layer", 2: "one hidden layer"}.get(plan.network.depth, "a deep network")
+    return f"{kind}: {'; '.join(parts) or 'the formula is linear'}"
+
+
+def _why(request: Request, plan: Plan, rivals: Rivals) -> str:
+    if request.max_depth == 2:
+        is_line = len(request.box) == 1 and plan.network.depth == 2
+        return "max_depth is 2" + ", and no broken line in the band has fewer pieces" * is_line
+    cost, is_flat = getattr(plan.network, request.minimize), plan.style.layers == 1
+    others = [cost for style, cost in rivals if (style.layers == 1) != is_flat]
+    size = f"{cost:,} {request.minimize}"
+    if others and min(others) != cost:
+        other = "a deep one" if is_flat else "one hidden layer a part"
+        return f"{size}; {other} would take {min(others):,}"
+    if plan.straight_cost > cost and plan.network.depth > 2:
+        return f"{size}; one hidden layer would take about {plan.straight_cost:,}"
+    return f"the fewest {request.minimize} of the ways that reach this tolerance"
+
+
+@np.errstate(all="ignore")
+def _where_tails_drift(request: Request, network: Network) -> float | None:
+    """The first power of ten at which a run is seen 1% of the curve's size from the exact value."""
+    if len(request.box) > 1 or request.tails == "any":
+        return None
+    sizes = 10.0 ** np.arange(1, 21)
+    points = np.outer(sizes, [1, -1, 0.7, -0.7, 0.47, -0.47, 0.31, -0.31]).reshape(-1, 1)
+    runs = network.run(points, network.dtype)
+    inside = np.abs(network.run(spread(request.box, 64), network.dtype)).max(axis=0)
+    exact = evaluate_twofold(network.program, points)[0]
+    is_off = np.abs(runs - exact) > 0.01 * np.maximum(inside, np.abs(exact))
+    return float(sizes[is_off.reshape(len(sizes), -1).any(axis=1)][0]) if is_off.any() else None
