@@ -143,8 +143,10 @@ TABLE = {
     ("proof/rules/squares.py", GRAPHS): [
         ("halves-without-zero", "(1, constant(ZERO)), ", ""),
         ("fold-constant", "offset -= (weight - wanted) * vertex**2", "pass"),
+    ],
+    ("proof/rules/products.py", GRAPHS): [
         ("nearly-equal-squares", "squares[w] += weight * ratio**2", "squares[w] = ZERO"),
-        ("expansion-constant", "(p * q, constant(ONE)),", ""),
+        ("expansion-constant", ", (p * q, constant(ONE))", ""),
     ],
     ("proof/rules/lookalikes.py", GRAPHS): [
         ("offsets-taken-as-equal", "shift = value.offset - other.offset", "shift = ZERO"),
@@ -186,7 +188,7 @@ TABLE = {
         ("one-factor-exact", "((off_a, b), (near_a, off_b))", "((off_a, b),)"),
     ],
     ("proof/engines/search.py", VERDICTS): [
-        ("retired-forgotten", "self._ceilings[~alive]", "self._ceilings[:0]"),
+        ("retired-forgotten", "ceilings[~alive]", "ceilings[:0]"),
         ("trimmed-forgotten", "self._retired = np.maximum(self._retired, cut_off)", "pass"),
         ("waiting-forgotten", "alive[chosen] = False", "alive[:] = False"),
         ("last-cut-short", "lo * (1 - share) + hi * share, hi)", "lo + (hi - lo) * share, hi)"),

@@ -32,11 +32,8 @@ def widths(layers: Sequence[int], room: int) -> str:
     while len(", ".join(parts)) > room and len(parts) > 3:
         middle = len(parts) // 2
         keep = min(middle, room // 4)
-        parts = [
-            *parts[: keep - 1 or 1],
-            "...",
-            *parts[-max(min(len(parts) - middle - 1, keep), 1) :],
-        ]
+        head, tail = keep - 1 or 1, max(min(len(parts) - middle - 1, keep), 1)
+        parts = [*parts[:head], "...", *parts[-tail:]]
     return ", ".join(parts)
 
 

@@ -55,8 +55,6 @@ def printable(text: str) -> str:
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among the known ones, with the nearest of them."""
     names = list(known)
-    nearest = get_close_matches(brief(name).lower(), names, n=1, cutoff=0.5)
-    hint = (
-        f"did you mean '{nearest[0]}'?" if nearest else f"expected {brief(', '.join(names), 160)}"
-    )
-    return f"unknown {kind} '{brief(name)}'; {hint}"
+    if nearest := get_close_matches(brief(name).lower(), names, n=1, cutoff=0.5):
+        return f"unknown {kind} '{brief(name)}'; did you mean '{nearest[0]}'?"
+    return f"unknown {kind} '{brief(name)}'; expected {brief(', '.join(names), 160)}"

@@ -181,18 +181,14 @@ class Report:
     """`proved` if there are claims about the error, and each is proved for every run in `dtype`."""
 
     def to_dict(self) -> dict[str, Any]:
-        data = asdict(self)
-        return data | {
-            "rounding": {name: data["rounding"][name] for name in self.rounding.by_type()}
-        }
+        rounding = {name: asdict(stray) for name, stray in self.rounding.by_type().items()}
+        return asdict(self) | {"rounding": rounding}
 
     @property
     def summary(self) -> str:
         """What was proved and what was not, in plain words."""
         found = "error" if self.error else "range"
-        is_rough = self.verdict == "undecided" and all(
-            x.verdict != "undecided" for x in self.claims
-        )
+        is_rough = self.verdict == "undecided" and not self._with("undecided")
         if not self.claims and is_rough:
             return f"Nothing was claimed, and the bounds on the {found} are still apart."
         if not self.claims:
@@ -211,18 +207,18 @@ class Report:
         ]
         return "; ".join(filter(None, said)) + "."
 
+    def _with(self, *verdicts: ClaimVerdict) -> list[ClaimResult]:
+        return [claim for claim in self.claims if claim.verdict in verdicts]
+
     def _those(self, verdict: ClaimVerdict, words: str, *plurals: str) -> str:
-        ids = [claim.id for claim in self.claims if claim.verdict == verdict]
+        ids = [claim.id for claim in self._with(verdict)]
         verb = "is" if len(ids) == 1 and not plurals else "are"
         return f"{_listed([*ids, *plurals])} {verb} {words}" if ids or plurals else ""
 
     def _proved(self) -> str:
-        proved = [claim for claim in self.claims if claim.verdict in ("holds", "erratum")]
-        if not proved:
+        if not (proved := self._with("holds", "erratum")):
             return ""
-        said = (
-            f"{proved[0].id} is proved" if len(proved) == 1 else f"{len(proved)} claims are proved"
-        )
+        said = f"{len(proved)} claims are proved" if proved[1:] else f"{proved[0].id} is proved"
         said = "All " * (1 < len(proved) == len(self.claims) and self.verdict == "pass") + said
         if self.runs is Standing.PROVED and self._bounds_its_error:
             which = "also" if all(claim.runs for claim in proved) else "the error bounds"
@@ -239,22 +235,16 @@ class Report:
         )
 
     def __repr__(self) -> str:
-        found = (
-            f"error in [{self.error.lower}, {self.error.upper}]"
-            if self.error
-            else f"range {self.range}"
-        )
-        open_claims = [
-            f"{claim.id} {claim.verdict}" for claim in self.claims if claim.verdict != "holds"
-        ]
-        return f"<Report {self.verdict}: {'; '.join([found, *open_claims])}>"
+        error = self.error
+        found = f"error in [{error.lower}, {error.upper}]" if error else f"range {self.range}"
+        others = [f"{each.id} {each.verdict}" for each in self.claims if each.verdict != "holds"]
+        return f"<Report {self.verdict}: {'; '.join([found, *others])}>"
 
     def __str__(self) -> str:
         noted = (claim for claim in self.claims if claim.note and claim.relation != ">=")
         notes = [f"note: {claim.id}: {claim.note}" for claim in noted]
-        return "\n".join(
-            [repr(self), self.summary, *notes, *(f"warning: {note}" for note in self.notes)]
-        )
+        warnings = [f"warning: {note}" for note in self.notes]
+        return "\n".join([repr(self), self.summary, *notes, *warnings])
 
 
 def _listed(ids: Sequence[str]) -> str:

@@ -37,9 +37,8 @@ def reading(name: str) -> Iterator[None]:
 
 def read_text(source: Path | BinaryIO, name: str, limit: int) -> str:
     with reading(name), ExitStack() as files:
-        content = (
-            files.enter_context(source.open("rb")) if isinstance(source, Path) else source
-        ).read(limit + 1)
+        file = files.enter_context(source.open("rb")) if isinstance(source, Path) else source
+        content = file.read(limit + 1)
         if len(content) > limit:
             raise InputError(f"larger than {limit:,} bytes", name)
         return content.decode("utf-8-sig")

@@ -7,6 +7,7 @@ from tokenize import TokenError
 from typing import IO
 
 import numpy as np
+from numpy.lib import format as npy
 
 _BAD_HEADER = (ArithmeticError, LookupError, RecursionError, SyntaxError, TokenError, TypeError)
 """NumPy reads a header as a Python literal, and lets these through beside its own ValueError."""
@@ -19,10 +20,8 @@ def read(file: IO[bytes], size: int, approve: Callable[[np.dtype, int], None]) -
     """
     try:
         with warnings.catch_warnings(action="ignore"):  # of the spellings of older NumPys
-            old = np.lib.format.read_magic(file) == (1, 0)
-            read_header = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
+            old = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
             shape, _, dtype = read_header(file)
             count = math.prod(shape)
             # With bytes left unread, an archive would never test its checksum.
@@ -30,7 +29,7 @@ def read(file: IO[bytes], size: int, approve: Callable[[np.dtype, int], None]) -
                 raise ValueError
             approve(dtype, count)
             file.seek(0)
-            array: np.ndarray = np.lib.format.read_array(file, allow_pickle=False)
+            array: np.ndarray = npy.read_array(file, allow_pickle=False)
     except _BAD_HEADER as error:
         raise ValueError from error
     return array

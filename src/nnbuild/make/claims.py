@@ -13,7 +13,8 @@ Relation = Literal["=", "<=", ">="]
 Size = int | tuple[int, ...]
 
 _THEORY_SLACK = 1 + Fraction(1, 10**8)
-"""The theory works its bounds out in floating point, and attains several of them."""
+"""The theory works its bounds out in floating point, and attains several of them. This margin weakens
+the claim that is proved, not its proof; docs/errata.md states it."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,13 @@ class Limit:
     @property
     def ceiling(self) -> Expr | None:
         """The bound as it is tried; None if it is not finite."""
-        if not math.isfinite(
-            self.allowance + (0.0 if isinstance(self.bound, Expr) else self.bound)
-        ):
+        fixed = 0.0 if isinstance(self.bound, Expr) else self.bound
+        if not math.isfinite(fixed + self.allowance):
             return None
         return number(self.bound) * _THEORY_SLACK + self.allowance
+
+    def claimed(self, id: str) -> "ValueClaim":
+        return ValueClaim(id, (self,))
 
 
 @dataclass(frozen=True)

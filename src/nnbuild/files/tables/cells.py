@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -51,12 +51,6 @@ class Cells:
     def texts(self, column: int) -> list[str]:
         """For what is not a number. A long file that holds only numbers gives its first rows."""
         return decimals.column(self._body, column)
-
-
-class _Parts(NamedTuple):
-    header: list[str]
-    body: Rows
-    commented: bool = False
 
 
 def _head(text: str) -> str:
@@ -115,10 +109,13 @@ def _plain_numbers(
     return None
 
 
-def _parts(text: str, separator: str, name: str, names: Sequence[str]) -> _Parts:
+def _parts(
+    text: str, separator: str, name: str, names: Sequence[str]
+) -> tuple[list[str], Rows, bool]:
+    """The header, the rows below it, and whether the header was a comment."""
     rows, comments = _rows(text, separator, name)
     if start := _first_row(rows, separator, names):
-        return _Parts(_titles(rows[start - 1][1], separator), rows[start:])
+        return _titles(rows[start - 1][1], separator), rows[start:], False
     # NumPy and gnuplot write their header as a comment, and not always with the rows' separator.
     above = [separator.join(row) for line, row in comments if rows and line < rows[0][0]]
     cuts = [_cut(line, mark) for line in above[-_MOST_TITLE_LINES:] for mark in (separator, *", ")]
@@ -127,7 +124,7 @@ def _parts(text: str, separator: str, name: str, names: Sequence[str]) -> _Parts
         (cells for cells in fitting if has_all(cells, names)),
         (cells for cells in fitting if len(cells) > 1 and mentioned(cells, names)),
     )
-    return _Parts(next(headers, []), rows, commented=True)
+    return next(headers, []), rows, True
 
 
 def _rows(text: str, separator: str, name: str) -> tuple[Rows, Rows]:
@@ -162,9 +159,8 @@ def _is_comment(row: list[str]) -> bool:
     if not row[0].startswith("#") or _ERROR_CELL.fullmatch(first := row[0].strip()):
         return False
     others = [cell for cell in row[1:] if cell.strip()]
-    return not (
-        _MAYBE_ERROR_CELL.fullmatch(first) and others and all(map(_STARTS_AS_DATA.match, others))
-    )
+    is_data = others and all(map(_STARTS_AS_DATA.match, others))
+    return not (is_data and _MAYBE_ERROR_CELL.fullmatch(first))
 
 
 def _width(row: list[str]) -> int:
@@ -189,9 +185,8 @@ def _first_row(rows: Rows, separator: str, names: Sequence[str]) -> int:
     start = 0
     for index, row in enumerate(top):
         numeric = _numeric(row)
-        if all(numeric) or (
-            start and any(numeric) and len(row) == len(top[start - 1]) == len(rows[-1][1])
-        ):
+        is_as_wide = start and len(row) == len(top[start - 1]) == len(rows[-1][1])
+        if all(numeric) or (is_as_wide and any(numeric)):
             break
         if not any(numeric):
             start = index + 1
@@ -206,12 +201,8 @@ def _require_aligned(header: list[str], body: Rows, separator: str, name: str) -
     titled = _width(header)
     for line, row in body:
         if len(row) > len(header) and _width(row) > titled:
-            raise InputError(
-                "more cells than the header has; is a decimal comma read as a separator?",
-                f"{name}:{line}",
-            )
+            cause = "more cells than the header has; is a decimal comma read as a separator?"
+            raise InputError(cause, f"{name}:{line}")
         if separator == " " and _width(row) < titled:
-            raise InputError(
-                "fewer cells than the header has, and spaces do not show which is missing",
-                f"{name}:{line}",
-            )
+            cause = "fewer cells than the header has, and spaces do not show which is missing"
+            raise InputError(cause, f"{name}:{line}")

@@ -56,7 +56,7 @@ class Clocks:
         """`measured` are the inputs and outputs, which are clocks only if their titles insist."""
         taken = {index for found in titles.matching(cells.titles, measured) for index in found}
         columns = {
-            index: _likeness(title, cells.texts(index)[:5], is_measured=index in taken)
+            index: _likeness(title, cells.texts(index), is_measured=index in taken)
             for index, title in enumerate(cells.titles)
         }
         clocks = cls(cells)
@@ -68,7 +68,7 @@ class Clocks:
         kinds: dict[tuple[bool, bool], int] = {}
         for index in columns if len(self.cells.lines) > 1 else ():
             texts = self.cells.texts(index)
-            kind = any(map(times.has_date, texts[:5])), any(map(times.has_time, texts[:5]))
+            kind = _date_and_time(texts)
             try:
                 ticks[index] = (
                     times.seconds(texts, lambda row: f"{self.cells.name}:{self.cells.lines[row]}")
@@ -111,7 +111,12 @@ class Clocks:
         return f"'{brief(title)}'" if title else str(index + 1)
 
 
-def _likeness(title: str, first_cells: Sequence[str], *, is_measured: bool) -> _Likeness:
+def _date_and_time(cells: Sequence[str]) -> tuple[bool, bool]:
+    """Whether a column's first cells show each."""
+    return any(map(times.has_date, cells[:5])), any(map(times.has_time, cells[:5]))
+
+
+def _likeness(title: str, cells: Sequence[str], *, is_measured: bool) -> _Likeness:
     (name, unit), (first, *later) = titles.split_unit(title), titles.words(title) or [""]
     # A capital T is as often a temperature.
     is_t = name[:1] == first == "t" and set(later) <= _UNITS
@@ -119,9 +124,7 @@ def _likeness(title: str, first_cells: Sequence[str], *, is_measured: bool) -> _
         return _Likeness.CLEAR
     if is_measured:
         return _Likeness.NONE
-    if _WORDS.intersection(later) or any(
-        times.has_date(c) or times.has_time(c) for c in first_cells
-    ):
+    if _WORDS.intersection(later) or any(_date_and_time(cells)):
         return _Likeness.CLEAR
     hinted = first in _MAYBE and set(later) <= _UNITS
     if hinted or unit.casefold() in _UNITS or "time" in name.casefold():

@@ -77,12 +77,10 @@ def _doubt(rows: Rows, columns: Sequence[list[str]], separator: str) -> tuple[_C
     """A cell that is read, and why its mark may not be decimal."""
 
     def first(test: Callable[[str], object]) -> _Cell | None:
-        found = (
-            _Cell(rows[cells.index(text)][0], text)
-            for cells in columns
-            for text in filter(test, cells)
-        )
-        return next(found, None)
+        for cells in columns:
+            for text in filter(test, cells):
+                return _Cell(rows[cells.index(text)][0], text)
+        return None
 
     if (cell := first(_MAYBE_THOUSANDS.fullmatch)) is None:
         comma, point = first(lambda text: "," in text), first(lambda text: "." in text)

@@ -84,9 +84,8 @@ def write(path: Path, values: Floats, header: Sequence[str] | None) -> None:
 def as_csv(values: Floats, header: Sequence[str] | None) -> str:
     """Every number with the digits that give it back exactly."""
     rows = map(",".join, zip(*(map(repr, column) for column in values.T.tolist())))
-    return "".join(
-        f"{line}\n" for line in ([",".join(map(_quoted, header)), *rows] if header else rows)
-    )
+    lines = [",".join(map(_quoted, header)), *rows] if header else rows
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _quoted(title: str) -> str:

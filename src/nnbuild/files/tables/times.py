@@ -25,16 +25,8 @@ _TIME = re.compile(
 )
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y"),
-    *(
-        "%d-%b-%Y",
-        "%d-%b-%y",
-        "%d/%m/%Y",
-        "%m/%d/%Y",
-        "%d/%m/%y",
-        "%m/%d/%y",
-        "%d-%m-%Y",
-        "%m-%d-%Y",
-    ),
+    *("%d-%b-%Y", "%d-%b-%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"),
+    *("%d-%m-%Y", "%m-%d-%Y"),
 )
 
 
@@ -58,10 +50,8 @@ def seconds(cells: Sequence[str], place: Callable[[int], str]) -> Floats:
         raise InputError(cause if cells[row] else "a time is missing", place(row))
     if (differs := np.ptp(whole, axis=0) > 1).any():
         row = int(differs.argmax())
-        raise InputError(
-            f"'{brief(cells[row])}' may have the day or the month first (write 2026-01-31)",
-            place(row),
-        )
+        cause = f"'{brief(cells[row])}' may have the day or the month first (write 2026-01-31)"
+        raise InputError(cause, place(row))
     return np.asarray(whole[0])
 
 
@@ -88,9 +78,7 @@ def _spelled(cell: str, format: str) -> float:
     parts = [int(part) for part in time.group("first", "second", "third") if part]
     fraction = float((time["fraction"] or "0").replace(",", "."))
     # Of two parts, 12:34.5 has minutes and seconds, and 12:34 has hours and minutes.
-    hours, minutes, rest = ([0, *parts] if len(parts) == 2 and time["fraction"] else [*parts, 0])[
-        :3
-    ]
+    hours, minutes, rest, *_ = [0, *parts] if len(parts) == 2 and time["fraction"] else [*parts, 0]
     if time["half"]:
         hours = hours % 12 + 12 * (time["half"].upper() == "PM")
     return _midnight(time["date"], format) + 3600 * hours + 60 * minutes + rest + fraction
@@ -98,6 +86,6 @@ def _spelled(cell: str, format: str) -> float:
 
 @lru_cache(maxsize=64)
 def _midnight(date: str, format: str) -> float:
-    return (
-        datetime.strptime(date, format).replace(tzinfo=UTC).timestamp() if date or format else 0.0
-    )
+    if not (date or format):
+        return 0.0
+    return datetime.strptime(date, format).replace(tzinfo=UTC).timestamp()

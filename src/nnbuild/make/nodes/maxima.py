@@ -32,9 +32,8 @@ class Nrm(Node):
         return layered(self.d, [(2 * self.d, 1)], 1, fan_in=1)
 
     def build(self) -> Network:
-        return calculus.chain(
-            calculus.blockwise([[1], [-1]], self.d), calculus.summation(2 * self.d)
-        )
+        both_signs = calculus.blockwise([[1], [-1]], self.d)
+        return calculus.chain(both_signs, calculus.summation(2 * self.d))
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr]:
         return [total(map(abs, inputs))]
@@ -64,9 +63,8 @@ class Mxm(Node):
         return layered(self.d, [(3 * pairs + 2 * odd, 1) for pairs, odd in self._rounds()], 1)
 
     def build(self) -> Network:
-        pair = calculus.chain(
-            calculus.affine([[1, -1], [0, 1], [0, -1]]), calculus.affine([[1, 1, -1]])
-        )
+        ramps = calculus.affine([[1, -1], [0, 1], [0, -1]])
+        pair = calculus.chain(ramps, calculus.affine([[1, 1, -1]]))
         rounds = [
             calculus.stack(*[pair] * pairs, *[calculus.tunnel(2)] * odd)
             for pairs, odd in self._rounds()
@@ -125,9 +123,8 @@ class MC(Node):
             total(abs(x - c if c else x) for x, c in zip(inputs, row))
             for row in self._centres.tolist()
         )
-        return [
-            call("max", *(y - times(self.lipschitz, far) for y, far in zip(self.values, distances)))
-        ]
+        cones = (y - times(self.lipschitz, far) for y, far in zip(self.values, distances))
+        return [call("max", *cones)]
 
     def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
         norm, cones = Nrm(len(inputs)), []

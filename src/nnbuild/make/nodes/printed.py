@@ -1,25 +1,21 @@
 """The chapter's printed bounds on powers and series, as it prints them. Most are vacuous."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from nnbuild.core.formula.expression import Expr, call, number, times, total, variable
 from nnbuild.make.claims import Printed
-from nnbuild.make.nodes.node import power
+from nnbuild.make.nodes.node import PrintedSizes, power
 from nnbuild.make.nodes.squares import Prd
 
 X = variable(0)
 
 
-def depth(degree: int, product: Prd) -> float:
-    return degree * (product.printed_depth - 1) + 1
-
-
-def params(degree: int, terms: int, product: Prd) -> float:
-    if degree == 0:
-        return 2
+def sizes(degree: int, terms: int, product: Prd) -> PrintedSizes:
     fours = power(4, degree + 1)
-    return terms * fours * (2 + (1 - 1 / fours) / 3 * (product.printed_params + 624))
+    params = terms * fours * (2 + (1 - 1 / fours) / 3 * (product.printed_params + 624))
+    depth = degree * (product.printed_depth - 1) + 1
+    return {"depth": ("<=", depth), "params": ("<=", params if degree else 2)}
 
 
 def growth(count: int, eps: float, factor: int, ceiling: float | None = None) -> list[Expr]:
@@ -35,7 +31,7 @@ def growth(count: int, eps: float, factor: int, ceiling: float | None = None) ->
 
 
 def error(
-    weights: dict[int, Fraction | float],
+    weights: Mapping[int, Fraction | float],
     product: Prd,
     factor: int,
     first_terms: Sequence[float],

@@ -34,7 +34,7 @@ class Ranges:
 
     def after(self, net: Node, values: list[Estimate]) -> list[Estimate]:
         """The theory's bounds on what this net gives, with narrower ranges where those are proved."""
-        is_followed = self._formulas and self._proofs_left and len(values) <= _MOST_VALUES
+        is_followed = self._proofs_left and len(values) <= _MOST_VALUES
         formulas = net.target(self._formulas) if self._formulas and is_followed else None
         if formulas and _size(formulas) <= _MOST_PARTS:
             seen = sample(formulas, spread(self._box, 128))

@@ -1,7 +1,7 @@
 """Powers, and the sums of them that make a series: Pwr and Pnm."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -29,6 +29,7 @@ from nnbuild.make.nodes.shape import Shape, layered, require_at_most
 from nnbuild.make.nodes.squares import Prd, range_warning
 
 _X, _OUTPUT = variable(0), variable(1)
+Weights = Mapping[int, Fraction | float]
 
 
 def _monomial(x: Expr, exponent: int) -> Expr:
@@ -42,7 +43,7 @@ class Series(Curve):
     eps: float
 
     @property
-    def terms(self) -> dict[int, Fraction] | dict[int, float]:
+    def terms(self) -> Weights:
         """The coefficient of each exponent, in ascending order. Zeros keep their branches."""
         raise NotImplementedError
 
@@ -96,6 +97,7 @@ class Series(Curve):
 
     def power_bounds(self, reach: float) -> tuple[list[float], list[float]]:
         """For each exponent, on |x| <= reach: bounds on that Pwr's error, and on its size."""
+        # Sqr has slopes up to 2T and is at most T|x|, so |Prd(x, y)| <= (2T|x| + T|x|) / 2 for any y.
         errors, sizes, cap = [0.0], [1.0], 1.5 * self.product.square.span * reach
         for k in range(1, self.degree + 1):
             step = reach * errors[-1] + self.product.error_within(reach + sizes[-1])
@@ -103,55 +105,40 @@ class Series(Curve):
             sizes.append(min(power(reach, k) + errors[-1], cap))
         return errors, sizes
 
-    def polynomial_profile(self, lo: float, hi: float) -> Profile:
+    def profile(self, lo: float, hi: float) -> Profile:
         reach = max(hi, -lo)
         errors = self.power_bounds(reach)[0]
         least = most = slope = error = rounded = 0.0
         for i, coefficient in self.terms.items():
             if c := float(coefficient):
-                ends = [
-                    c * math.copysign(power(abs(end), i), end if i % 2 else 1) for end in (lo, hi)
-                ]
+                ends = [c * math.copysign(power(abs(x), i), x if i % 2 else 1) for x in (lo, hi)]
                 ends += [0.0] * (lo < 0 < hi and i > 0)
                 least, most, error = least + min(ends), most + max(ends), error + abs(c) * errors[i]
                 slope += abs(c) * i * power(reach, max(i - 1, 0))
-                rounded += abs(c) * (
-                    1 + errors[i] + i * power(reach + 1, 2) * power(max(reach, 1), i - 1)
-                )
+                products = i * power(reach + 1, 2) * power(max(reach, 1), i - 1)
+                rounded += abs(c) * (1 + errors[i] + products)
         return Profile(least, most, slope, error, WEIGHT_ROUNDING * rounded)
-
-    def profile(self, lo: float, hi: float) -> Profile:
-        return self.polynomial_profile(lo, hi)
 
     def printed_sizes(self) -> PrintedSizes:
         n = self.degree
-        return {
-            "depth": ("<=", printed.depth(n, self.product)),
-            "params": ("<=", printed.params(n, n + 1, self.product)),
-            "wid1": ("=", 2 + 23 * n + n**2),
-            "widH": ("<=", 24 + 2 * n if n or self.key == "xpn" else 1),
-        }
+        last = 24 + 2 * n if n or self.key == "xpn" else 1
+        widths: PrintedSizes = {"wid1": ("=", 2 + 23 * n + n**2), "widH": ("<=", last)}
+        return printed.sizes(n, n + 1, self.product) | widths
 
     def _printed(
-        self,
-        box: Box,
-        weights: dict[int, Fraction | float],
-        remainder: Expr | None = None,
-        factor: int = 1,
+        self, box: Box, weights: Weights, rest: Expr | None = None, factor: int = 1
     ) -> Printed:
         reach = max(map(abs, box[0]))
         first_terms = [0.0, *(reach * error for error in self.power_bounds(reach)[0])]
-        return printed.error(
-            {i: c for i, c in weights.items() if i}, self.product, factor, first_terms, remainder
-        )
+        weights = {i: c for i, c in weights.items() if i}
+        return printed.error(weights, self.product, factor, first_terms, rest)
 
     def taylor_claim(self, box: Box, x: Expr, bound: Printed) -> ValueClaim:
         """The error against its own polynomial in x, which ranges over `box`."""
-        _, _, _, error, exposure = self.polynomial_profile(*box[0])
+        _, _, _, error, exposure = Series.profile(self, *box[0])
         allowance = exposure if self.rounds else 0.0
-        return ValueClaim(
-            f"{self.key}.taylor", (Limit(_OUTPUT - self.polynomial(x), error, allowance, bound),)
-        )
+        limit = Limit(_OUTPUT - self.polynomial(x), error, allowance, bound)
+        return limit.claimed(f"{self.key}.taylor")
 
     def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
         reach, span = inputs[0].reach, self.product.square.span
@@ -179,13 +166,8 @@ class Pwr(Series):
         return Compose((self.product, Stack((Tun(lower.shape.depth), lower)), Cpy(2)))
 
     def printed_sizes(self) -> PrintedSizes:
-        n = self.n
-        return {
-            "depth": ("<=", printed.depth(n, self.product)),
-            "params": ("<=", printed.params(n, 1, self.product)),
-            "wid1": ("=", 24 + 2 * (n - 1) if n else 1),
-            "widH": ("=", 24 if n else 1),
-        }
+        first, last = (24 + 2 * (self.n - 1), 24) if self.n else (1, 1)
+        return printed.sizes(self.n, 1, self.product) | {"wid1": ("=", first), "widH": ("=", last)}
 
     def printed_error(self, box: Box) -> Printed:
         return self._printed(box, {self.n: 1.0}, factor=2)
@@ -193,19 +175,12 @@ class Pwr(Series):
     def more_claims(self, box: Box) -> Iterator[Claim]:
         shape, size = self.shape, self.power_bounds(max(map(abs, box[0])))[1][-1]
         most, least = (printed.growth(self.n, self.eps, 2, ceiling)[-1] for ceiling in (None, 1e7))
-        yield ValueClaim(
-            "pwr.growth",
-            (Limit(_OUTPUT, size, self.estimates(box)[0].allowance, Printed(most, least=least)),),
-        )
+        allowance = self.estimates(box)[0].allowance
+        yield Limit(_OUTPUT, size, allowance, Printed(most, least=least)).claimed("pwr.growth")
         yield SizeClaim("pwr.vs_tun", "params", shape.params, Tun(shape.depth).shape.params, ">=")
         if self.n:
-            yield SizeClaim(
-                "pwr.monotone",
-                "params",
-                shape.params,
-                Pwr(self.n - 1, self.q, self.eps).shape.params,
-                ">=",
-            )
+            lower = Pwr(self.n - 1, self.q, self.eps).shape
+            yield SizeClaim("pwr.monotone", "params", shape.params, lower.params, ">=")
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,7 +197,7 @@ class Pnm(Series):
         return dict(enumerate(self.coefficients))
 
     def printed_error(self, box: Box) -> Printed:
-        return self._printed(box, {**self.terms})
+        return self._printed(box, self.terms)
 
     def more_claims(self, box: Box) -> Iterator[Claim]:
         branch = Pwr(self.degree, self.q, self.eps).shape.params

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 
 from nnbuild.core.box import Box
@@ -21,23 +22,33 @@ MAX_LEVELS = 500
 """A little beyond this, the last level's weight underflows and the square of the range overflows."""
 
 _X, _Y = variable(0), variable(1)
+_EXACTLY = Printed(number(0), is_theorem=True)
+_TIE = 1e-9
+"""Round parameters put a count of levels exactly on an integer, and must not hang on a last bit.
+
+It can raise an error by the factor 4^1e-9, which is within the slack that `claims` gives every bound.
+"""
 
 
 def _levels(wanted: float) -> int:
-    # Round parameters put `wanted` exactly on an integer, and the depth must not hang on a last bit.
-    return max(1, math.ceil(min(wanted, 1e18) - 1e-9))
+    return max(1, math.ceil(min(wanted, 1e18) - _TIE))
 
 
 def _square_profile(lo: float, hi: float, error: float, mesh: float) -> Profile:
     least, most = max(lo, -hi, 0.0), max(hi, -lo)
-    return Profile(
-        least * least, most * most, 2 * most, error, WEIGHT_ROUNDING * most * (most + mesh)
-    )
+    exposure = WEIGHT_ROUNDING * most * (most + mesh)
+    return Profile(least * least, most * most, 2 * most, error, exposure)
 
 
 def _overlap(box: Box, lo: float, hi: float) -> list[Box]:
     ((start, end),) = box
     return [((max(start, lo), min(end, hi)),)] if max(start, lo) <= min(end, hi) else []
+
+
+def _vanishes(id: str, quantity: Expr, parts: list[Box], allowance: float = 0.0) -> Iterator[Claim]:
+    """The theorem that a quantity is 0 on these parts of the domain, if there are any."""
+    if parts:
+        yield ValueClaim(id, tuple(Limit(quantity, 0.0, allowance, _EXACTLY, box) for box in parts))
 
 
 class _Interpolant(Curve):
@@ -76,18 +87,11 @@ class _Interpolant(Curve):
     def error_claims(self, box: Box) -> Iterator[Claim]:
         # The weights are powers of two, so nothing is allowed for their rounding.
         for inside in _overlap(box, 0, 1):
-            yield ValueClaim(
-                f"{self.key}.error",
-                (Limit(self.residuals[0], self.peak, 0.0, self.printed_error(box), inside),),
-            )
+            limit = Limit(self.residuals[0], self.peak, 0.0, self.printed_error(box), inside)
+            yield limit.claimed(f"{self.key}.error")
         ((lo, hi),) = box
         outside = _overlap(box, -math.inf, 0) * (lo < 0) + _overlap(box, 1, math.inf) * (hi > 1)
-        if outside:
-            exactly = Printed(number(0), is_theorem=True)
-            yield ValueClaim(
-                f"{self.key}.outside",
-                tuple(Limit(_Y - call("relu", _X), 0.0, 0.0, exactly, part) for part in outside),
-            )
+        yield from _vanishes(f"{self.key}.outside", _Y - call("relu", _X), outside)
 
     def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
         if inputs[0].lo < -1e-9 or inputs[0].hi > 1 + 1e-9:
@@ -138,10 +142,8 @@ class Phi(_Interpolant):
         yield SizeClaim("phi.min_depth", "depth", self.shape.depth, 4, ">=")
         for part in _overlap(box, -1, 1) * (box[0][0] < 0):
             bound = self.profile(*part[0]).error
-            yield ValueClaim(
-                "phi.domain",
-                (Limit(self.residuals[0], bound, 0.0, Printed(number(self.eps)), part),),
-            )
+            limit = Limit(self.residuals[0], bound, 0.0, Printed(number(self.eps)), part)
+            yield limit.claimed("phi.domain")
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,10 +160,9 @@ class Sqr(Curve):
 
     @property
     def is_representable(self) -> bool:
-        return (
-            self.eps > 0
-            and max(self.levels, abs(1 - math.log2(self.eps)) / (self.q - 2)) <= MAX_LEVELS
-        )
+        if not self.eps > 0:
+            return False
+        return max(self.levels, abs(1 - math.log2(self.eps)) / (self.q - 2)) <= MAX_LEVELS
 
     @cached_property
     def alpha(self) -> float:
@@ -195,12 +196,8 @@ class Sqr(Curve):
         return layered(1, [(8, self.levels)], 1)
 
     def definition(self) -> Node:
-        import gmpy2
-
-        outer = Aff(float(gmpy2.mpq(self.alpha) ** -2))
-        return Sum(
-            tuple(Compose((outer, PhiK(self.levels), Aff(sign * self.alpha))) for sign in (1, -1))
-        )
+        outer, inner = Aff(float(Fraction(self.alpha) ** -2)), PhiK(self.levels)
+        return Sum(tuple(Compose((outer, inner, Aff(sign * self.alpha))) for sign in (1, -1)))
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr]:
         return [inputs[0] ** 2]
@@ -219,13 +216,10 @@ class Sqr(Curve):
         return Printed(self.eps * call("max", 1, abs(_X) ** self.q), is_theorem=True)
 
     def more_claims(self, box: Box) -> Iterator[Claim]:
-        allowance, exactly = self.estimates(box)[0].allowance, Printed(number(0), is_theorem=True)
-        for origin in _overlap(box, 0, 0):
-            yield ValueClaim("sqr.zero", (Limit(_Y, 0.0, 0.0, exactly, origin),))
-        ceiling = Limit(
-            _Y, self.peak + _X**2, allowance, Printed(self.eps + _X**2, is_theorem=True)
-        )
-        yield ValueClaim("sqr.range", (ceiling, Limit(call("relu", -_Y), 0.0, allowance, exactly)))
+        yield from _vanishes("sqr.zero", _Y, _overlap(box, 0, 0))
+        allowance = self.estimates(box)[0].allowance
+        above = Limit(_Y, self.peak + _X**2, allowance, Printed(self.eps + _X**2, is_theorem=True))
+        yield ValueClaim("sqr.range", (above, Limit(call("relu", -_Y), 0.0, allowance, _EXACTLY)))
 
     def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
         return range_warning(self, inputs[0].reach, self.span)
@@ -293,25 +287,18 @@ class Prd(Node):
         }
 
     def printed_error(self, box: Box) -> Printed:
-        return Printed(
-            self.eps * call("max", 1, abs(_X) ** self.q, abs(_Y) ** self.q), is_theorem=True
-        )
+        scale = call("max", 1, abs(_X) ** self.q, abs(_Y) ** self.q)
+        return Printed(self.eps * scale, is_theorem=True)
 
     def more_claims(self, box: Box) -> Iterator[Claim]:
         output, allowance = variable(2), self.estimates(box)[0].allowance
         axes = [
             (*box[:i], (0.0, 0.0), *box[i + 1 :]) for i, (lo, hi) in enumerate(box) if lo <= 0 <= hi
         ]
-        if axes:
-            exactly = Printed(number(0), is_theorem=True)
-            yield ValueClaim(
-                "prd.zero", tuple(Limit(output, 0.0, allowance, exactly, axis) for axis in axes)
-            )
+        yield from _vanishes("prd.zero", output, axes, allowance)
         radius = _X**2 + _Y**2
         printed = Printed(1.5 * (number(self.eps) / 3 + radius), is_theorem=True)
-        yield ValueClaim(
-            "prd.growth", (Limit(output, self.square.peak + radius, allowance, printed),)
-        )
+        yield Limit(output, self.square.peak + radius, allowance, printed).claimed("prd.growth")
 
     def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
         return range_warning(self, inputs[0].reach + inputs[1].reach, self.square.span)

@@ -10,7 +10,7 @@ from typing import ClassVar
 from nnbuild.core.box import Box
 from nnbuild.core.formula.expression import Expr, call, number, variable
 from nnbuild.core.network import Network
-from nnbuild.make.claims import Claim, Limit, Printed, ValueClaim
+from nnbuild.make.claims import Claim, Limit, Printed
 from nnbuild.make.nodes import printed
 from nnbuild.make.nodes.combinators import Compose, Sum
 from nnbuild.make.nodes.keys import Degree, Growth, Positive
@@ -32,6 +32,8 @@ _X = variable(0)
 _LAST_FACTORIAL = 170
 _LEAST_REMAINDER = 1e-12
 """A proof in float64 cannot tell a smaller one from its own rounding."""
+_REMAINDER_FLOOR = 1e-14
+"""Added to the printed remainder, for the same reason. It makes that claim harder to refute."""
 
 
 def _factorials(degree: int, step: int) -> dict[int, Fraction]:
@@ -61,7 +63,7 @@ class Xpn(Series):
         return [call("exp", inputs[0])]
 
     def profile(self, lo: float, hi: float) -> Profile:
-        own, top = self.polynomial_profile(lo, hi), power(math.e, hi)
+        own, top = super().profile(lo, hi), power(math.e, hi)
         remainder = max(top, 1.0) * _taylor_term(max(hi, -lo), self.n + 1)
         return Profile(power(math.e, lo), top, top, own.error + remainder, own.exposure)
 
@@ -73,7 +75,7 @@ class Xpn(Series):
         return self._printed(box, {self.n: sum(self.terms.values())}, remainder)
 
     def more_claims(self, box: Box) -> Iterator[Claim]:
-        yield self.taylor_claim(box, _X, self._printed(box, {**self.terms}))
+        yield self.taylor_claim(box, _X, self._printed(box, self.terms))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +96,13 @@ class _Wave(Series):
 
     def profile(self, lo: float, hi: float) -> Profile:
         ((lo, hi),) = self.moved(((lo, hi),))
-        own, reach = self.polynomial_profile(lo, hi), max(hi, -lo)
+        own, reach = super().profile(lo, hi), max(hi, -lo)
         error = own.error + _taylor_term(reach, 2 * self.n + 2)
         exposure = own.exposure + WEIGHT_ROUNDING * self.centre * own.slope
         return Profile(math.cos(min(reach, math.pi)), 1.0, min(reach, 1.0), error, exposure)
 
     def printed_sizes(self) -> PrintedSizes:
-        sizes = super().printed_sizes()
-        return {measure: sizes[measure] for measure in ("depth", "params")}
+        return printed.sizes(self.degree, self.degree + 1, self.product)
 
     @property
     def printed_remainder(self) -> Expr:
@@ -123,19 +124,17 @@ class Csn(_Wave):
     def printed_error(self, box: Box) -> Printed | None:
         if self.n == 0:
             return None
-        return self._printed(
-            box, {self.n: sum(self.terms.values())}, self.printed_remainder
-        )._replace(from_zero=True)
+        bound = self._printed(box, {self.n: sum(self.terms.values())}, self.printed_remainder)
+        return bound._replace(from_zero=True)
 
     def more_claims(self, box: Box) -> Iterator[Claim]:
-        yield self.taylor_claim(
-            box, _X, self._printed(box, {i: abs(c) for i, c in self.terms.items()})
-        )
+        sizes = {i: abs(c) for i, c in self.terms.items()}
+        yield self.taylor_claim(box, _X, self._printed(box, sizes))
         bound = _taylor_term(max(map(abs, box[0])), 2 * self.n + 2)
         if bound > _LEAST_REMAINDER:
             remainder = call("cos", _X) - self.polynomial(_X)
-            limit = Limit(remainder, bound, 0.0, Printed(self.printed_remainder, floor=1e-14))
-            yield ValueClaim("csn.remainder", (limit,))
+            stated = Printed(self.printed_remainder, floor=_REMAINDER_FLOOR)
+            yield Limit(remainder, bound, 0.0, stated).claimed("csn.remainder")
 
 
 class Sne(_Wave):
@@ -160,9 +159,8 @@ class Sne(_Wave):
         reach = max(map(abs, self.moved(box)[0]))
         sizes, steps = self.power_bounds(reach)[1], range(1, self.n + 1)
         first_terms = [0.0, *(reach * (power(reach, 2 * i - 1) + sizes[i - 1]) for i in steps)]
-        return printed.error(
-            {i: abs(self.terms[2 * i]) for i in steps}, self.product, 1, first_terms, remainder
-        )
+        weights = {i: abs(self.terms[2 * i]) for i in steps}
+        return printed.error(weights, self.product, 1, first_terms, remainder)
 
     def printed_error(self, box: Box) -> Printed:
         return self._printed_sum(box, self.printed_remainder)._replace(from_zero=True)

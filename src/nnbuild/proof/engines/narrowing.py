@@ -16,6 +16,7 @@ from nnbuild.proof.rules.parts import Roots
 from nnbuild.proof.rules.ranges import tighten
 from nnbuild.proof.rules.tape import record
 
+# These only limit the effort: a range that is left alone is still true.
 _MAX_TERMS = 50_000
 _MAX_DEPTH = 60
 _ROUGHLY = Extent(1e-2, insist=False, spare=SPARE_WORK // 8)
@@ -24,9 +25,8 @@ _CLOSELY = Extent(5e-3, insist=False, spare=2 * SPARE_WORK)
 
 def known_ceilings(values: Sequence[Value]) -> Floats:
     """What their exact ranges say of each value and of its negative."""
-    return np.array(
-        [(float_above(value.range[1]), float_above(-value.range[0])) for value in values]
-    )
+    ranges = (value.range for value in values)
+    return np.array([(float_above(hi), float_above(-lo)) for lo, hi in ranges])
 
 
 class Narrower:
@@ -36,36 +36,27 @@ class Narrower:
         self._depth = 0
 
     def _search(self, graph: Graph, value: Value, aim: Aim, *, relaxed: bool = False) -> Search:
+        known = np.full((1, 2), -np.inf), known_ceilings([value])
         with np.errstate(all="ignore"):
-            search = Search(
-                record(graph, [value], None),
-                aim,
-                np.full((1, 2), -np.inf),
-                known_ceilings([value]),
-                relaxed=relaxed,
-            )
+            search = Search(record(graph, [value], None), aim, *known, relaxed=relaxed)
             search.run(self.clock)
         high, low = (exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist())
-        value.narrow(
-            value.range[0] if low is None else -low, value.range[1] if high is None else high
-        )
+        lo, hi = value.range
+        value.narrow(lo if low is None else -low, hi if high is None else high)
         return search
 
     def by_parts(self, value: Value, *, closely: bool = False) -> Range:
         """Narrow a value to the sum of the ranges of its parts, each searched in one variable."""
         signal = value.signal
-        if (
-            signal is None
-            or (signal, closely) in self._done
-            or len(signal.terms) > _MAX_TERMS
-            or self._depth > _MAX_DEPTH
-        ):
+        is_too_much = self._depth > _MAX_DEPTH or (signal and len(signal.terms) > _MAX_TERMS)
+        if signal is None or (signal, closely) in self._done or is_too_much:
             return value.range
         self._done.add((signal, closely))
         self._depth += 1
         parts, rest = self.roots.split(value)
-        for index in rest.terms:
-            self._refresh(index)
+        for node in (self.graph.nodes[index] for index in rest.terms):
+            if node.op == ops.PRODUCT:
+                shifted(node.own).narrow(*product_range(*map(self.by_parts, node.operands)))
         lo, hi = self.graph.loose_range(rest.terms)
         lo, hi = tighten(self.graph, rest.narrow(lo + rest.offset, hi + rest.offset)).range
         for root, part in parts:
@@ -84,13 +75,6 @@ class Narrower:
             self._search(curve.graph, curve.value.narrow(*part.range), aim, relaxed=True)
             part.narrow(*curve.value.range)
         return part.range
-
-    def _refresh(self, index: int) -> None:
-        node = self.graph.nodes[index]
-        if node.op == ops.PRODUCT:
-            shifted(node.own).narrow(
-                *product_range(*(self.by_parts(operand) for operand in node.operands))
-            )
 
     def through_folds(self, value: Value) -> None:
         """Narrow a value; if it is the end of a chain of folds, by way of the chain's start."""

@@ -2,8 +2,11 @@
 
 A box is only ever split, trimmed or retired, and the bounds of what goes are kept. So the largest
 bound over all boxes holds at every moment, whatever the order of work. That order depends on nothing
-but the tape and the aim: not on the time, and not on the number of threads.
+but the tape and the aim: not on the time, and not on the number of threads. The bare numbers here
+only steer it, so they are tuning.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +29,17 @@ def order_for(tape: Tape) -> int:
     return {1: 4, 2: 3, 3: 3}.get(variables, 2)
 
 
+class _Frontier(NamedTuple):
+    """The boxes that are still open, each with its upper bounds and the axis to split it along."""
+
+    boxes: Floats
+    ceilings: Floats
+    axes: np.ndarray
+
+    def where(self, kept: np.ndarray) -> "_Frontier":
+        return _Frontier(*(part.compress(kept, axis=0) for part in self))
+
+
 class Search:
     def __init__(
         self, tape: Tape, aim: Aim, attained: Floats, ceilings: Floats, *, relaxed: bool = False
@@ -46,29 +60,22 @@ class Search:
         """Lower bounds on the values at those points."""
         self._blur = np.full(attained.shape, -np.inf)  # no splitting gets bounds below this
         self._retired = np.full(attained.shape, -np.inf)
-        self._boxes = tape.box.T[None].copy()
-        self._ceilings = ceilings[None].copy()
-        self._axes = np.zeros(1, np.int64)
 
-        count = min(max(1_000_000 // self._on_points.cost, 16), 96)
-        self._try(np.vstack([tape.box.T, self._inside(self._boxes.repeat(count, axis=0))]))
-        self._boxes, self._ceilings, self._axes = self._enclose(
-            self._boxes, self._ceilings, explore=False
-        )
+        whole, count = tape.box.T[None].copy(), min(max(1_000_000 // self._on_points.cost, 16), 96)
+        self._try(np.vstack([tape.box.T, self._inside(whole.repeat(count, axis=0))]))
+        self._open = self._enclose(whole, ceilings[None], explore=False)
 
     @property
     def upper(self) -> Floats:
-        return np.asarray(np.maximum(self._retired, _highest(self._ceilings)))
+        return np.asarray(np.maximum(self._retired, _highest(self._open.ceilings)))
 
     def witness(self, quantity: int, side: int) -> tuple[float, ...]:
         return tuple(self.tape.to_inputs(self.points[quantity, side]).tolist())
 
     def cap(self, ceilings: Floats) -> None:
         """Take in upper bounds that were proved some other way."""
-        self._ceilings, self._retired = (
-            np.minimum(self._ceilings, ceilings),
-            np.minimum(self._retired, ceilings),
-        )
+        self._open = self._open._replace(ceilings=np.minimum(self._open.ceilings, ceilings))
+        self._retired = np.minimum(self._retired, ceilings)
 
     def run(self, clock: Clock, pause_at: float = np.inf) -> bool:
         """Refine until the aim or the clock says stop. True if no box was left worth splitting."""
@@ -81,11 +88,8 @@ class Search:
                 if not clock.is_up():
                     raise
                 return False
-            if (
-                stop_at == np.inf
-                and self.work > aim.spare // 8
-                and aim.is_decided(self.attained, self.upper)
-            ):
+            may_stop = stop_at == np.inf and self.work > aim.spare // 8
+            if may_stop and aim.is_decided(self.attained, self.upper):
                 stop_at = self.work + aim.spare
             if clock.progress and self.work > SPARE_WORK:
                 clock.progress(aim.gap(self.attained, self.upper), aim.wanted)
@@ -93,33 +97,22 @@ class Search:
 
     def _refine(self) -> bool:
         """Do one round of work. False means that there was none left to do."""
-        goals, units = self._goals()
-        ceilings, goal = _by_column(self._ceilings), goals[..., None]
-        excess = np.where(ceilings > goal, (ceilings - goal) / units[:, None, None], -1.0)
+        (boxes, ceilings, axes), (goals, units) = self._open, self._goals()
+        columns, goal = _by_column(ceilings), goals[..., None]
+        excess = np.where(columns > goal, (columns - goal) / units[:, None, None], -1.0)
         excess = excess.max(axis=(0, 1), initial=-1.0)
-        alive = (excess >= 0) & (self._axes >= 0)
-        self._retired = np.maximum(self._retired, _highest(self._ceilings[~alive]))
+        alive = (excess >= 0) & (axes >= 0)
+        self._retired = np.maximum(self._retired, _highest(ceilings[~alive]))
         if not alive.any():
-            self._boxes, self._ceilings, self._axes = (
-                self._boxes[:0],
-                self._ceilings[:0],
-                self._axes[:0],
-            )
+            self._open = self._open.where(alive)
             return False
         chosen = self._choose(np.flatnonzero(alive), excess)
         alive[chosen] = False
-        pieces = (
-            8
-            if len(self.tape.box) == 1 and len(chosen) * self._on_boxes.cost < _LEAST_ROUND_WORK / 4
-            else 2
-        )
-        boxes = _split(self._boxes[chosen], self._axes[chosen], pieces)
-        boxes, ceilings, axes = self._enclose(
-            boxes, self._ceilings[chosen].repeat(pieces, axis=0), explore=True
-        )
-        self._boxes = np.concatenate([self._boxes.compress(alive, axis=0), boxes])
-        self._ceilings = np.concatenate([self._ceilings.compress(alive, axis=0), ceilings])
-        self._axes = np.concatenate([self._axes[alive], axes])
+        is_cheap = len(chosen) * self._on_boxes.cost < _LEAST_ROUND_WORK / 4
+        pieces = 8 if len(self.tape.box) == 1 and is_cheap else 2
+        children = _split(boxes[chosen], axes[chosen], pieces)
+        new = self._enclose(children, ceilings[chosen].repeat(pieces, axis=0), explore=True)
+        self._open = _Frontier(*map(np.concatenate, zip(self._open.where(alive), new)))
         return True
 
     def _goals(self) -> tuple[Floats, Floats]:
@@ -130,30 +123,27 @@ class Search:
         """The worst boxes; or, when memory is short, the newest, which finishes subtrees."""
         cost = 2 * self._on_boxes.cost
         count = max(min(max(len(alive) // 3, _LEAST_ROUND_WORK // cost, 8), _ROUND_WORK // cost), 2)
-        size = self._boxes[:1].size + self._ceilings[:1].size
+        size = self.tape.box.size + self.attained.size
         if count >= len(alive) or len(alive) * size > _FRONTIER_FLOATS:
             return alive[-count:]
         cut = np.partition(excess[alive], -count)[-count]
         worse, tied = alive[excess[alive] > cut], alive[excess[alive] == cut]
         return np.concatenate([tied[len(worse) - count :], worse])
 
-    def _enclose(
-        self, boxes: Floats, ceilings: Floats, *, explore: bool
-    ) -> tuple[Floats, Floats, np.ndarray]:
+    def _enclose(self, boxes: Floats, ceilings: Floats, *, explore: bool) -> _Frontier:
         goals, units = self._goals()
         found = self._on_boxes(boxes, goals, units)
         self.work += len(boxes) * self._on_boxes.cost + _LEAST_ROUND_WORK
         if explore:
             count = 3 + len(boxes) // 48
             best = np.argsort(-found.promise, kind="stable")[:count]
-            self._try(
-                np.concatenate([found.hints[best], self._inside(boxes[best]), self._nearby(count)])
-            )
+            points = found.hints[best], self._inside(boxes[best]), self._nearby(count)
+            self._try(np.concatenate(points))
         ceilings = np.minimum(found.ceilings, ceilings)
         trimmed = (found.kept != boxes).any(axis=(1, 2))
         cut_off = np.minimum(ceilings[trimmed].max(axis=0, initial=-np.inf), goals)
         self._retired = np.maximum(self._retired, cut_off)
-        return found.kept, ceilings, found.axes
+        return _Frontier(found.kept, ceilings, found.axes)
 
     def _inside(self, boxes: Floats) -> Floats:
         # Random, since a regular grid can fall on exactly the zeros of a sawtooth.
@@ -171,9 +161,8 @@ class Search:
 
     def _try(self, points: Floats) -> None:
         points = np.minimum(np.maximum(points, self.tape.box[:, 0]), self.tape.box[:, 1])
-        above = self._on_points(
-            points[:, None].repeat(2, axis=1), self.attained, np.ones(len(self.attained))
-        ).ceilings
+        boxes = points[:, None].repeat(2, axis=1)
+        above = self._on_points(boxes, self.attained, np.ones(len(self.attained))).ceilings
         self.work += len(points) * self._on_points.cost
         below = above if self._relaxed else -above[:, :, ::-1]
         highest = below.max(axis=0)
@@ -199,10 +188,7 @@ def _split(boxes: Floats, axes: np.ndarray, pieces: int) -> Floats:
     lo, hi = boxes[rows, 0, axes, None], boxes[rows, 1, axes, None]
     share = np.arange(pieces + 1) / pieces
     cuts = np.maximum.accumulate(np.minimum(lo * (1 - share) + hi * share, hi), axis=1)
-    children, rows, axes = (
-        boxes.repeat(pieces, axis=0),
-        np.arange(len(boxes) * pieces),
-        axes.repeat(pieces),
-    )
+    children, axes = boxes.repeat(pieces, axis=0), axes.repeat(pieces)
+    rows = np.arange(len(children))
     children[rows, 0, axes], children[rows, 1, axes] = cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
     return children

@@ -65,9 +65,8 @@ def best_axis(
         if kept[0, variable] < lo + hi < kept[1, variable]:
             share = (hi - lo) / (whole[variable, 1] / 2 - whole[variable, 0] / 2)
             left = (hi - lo) / (box[1, variable] / 2 - box[0, variable] / 2)
-            score = left * blame[last, variable] * math.sqrt(share) + share * (
-                unexplained + TINY / EPS
-            )
+            blamed = left * blame[last, variable] * math.sqrt(share)
+            score = blamed + share * (unexplained + TINY / EPS)
             score = score if score <= HUGE else min(share, 1.0) * HUGE
             if not score <= best:
                 axis, best = variable, score

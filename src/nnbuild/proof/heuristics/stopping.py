@@ -4,8 +4,9 @@ Arrays have shape (quantities, 2): a column for each quantity, and one for its n
 holds values that are reached somewhere, and `upper` bounds that are never passed.
 """
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -14,40 +15,38 @@ from nnbuild.core.layer import Floats
 SPARE_WORK = 400_000_000
 """Under a second."""
 FEW_PIECES, _MANY_PIECES = 150, 3000
+_LEAST_FLOAT = math.ulp(0.0)
 
 
-class Aim(Protocol):
-    @property
-    def wanted(self) -> float:
-        """The gap to reach, as a share."""
+class Aim(ABC):
+    wanted: float
+    """The gap to reach, as a share. Goals are a little nearer, so that meeting them decides the aim."""
+    floor: float
+    """A gap so small that it is not worth real effort."""
+    pieces: int
+    """How often the network may be simplified anew, on parts that float64 cannot resolve."""
+    spare: int
+    """The work still spent on the goals once the aim is decided."""
 
-    @property
-    def floor(self) -> float:
-        """A gap so small that it is not worth real effort."""
-
-    @property
-    def pieces(self) -> int:
-        """How often the network may be simplified anew, on parts that float64 cannot resolve."""
-
-    @property
-    def spare(self) -> int:
-        """The work still spent on the goals once the aim is decided."""
-
+    @abstractmethod
     def goals(self, attained: Floats) -> tuple[Floats, Floats]:
         """Upper bounds that would be good enough, and each quantity's natural size."""
 
+    @abstractmethod
     def is_decided(self, attained: Floats, upper: Floats) -> bool:
         """Whether only a little more work should be spent on the goals."""
 
-    def sides(self, attained: Floats) -> tuple[int, ...]:
-        """Which of one quantity's two columns need a witness."""
-
+    @abstractmethod
     def gap(self, attained: Floats, upper: Floats) -> float:
         """What is still open, from 0 to 1, for a progress bar."""
 
+    def sides(self, attained: Floats) -> tuple[int, ...]:
+        """Which of one quantity's two columns need a witness."""
+        return (0, 1)
+
 
 @dataclass(frozen=True)
-class Magnitude:
+class Magnitude(Aim):
     """Enclose the largest absolute value, closely enough to compare it with each mark."""
 
     wanted: float
@@ -68,9 +67,8 @@ class Magnitude:
         lower, highest = np.maximum(attained.max(axis=1), 0.0), upper.max(axis=1)
         if not all(highest.max() <= mark or lower.max() > mark for mark in self.marks):
             return False
-        return not self.insist or bool(
-            np.all(highest - lower <= np.maximum(self.wanted * highest, self.floor))
-        )
+        allowed = np.maximum(self.wanted * highest, self.floor)
+        return not self.insist or bool(np.all(highest - lower <= allowed))
 
     def sides(self, attained: Floats) -> tuple[int, ...]:
         return (int(attained.argmax()),) if attained.max() > 0 else (0, 1)
@@ -80,7 +78,7 @@ class Magnitude:
 
 
 @dataclass(frozen=True)
-class Extent:
+class Extent(Aim):
     """Enclose the range, with both ends together off by a given share of its length."""
 
     wanted: float
@@ -97,15 +95,12 @@ class Extent:
         allowed = np.maximum(self.wanted * upper.sum(axis=1), self.floor)
         return not self.insist or bool(np.all((upper - attained).sum(axis=1) <= allowed))
 
-    def sides(self, attained: Floats) -> tuple[int, ...]:
-        return (0, 1)
-
     def gap(self, attained: Floats, upper: Floats) -> float:
         return _share((upper - attained).sum(axis=1), upper.sum(axis=1))
 
 
 @dataclass(frozen=True)
-class NotPositive:
+class NotPositive(Aim):
     """Show that no quantity is above 0 (or, if strict, that each is below), or find one that is."""
 
     strict: bool = False
@@ -117,7 +112,7 @@ class NotPositive:
     def goals(self, attained: Floats) -> tuple[Floats, Floats]:
         goals = np.full_like(attained, np.inf)
         if not attained[:, 0].max() > 0:
-            goals[:, 0] = -5e-324 if self.strict else 0.0
+            goals[:, 0] = -_LEAST_FLOAT if self.strict else 0.0
         return goals, np.ones(len(attained))
 
     def is_decided(self, attained: Floats, upper: Floats) -> bool:
@@ -131,4 +126,4 @@ class NotPositive:
 
 
 def _share(part: Floats, whole: Floats) -> float:
-    return float(np.clip(np.nan_to_num(part / (whole + 5e-324), nan=1.0).max(), 0, 1))
+    return float(np.clip(np.nan_to_num(part / (whole + _LEAST_FLOAT), nan=1.0).max(), 0, 1))

@@ -7,6 +7,7 @@ from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.graph import Graph, Value, add_into, shifted
 
 _NEGLIGIBLE = ONE / 2**44
+"""Tuning: whatever is taken for the same at this share is still counted, as an unknown."""
 
 
 class Lookalikes:
@@ -41,13 +42,12 @@ class Lookalikes:
             add_into(difference, -ONE, other.terms)
             least, most = graph.loose_range(difference)
             shift = value.offset - other.offset
-            near, miss = (
-                shifted(node.own).times(abs(other.scale)),
-                abs_range(least + shift, most + shift)[1],
-            )
+            near = shifted(node.own).times(abs(other.scale))
+            miss = abs_range(least + shift, most + shift)[1]
             if miss > _NEGLIGIBLE * (hi - lo):
                 return graph.absolute(value)
         elif 0 < min(-lo, hi) < _NEGLIGIBLE * (hi - lo):
+            # |v| and +-v differ only where v dips across 0, and then by twice the dip.
             near, miss = value.times(ONE if hi > -lo else -ONE), 2 * min(-lo, hi)
         else:
             return graph.absolute(value)

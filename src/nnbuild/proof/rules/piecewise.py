@@ -11,19 +11,19 @@ from nnbuild.run.jit.compiling import inner
 START, ANCHOR, LEVEL, SLOPE = range(4)
 """From near START to near the next row's, the function is LEVEL + SLOPE * (s - ANCHOR). ANCHOR is
 exact, and the others are the nearest floats to the exact numbers."""
+_RADIUS_ROUNDINGS = 4
+"""Soundness: `apply_table` adds to a radius twice, scales it, and adds to it once more."""
 
 
 def table(
     kinks: Sequence[tuple[Rational, Rational]], slope: Rational, level: Rational
-) -> list[tuple[float, ...]]:
+) -> list[tuple[float, float, float, float]]:
     """The rows for `level + slope * s` plus `weight * |s - knot|` over (knot, weight) pairs."""
     kinks = sorted(kinks)
     slope -= sum((weight for _, weight in kinks), ZERO)
     level += sum((weight * knot for knot, weight in kinks), ZERO)
     anchor = nearest(kinks[0][0])
-    rows: list[tuple[float, ...]] = [
-        (-INF, anchor, nearest(level + slope * exact(anchor)), nearest(slope))
-    ]
+    rows = [(-INF, anchor, nearest(level + slope * exact(anchor)), nearest(slope))]
     for knot, weight in kinks:
         slope, level, anchor = slope + 2 * weight, level - 2 * weight * knot, nearest(knot)
         rows.append((anchor, anchor, nearest(level + slope * exact(anchor)), nearest(slope)))
@@ -78,13 +78,13 @@ def apply_table(
         end = hi if row == last else min(hi, up(rows[row + 1, START]))
         for s in (start, end):
             value, run = _line(rows, row, s), s - centre
-            offset = intervals.subtract(
-                value, intervals.multiply((slope, slope), (down(run), up(run)))
-            )
+            ours = intervals.multiply((slope, slope), (down(run), up(run)))
+            offset = intervals.subtract(value, ours)
             values = min(values[0], value[0]), max(values[1], value[1])
             offsets = min(offsets[0], offset[0]), max(offsets[1], offset[1])
         row += 1
     radius += models.shift(model, at, (-centre, -centre))
     radius += models.UNIT * models.bounds(model, at, extent, 0.0, basis)[2]  # for the scaling
     models.scale(model, at, at, extent, slope)
-    return models.inflate(abs(slope) * radius + models.shift(model, at, offsets), 4), values
+    radius = abs(slope) * radius + models.shift(model, at, offsets)
+    return models.inflate(radius, _RADIUS_ROUNDINGS), values

@@ -59,11 +59,8 @@ def _curve_range(graph: Graph, signal: Signal, group: Terms, slope: Rational) ->
     for index, weight in group.items():
         knot = -graph.nodes[index].operands[0].offset
         if graph.nodes[index].op == ops.SQUARE:
-            curvature, slope, level = (
-                curvature + weight,
-                slope - 2 * weight * knot,
-                level + weight * knot**2,
-            )
+            curvature += weight
+            slope, level = slope - 2 * weight * knot, level + weight * knot**2
         else:
             slope, level = slope - weight, level + weight * knot
             kinks.append((knot, 2 * weight))

@@ -3,26 +3,27 @@
 A network squares by folding a value again and again: a' = |a - t|. Then a'^2 = (a - t)^2 exactly,
 so a sum over the folds telescopes into one square of the first value and one small square of the
 last. Every step here is such an identity. The result is the same function, in a form whose
-enclosures are tight on boxes that hold millions of linear regions.
+enclosures are tight on boxes that hold millions of linear regions. The bare numbers only choose
+among identities, so they are tuning.
 """
 
 from collections import defaultdict
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 from gmpy2 import mpq
 
-from nnbuild.core.rational import HALF, ONE, ZERO, Rational, exponent
+from nnbuild.core.rational import HALF, ONE, ZERO, Rational
 from nnbuild.proof.rules import ops
-from nnbuild.proof.rules.graph import Graph, Signal, Value, add_into, constant, shifted
+from nnbuild.proof.rules.graph import Graph, Signal, Terms, Value, add_into, constant, shifted
+from nnbuild.proof.rules.products import Multiplier, Weighted
 from nnbuild.proof.rules.ranges import tighten
 
 
-class Rewriter:
+class Rewriter(Multiplier):
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        super().__init__(graph)
         self._halves: dict[Signal | None, tuple[Value, Value]] = {}
         self._roots: dict[int, Signal | None] = {}
-        self._centres: dict[Signal, Rational] = {}
         self._folded: dict[Signal, Value] = {}
         self._tidied: dict[Signal, Value] = {}
 
@@ -61,34 +62,6 @@ class Rewriter:
                     self._tidied[tidied.signal] = shifted(tidied.signal)
             self._tidied[signal] = tidied
         return self._tidied[signal].times(value.scale, value.offset)
-
-    def centred(self, signal: Signal) -> Value:
-        """The signal less a short number near its middle: the one form in which it is multiplied."""
-        if signal not in self._centres:
-            step = mpq(2) ** (exponent(signal.hi - signal.lo or ONE) - 6)
-            self._centres[signal] = step * round((signal.lo + signal.hi) / (2 * step))
-        return shifted(signal, self._centres[signal])
-
-    def multiply(self, a: Value, b: Value) -> Value:
-        """`a * b`, through the centred product if the network has it, so that the two can cancel."""
-        natural = self.graph.product(a, b)
-        if a.signal in self._centres and b.signal in self._centres:
-            return self.graph.combine(self._expand(a, b)).narrow(*natural.range)
-        return natural
-
-    def _expand(self, a: Value, b: Value) -> list[tuple[Rational, Value]]:
-        """`a * b` as a centred product and linear parts."""
-        if a.signal is None or b.signal is None:
-            return [(ONE, self.graph.product(a, b))]
-        u, w = self.centred(a.signal), self.centred(b.signal)
-        p, q = a.offset - a.scale * u.offset, b.offset - b.scale * w.offset
-        product = self.graph.product(u, w)
-        return [
-            (a.scale * b.scale, product),
-            (a.scale * q, u),
-            (b.scale * p, w),
-            (p * q, constant(ONE)),
-        ]
 
     def _parent(self, index: int) -> int | None:
         """The fold that this one folds again, if any."""
@@ -130,14 +103,12 @@ class Rewriter:
             add_into(trial, -ONE, members)
             for sign, at in ((1, graph.absolute(whole)), (1, constant(ZERO)), (-1, mirror)):
                 start = at.times(1 / half.scale, -half.offset / half.scale)
-                for weight, part in self._replay(members, start):
-                    add_into(trial, sign * weight, part.terms)
-                    shift += sign * weight * part.offset
+                shift += _add_parts(trial, self._replay(members, start), sign)
             if len(trial) <= len(terms) and mirror.signal not in map(self._root, trial):
                 terms, offset = trial, offset + shift
         return graph.value(terms, offset)
 
-    def _replay(self, members: dict[int, Rational], start: Value) -> list[tuple[Rational, Value]]:
+    def _replay(self, members: Terms, start: Value) -> Weighted:
         """The weighted folds of one chain, with `start` in place of its root."""
         needed = set(members)
         for index in members:
@@ -152,12 +123,11 @@ class Rewriter:
     def _fold(self, value: Value) -> Value:
         """Telescope each chain, from its last fold to its first."""
         graph, terms, offset = self.graph, value.terms, value.offset
-        carried: dict[int, Rational] = {}  # coefficients of the squares of folds
+        carried: Terms = {}  # coefficients of the squares of folds
         squares: dict[Signal, Rational] = defaultdict(mpq)
-        parts: list[tuple[Rational, Value]] = []
-        pending = [-index for index in terms if graph.nodes[index].op == ops.ABS]
-        heapify(pending)
-        queued = set(pending)
+        parts: Weighted = []
+        own = {index for index in terms if graph.nodes[index].op == ops.ABS}
+        pending = sorted(-index for index in own)  # a heap
         while pending:
             index = -heappop(pending)
             signal, _, shift = graph.nodes[index].operands[0]
@@ -168,9 +138,8 @@ class Rewriter:
                 wanted = -terms[parent] / (2 * shift)
                 vertex = linear / (2 * (wanted - weight)) if wanted != weight else ZERO
                 if -shift / 8 <= vertex <= -shift:
-                    parts.append(
-                        (weight - wanted, graph.square(shifted(graph.nodes[index].own, vertex)))
-                    )
+                    bump = graph.square(shifted(graph.nodes[index].own, vertex))
+                    parts.append((weight - wanted, bump))
                     offset -= (weight - wanted) * vertex**2
                     weight = wanted
                     del terms[index]
@@ -180,56 +149,18 @@ class Rewriter:
             if parent is None:
                 squares[signal] += weight
             else:
-                if -parent not in queued:
-                    queued.add(-parent)
+                if parent not in own and parent not in carried:
                     heappush(pending, -parent)
                 carried[parent] = carried.get(parent, ZERO) + weight
             add_into(terms, 2 * weight * shift, signal.terms)
         if not parts:
             return value
-        parts += self._multiply_out(squares)
-        for weight, part in parts:
-            add_into(terms, weight, part.terms)
-            offset += weight * part.offset
+        offset += _add_parts(terms, parts + self._multiply_out(squares))
         return tighten(graph, graph.value(terms, offset))
 
-    def _multiply_out(self, squares: dict[Signal, Rational]) -> list[tuple[Rational, Value]]:
-        """The sum of these squares, with each difference of two written as a product."""
-        parts: list[tuple[Rational, Value]] = []
-        alike: dict[int, list[Signal]] = defaultdict(list)
-        for signal in squares:
-            alike[signal.pivot].append(signal)
-        for pivot in sorted(alike, reverse=True):
-            for v, w in zip(alike[pivot], alike[pivot][1:]):
-                ratio = v.terms[pivot] / w.terms[pivot]
-                if squares[w] and abs(squares[v] * ratio**2 + squares[w]) < abs(squares[w]) / 1000:
-                    parts += self._difference(squares, v, w)
-        for signal, weight in squares.items():
-            if weight:
-                parts += self._expand(shifted(signal).times(weight), shifted(signal))
-        return parts
 
-    def _difference(
-        self, squares: dict[Signal, Rational], v: Signal, w: Signal
-    ) -> list[tuple[Rational, Value]]:
-        """Take the squares of v and of w out of `squares`, and return the product that they leave."""
-        ratio = v.terms[v.pivot] / w.terms[w.pivot]
-        gap = self._plus(v, -ratio, w)
-        assert gap.signal is not None
-        if squares.get(gap.signal, ZERO) * squares[v] > 0:
-            v, w, ratio, gap = w, v, 1 / ratio, gap.times(-1 / ratio)
-        # v^2 = ratio^2 w^2 + gap^2 + 2 ratio gap w, where w = other + share * d and gap = scale * d
-        d, weight = gap.signal, squares[v]
-        assert d is not None
-        cross = 2 * weight * ratio * gap.scale
-        # Either way no square of d is left: it cancels one that is there, or is never made.
-        share = ZERO if d in squares else -gap.scale / (2 * ratio)
-        squares[v] = ZERO
-        squares[w] += weight * ratio**2
-        squares[d] += weight * gap.scale**2 + cross * share
-        return self._expand(shifted(d).times(cross), self._plus(w, -share, d))
-
-    def _plus(self, a: Signal, weight: Rational, b: Signal) -> Value:
-        terms = dict(a.terms)
-        add_into(terms, weight, b.terms)
-        return tighten(self.graph, self.graph.value(terms))
+def _add_parts(terms: Terms, parts: Weighted, sign: int = 1) -> Rational:
+    """Add their terms, and return the sum of their offsets."""
+    for weight, part in parts:
+        add_into(terms, sign * weight, part.terms)
+    return sum((sign * weight * part.offset for weight, part in parts), ZERO)
