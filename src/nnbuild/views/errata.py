@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -70,10 +70,8 @@ def page(tried: Tried) -> RenderableType:
         "caveat (*)": evidence.caveat,
         "symbols": "\n".join(_symbols(f"{entry.statement} {entry.correction or ''}")),
     }
-    parts: list[RenderableType] = [
-        Text(entry.id, "bold"),
-        facts([(name, text) for name, text in rows.items() if text]),
-    ]
+    said = facts([(name, text) for name, text in rows.items() if text])
+    parts: list[RenderableType] = [Text(entry.id, "bold"), said]
     if evidence.table:
         parts.append(_statistics(evidence.table))
     parts.append(_instances("as printed", evidence.instances))
@@ -85,16 +83,14 @@ def page(tried: Tried) -> RenderableType:
 
 
 def _reason(evidence: Evidence) -> str | None:
-    troubles = (
-        each for each in (*evidence.instances, *evidence.mended) if each.outcome == evidence.verdict
-    )
-    telling = evidence.counterexample
-    if evidence.verdict in ("undecided", "broken"):
-        telling = next(troubles, None)
+    telling, verdict = evidence.counterexample, evidence.verdict
+    if verdict in ("undecided", "broken"):
+        instances = (*evidence.instances, *evidence.mended)
+        telling = next((each for each in instances if each.outcome == verdict), None)
     return f"{telling.subject}: {telling.finding}" if telling else evidence.vacuity
 
 
-def _symbols(text: str) -> Iterator[str]:
+def _symbols(text: str) -> list[str]:
     """Those in the text, and those in their own definitions."""
 
     def used(symbol: str, within: str) -> bool:
@@ -104,7 +100,7 @@ def _symbols(text: str) -> Iterator[str]:
     pending = [text]
     for each in pending:
         pending += [line for key, line in lines.items() if used(key, each) and line not in pending]
-    return iter(pending[1:])
+    return pending[1:]
 
 
 def _table(*titles: str) -> Table:

@@ -7,9 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from nnbuild.core.report import ClaimResult, NoReport, Report
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_PROBLEMS = dict.fromkeys(("fail", "fails", "undecided"), "failure") | dict.fromkeys(
-    ("error", "fault"), "error"
-)
+_PROBLEMS = dict.fromkeys(("fail", "fails", "undecided"), "failure")
+_PROBLEMS |= dict.fromkeys(("error", "fault"), "error")
 _FIGURES = ("measured", "bound", "share", "printed", "target", "witness", "runs", "note")
 
 

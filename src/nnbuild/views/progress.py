@@ -5,23 +5,20 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeElapsedColumn
+
+
+def transient(label: str, *figures: str | ProgressColumn) -> Progress:
+    """A bar that leaves nothing behind. A user's text in its label is not read as markup."""
+    columns = TextColumn(label, markup=False), BarColumn(), *figures, TimeElapsedColumn()
+    return Progress(*columns, console=Console(stderr=True), transient=True)
 
 
 class GapBar(AbstractContextManager["GapBar"]):
-    """It appears only once there is something to show, and leaves nothing behind."""
+    """It appears only once there is something to show."""
 
     def __init__(self, name: str) -> None:
-        label = TextColumn("{task.description}", markup=False)
-        gap = TextColumn("gap {task.fields[gap]:.1e}")
-        self._bar = Progress(
-            label,
-            BarColumn(),
-            gap,
-            TimeElapsedColumn(),
-            console=Console(stderr=True),
-            transient=True,
-        )
+        self._bar = transient("{task.description}", "gap {task.fields[gap]:.1e}")
         self._task = self._bar.add_task(name, total=1.0, gap=1.0)
 
     def show(self, gap: float, wanted: float) -> None:
@@ -37,7 +34,6 @@ class GapBar(AbstractContextManager["GapBar"]):
 
 @contextmanager
 def fit_bar() -> Iterator[Callable[[str, float], None]]:
-    columns = TextColumn("{task.description:<22}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with transient("{task.description:<22}") as bar:
         task = bar.add_task("preparing", total=1.0)
         yield lambda doing, done: bar.update(task, description=doing, completed=min(done, 0.99))

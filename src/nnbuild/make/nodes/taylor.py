@@ -47,20 +47,26 @@ def _taylor_term(reach: float, degree: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Xpn(Series):
-    """exp, by its Taylor polynomial of degree n."""
+class _Taylor(Series):
+    """A polynomial that stands for the function that it expands."""
 
-    key = "xpn"
+    function: ClassVar[str]
     n: Degree
     q: Growth
     eps: Positive
 
+    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return [call(self.function, inputs[0])]
+
+
+class Xpn(_Taylor):
+    """exp, by its Taylor polynomial of degree n."""
+
+    key, function = "xpn", "exp"
+
     @property
     def terms(self) -> dict[int, Fraction]:
         return _factorials(self.n, 1)
-
-    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
-        return [call("exp", inputs[0])]
 
     def profile(self, lo: float, hi: float) -> Profile:
         own, top = super().profile(lo, hi), power(math.e, hi)
@@ -78,14 +84,10 @@ class Xpn(Series):
         yield self.taylor_claim(box, _X, self._printed(box, self.terms))
 
 
-@dataclass(frozen=True, eq=False)
-class _Wave(Series):
+class _Wave(_Taylor):
     """cos(x - centre), by its Taylor polynomial of degree 2n."""
 
     centre: ClassVar[float]
-    n: Degree
-    q: Growth
-    eps: Positive
 
     @property
     def terms(self) -> dict[int, Fraction]:
@@ -115,11 +117,8 @@ class _Wave(Series):
 class Csn(_Wave):
     """cos, by its Taylor polynomial of degree 2n."""
 
-    key = "csn"
+    key, function = "csn", "cos"
     centre = 0.0
-
-    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
-        return [call("cos", inputs[0])]
 
     def printed_error(self, box: Box) -> Printed | None:
         if self.n == 0:
@@ -140,7 +139,7 @@ class Csn(_Wave):
 class Sne(_Wave):
     """sin, as Csn moved by pi/2. It is accurate around pi/2, not around 0."""
 
-    key = "sne"
+    key, function = "sne", "sin"
     centre = math.pi / 2
     domain = (math.pi / 2 - 1, math.pi / 2 + 1)
     rounds = True
@@ -150,9 +149,6 @@ class Sne(_Wave):
 
     def build(self) -> Network:
         return self.definition().build()
-
-    def target(self, inputs: Sequence[Expr]) -> list[Expr]:
-        return [call("sin", inputs[0])]
 
     def _printed_sum(self, box: Box, remainder: Expr | None) -> Printed:
         # Its first terms set z^(2i-1) against Pwr_(i-1), so only their sizes bound them.

@@ -1,7 +1,6 @@
 """The claims that the constructions carry, put to `check` on a grid of networks."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from itertools import product
 
@@ -10,6 +9,7 @@ from nnbuild.core.network import Network
 from nnbuild.core.rational import float_above, float_below
 from nnbuild.core.report import ClaimResult, Figure, Report, domain_of
 from nnbuild.make.claims import Claim, Limit, SizeClaim, ValueClaim
+from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.proof import Prover, at_point
 from nnbuild.spec.opening import open_source
 from nnbuild.spec.source import Source
@@ -30,13 +30,8 @@ def spec(key: str, domain: str | None = None, **keys: object) -> str:
 
 def member(family: str, n: int, q: float, eps: float, domain: str | None = None) -> str:
     """A network of a family with an eps. Each takes those of n and q that it has."""
-    if family == "phi":
-        return spec(family, domain, eps=eps)
-    if family in ("sqr", "prd"):
-        return spec(family, domain, q=q, eps=eps)
-    if family == "pnm":
-        return spec(family, domain, coefficients=[1] * (n + 1), q=q, eps=eps)
-    return spec(family, domain, n=n, q=q, eps=eps)
+    keys = {"n": n, "coefficients": [1] * (n + 1), "q": q, "eps": eps}
+    return spec(family, domain, **{key.name: keys[key.name] for key in fields(NODES[family])})
 
 
 def label(source: Source) -> str:
@@ -98,31 +93,35 @@ def _claims(source: Source) -> dict[str, Claim]:
 
 
 def on_the_grid(id: str) -> Evidence:
-    family = id.partition(".")[0]
-    return Evidence(list(instances(id)), vacuity=_vacuity(id, family))
+    return Evidence(instances(id), vacuity=_vacuity(id))
 
 
-def instances(id: str) -> Iterator[Instance]:
-    for text in GRIDS[id.partition(".")[0]]:
-        audited = audit(text)
-        if (result := audited.result(id)) is None:
-            continue
-        claim, outcome = audited.claims[id], _OUTCOMES.get(result.verdict, "holds")
-        witness = result.witness if outcome != "holds" else None
-        if isinstance(claim, SizeClaim):
-            sign = claim.relation.strip("=") and claim.relation + " "
-            finding = (
-                f"{claim.measure} {_size(result.measured)}, printed {sign}{_size(result.printed)}"
-            )
-        elif outcome == "refuted" and witness:
-            finding = _excess(audited.source.network, claim.limits[0], witness)
-        else:
-            # `check` is content with the true bound, and notes if it left the printed one open.
-            if outcome == "holds" and result.note:
-                outcome = "undecided"
-            assert not isinstance(result.measured, list)
-            finding = f"at most {above(result.measured)} on {domain_of(audited.report)}"
-        yield Instance(label(audited.source), outcome, finding, text, witness)
+def instances(id: str) -> list[Instance]:
+    return [each for text in GRIDS[id.partition(".")[0]] if (each := _instance(id, text))]
+
+
+def _instance(id: str, text: str) -> Instance | None:
+    audited = audit(text)
+    if (result := audited.result(id)) is None:
+        return None
+    claim, outcome = audited.claims[id], _OUTCOMES.get(result.verdict, "holds")
+    witness = result.witness if outcome != "holds" else None
+    if isinstance(claim, SizeClaim):
+        sign = claim.relation.strip("=") and claim.relation + " "
+        finding = f"{claim.measure} {_size(result.measured)}, printed {sign}{_size(result.printed)}"
+    elif outcome == "refuted" and witness:
+        finding = _excess(audited.source.network, claim.limits[0], witness)
+    else:
+        # `check` is content with the true bound, and notes if it left the printed one open.
+        if outcome == "holds" and result.note:
+            outcome = "undecided"
+        finding = at_most(result, audited.report)
+    return Instance(label(audited.source), outcome, finding, text, witness)
+
+
+def at_most(result: ClaimResult, report: Report) -> str:
+    assert not isinstance(result.measured, list)
+    return f"at most {above(result.measured)} on {domain_of(report)}"
 
 
 def _size(figure: Figure) -> str:
@@ -142,8 +141,9 @@ def _excess(network: Network, limit: Limit, witness: list[float]) -> str:
     )
 
 
-def _vacuity(id: str, family: str) -> str | None:
+def _vacuity(id: str) -> str | None:
     """The printed bound at the origin, where Taylor remainders vanish, as eps falls."""
+    family = id.partition(".")[0]
     if not hasattr(audit(GRIDS[family][0]).source.tree, "eps"):
         return None
     texts = [member(family, 2, 3, eps, "[-1, 1]") for eps in _SHRINKING]
@@ -152,10 +152,10 @@ def _vacuity(id: str, family: str) -> str | None:
         return None
     audited = audit(texts[-1])
     result = audited.result(id)
-    assert result and not isinstance(result.measured, list)
+    assert result
     return (
         f"{label(audited.source)}: at x = 0 the printed bound is still {below(after)} or more; "
-        f"what it bounds is at most {above(result.measured)} on {domain_of(audited.report)}"
+        f"what it bounds is {at_most(result, audited.report)}"
     )
 
 

@@ -1,13 +1,16 @@
 """Every claim of the chapter: its words, how it is tried, and what the errata say of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from nnbuild.tasks.errata import trials
 from nnbuild.tasks.errata.audited import on_the_grid
 from nnbuild.tasks.errata.evidence import Evidence, Verdict
 from nnbuild.tasks.errata.table import sqr_table
+
+Trial = Callable[[str], Evidence]
 
 
 @dataclass(frozen=True)
@@ -17,22 +20,21 @@ class Entry:
     documented: Verdict
     """What the errata say. It is compared with the computed verdict, and never stands in for it."""
     correction: str | None
-    trial: Callable[[str], Evidence]
+    trial: Trial
 
     @property
     def family(self) -> str:
         return self.id.partition(".")[0]
 
 
-def _each(
-    ids: str,
-    statement: str,
-    documented: Verdict = "holds",
-    correction: str | None = None,
-    trial: Callable[[str], Evidence] = on_the_grid,
-) -> Iterator[Entry]:
-    return (Entry(id, statement, documented, correction, trial) for id in ids.split())
+def _rows(
+    verdict: Verdict, ids: str, statement: str, fix: str | None = None, trial: Trial = on_the_grid
+) -> list[Entry]:
+    return [Entry(id, statement, verdict, fix, trial) for id in ids.split()]
 
+
+_holds, _typo = partial(_rows, "holds"), partial(_rows, "typo")
+_false, _vacuous = partial(_rows, "false"), partial(_rows, "vacuous")
 
 SYMBOLS = {
     "L": "log2(1/eps)",
@@ -52,184 +54,143 @@ SYMBOLS = {
 
 _SMALL_EPS = "add eps <= 2"
 _FIRST_ORDER = "the error on a bounded interval is O(eps)"
+_AND_REMAINDER = f"{_FIRST_ORDER}, plus the Taylor remainder"
 _SERIES_BOUND = "use the sum of |c_i| E_i"
 
 _ROWS = (
-    _each("act.layers", "i_d has layers (d, d, d)"),
-    _each("act.params", "i_4 has 2d^2 + 2d params", "typo", "read i_d", trials.act_params),
-    _each("phi_k.layers", "Phi_k has layers (1, 4, ..., 4, 1), k + 2 in all"),
-    _each("phi_k.params", "Phi_k has 20k - 7 params"),
-    _each("phi_k.outside", "Phi_k is ReLU off [0, 1]"),
-    _each("phi_k.error", "|x^2 - Phi_k| <= 2^(-2k-2) on [0, 1]"),
-    _each(
+    _holds("act.layers", "i_d has layers (d, d, d)"),
+    _typo("act.params", "i_4 has 2d^2 + 2d params", "read i_d", trials.act_params),
+    _holds("phi_k.layers", "Phi_k has layers (1, 4, ..., 4, 1), k + 2 in all"),
+    _holds("phi_k.params", "Phi_k has 20k - 7 params"),
+    _holds("phi_k.outside", "Phi_k is ReLU off [0, 1]"),
+    _holds("phi_k.error", "|x^2 - Phi_k| <= 2^(-2k-2) on [0, 1]"),
+    _typo(
         "phi.def",
         "M is a minimum whose terms are garbled, and Phi's last hidden layer has bias 0",
-        "typo",
         "M = max(1, ceil(L/2 - 1)), and that bias is (0, -1/2, -1, 0)",
         trials.phi_definition,
     ),
-    _each("phi.layers", "Phi has layers (1, 4, ..., 4, 1), M + 2 in all"),
-    _each("phi.outside", "Phi is ReLU off [0, 1]"),
-    _each("phi.error", "|x^2 - Phi| <= 2^(-2M-2) <= eps on [0, 1]"),
-    _each("phi.depth", "depth <= max(L/2 + 1, 2)"),
-    _each("phi.params", "params <= max(10L - 7, 13)"),
-    _each("phi.min_depth", "depth >= 4", "false", "depth >= 2; it is 4 or more iff eps < 1/64"),
-    _each("phi.domain", "Phi squares on [-1, 1]", "typo", "read [0, 1]", trials.phi_domain),
-    _each("sqr.zero", "Sqr(0) = 0"),
-    _each("sqr.range", "0 <= Sqr(x) <= eps + x^2"),
-    _each("sqr.error", "|x^2 - Sqr| <= eps max(1, |x|^q)"),
-    _each("sqr.depth", "depth <= max(1 + (1 + qL/2)/(q-2), 2)"),
-    _each("sqr.params", "params <= max((40qL + 80)/(q-2) - 28, 52)"),
-    _each(
+    _holds("phi.layers", "Phi has layers (1, 4, ..., 4, 1), M + 2 in all"),
+    _holds("phi.outside", "Phi is ReLU off [0, 1]"),
+    _holds("phi.error", "|x^2 - Phi| <= 2^(-2M-2) <= eps on [0, 1]"),
+    _holds("phi.depth", "depth <= max(L/2 + 1, 2)"),
+    _holds("phi.params", "params <= max(10L - 7, 13)"),
+    _false("phi.min_depth", "depth >= 4", "depth >= 2; it is 4 or more iff eps < 1/64"),
+    _typo("phi.domain", "Phi squares on [-1, 1]", "read [0, 1]", trials.phi_domain),
+    _holds("sqr.zero", "Sqr(0) = 0"),
+    _holds("sqr.range", "0 <= Sqr(x) <= eps + x^2"),
+    _holds("sqr.error", "|x^2 - Sqr| <= eps max(1, |x|^q)"),
+    _holds("sqr.depth", "depth <= max(1 + (1 + qL/2)/(q-2), 2)"),
+    _holds("sqr.params", "params <= max((40qL + 80)/(q-2) - 28, 52)"),
+    _typo(
         "sqr.table",
         "statistics of |x^2 - Sqr| and of its bound, eps max(1, |x|^q), over 50 values each of "
         "q in [2.1, 4], x in [-5, 5] and eps in (0.1, 2]",
-        "typo",
         "eps is in [0.01, 2], and the last row's minimum is 9.69e-5, not 0.001",
         sqr_table,
     ),
-    _each("prd.zero", "Prd(x, 0) = Prd(0, y) = 0"),
-    _each("prd.error", "|xy - Prd| <= eps max(1, |x|^q, |y|^q)"),
-    _each("prd.growth", "Prd <= 1.5 (eps/3 + x^2 + y^2)"),
-    _each("prd.depth", "depth <= Dp", "false", f"{_SMALL_EPS}; the depth is M + 1"),
-    _each("prd.params", "params <= Kp - 252", "false", f"{_SMALL_EPS}; the count is 600M - 503"),
-    _each("prd.wid1", "the first hidden layer has width 24"),
-    _each("prd.widH", "the last hidden layer has width 24"),
-    _each(
+    _holds("prd.zero", "Prd(x, 0) = Prd(0, y) = 0"),
+    _holds("prd.error", "|xy - Prd| <= eps max(1, |x|^q, |y|^q)"),
+    _holds("prd.growth", "Prd <= 1.5 (eps/3 + x^2 + y^2)"),
+    _false("prd.depth", "depth <= Dp", f"{_SMALL_EPS}; the depth is M + 1"),
+    _false("prd.params", "params <= Kp - 252", f"{_SMALL_EPS}; the count is 600M - 503"),
+    _holds("prd.wid1", "the first hidden layer has width 24"),
+    _holds("prd.widH", "the last hidden layer has width 24"),
+    _typo(
         "tun.def tun_d.def",
         "Tun_n is n - 2 copies of Id, composed",
-        "typo",
         "read n - 1 copies",
         trials.tunnel_definition,
     ),
-    _each("tun.depth tun_d.depth", "Tun_n has depth n"),
-    _each("tun.identity tun_d.identity", "Tun_n(x) = x"),
-    _each("tun.layers", "Tun_n has layers (1, 2, ..., 2, 1)"),
-    _each("tun.params", "params = 7 + 6(n-2), or 2 if n = 1"),
-    _each("tun_d.layers", "Tun_n has layers (d, 2d, ..., 2d, d)"),
-    _each(
+    _holds("tun.depth tun_d.depth", "Tun_n has depth n"),
+    _holds("tun.identity tun_d.identity", "Tun_n(x) = x"),
+    _holds("tun.layers", "Tun_n has layers (1, 2, ..., 2, 1)"),
+    _holds("tun.params", "params = 7 + 6(n-2), or 2 if n = 1"),
+    _holds("tun_d.layers", "Tun_n has layers (d, 2d, ..., 2d, d)"),
+    _false(
         "tun_d.params",
         "params = 4d^2 + 3d + (n-1)(4d^2 + 2d), or 8d^2 + 5d if n = 1",
-        "false",
         "read n-2 for n-1, and d^2 + d if n = 1",
     ),
-    _each("max.split", "max(1, a, b) <= 1 + a + b for a, b >= 0", trial=trials.max_split),
-    _each("pwr.growth", "|Pwr_n| <= p_n", "vacuous", "use R^n + E_n"),
-    _each(
+    _holds("max.split", "max(1, a, b) <= 1 + a + b for a, b >= 0", trial=trials.max_split),
+    _vacuous("pwr.growth", "|Pwr_n| <= p_n", "use R^n + E_n"),
+    _typo(
         "pwr.p_def",
         "one name stands for both p_i and r_i, and neither is given a start",
-        "typo",
         "they are two sequences that start at 1; each bounds |Pwr_i|",
         trials.growth_definition,
     ),
-    _each(
+    _false(
         "pwr.p_order",
         "p_n = O(eps^(2(n-1)))",
-        "false",
         "p_n >= 2^(2^n - 1), and its degree in eps is 2^(n-1)",
         trials.growth_order,
     ),
-    _each("pwr.vs_tun", "a tunnel as deep has no more params"),
-    _each("pwr.monotone", "Pwr_(n-1) has no more params"),
-    _each(
+    _holds("pwr.vs_tun", "a tunnel as deep has no more params"),
+    _holds("pwr.monotone", "Pwr_(n-1) has no more params"),
+    _false(
         "pwr.depth pnm.depth xpn.depth",
         "depth <= n (Dp - 1) + 1",
-        "false",
         f"{_SMALL_EPS}; the depth is nM + 1",
     ),
-    _each("pwr.params", "params <= W_n", "false", f"{_SMALL_EPS}; the count is O(M n^3)"),
-    _each("pwr.wid1", "first width 24 + 2(n-1), or 1 if n = 0"),
-    _each("pwr.widH", "last width 24, or 1 if n = 0"),
-    _each("pwr.error", "|x^n - Pwr_n| <= b_n, or 0 if n = 0", "vacuous", "use E_n"),
-    _each(
-        "pwr.order pnm.order",
-        "the error is O(eps^(2q(n-1)))",
-        "false",
-        _FIRST_ORDER,
-        trials.error_order,
+    _false("pwr.params", "params <= W_n", f"{_SMALL_EPS}; the count is O(M n^3)"),
+    _holds("pwr.wid1", "first width 24 + 2(n-1), or 1 if n = 0"),
+    _holds("pwr.widH", "last width 24, or 1 if n = 0"),
+    _vacuous("pwr.error", "|x^n - Pwr_n| <= b_n, or 0 if n = 0", "use E_n"),
+    _false(
+        "pwr.order pnm.order", "the error is O(eps^(2q(n-1)))", _FIRST_ORDER, trials.error_order
     ),
-    _each(
-        "pnm.params xpn.params",
-        "params <= (n+1) W_n",
-        "false",
-        f"{_SMALL_EPS}; the count is O(M n^5)",
-    ),
-    _each(
+    _false("pnm.params xpn.params", "params <= (n+1) W_n", f"{_SMALL_EPS}; the count is O(M n^5)"),
+    _false(
         "pnm.params_step",
         "params <= (n+1) params(Pwr_n), a step of a proof",
-        "false",
         "read (n+1)^2: stacking adds blocks of zeros",
     ),
-    _each("pnm.wid1 xpn.wid1", "first width 2 + 23n + n^2", "false", "add n >= 1"),
-    _each("pnm.widH", "last width <= 24 + 2n, or 1 if n = 0"),
-    _each("pnm.error", "error <= the sum of c_i b_i", "false", _SERIES_BOUND),
-    _each("sum.error", "a sum's error <= the sum of the errors", trial=trials.sum_error),
-    _each("xpn.widH", "last width <= 24 + 2n"),
-    _each("xpn.taylor", "|polynomial - Xpn_n| <= the sum of b_i/i!", "vacuous", _SERIES_BOUND),
-    _each(
+    _false("pnm.wid1 xpn.wid1", "first width 2 + 23n + n^2", "add n >= 1"),
+    _holds("pnm.widH", "last width <= 24 + 2n, or 1 if n = 0"),
+    _false("pnm.error", "error <= the sum of c_i b_i", _SERIES_BOUND),
+    _holds("sum.error", "a sum's error <= the sum of the errors", trial=trials.sum_error),
+    _holds("xpn.widH", "last width <= 24 + 2n"),
+    _vacuous("xpn.taylor", "|polynomial - Xpn_n| <= the sum of b_i/i!", _SERIES_BOUND),
+    _vacuous(
         "xpn.error",
         "|e^x - Xpn_n| <= b_n (the sum of 1/i!) + e^b |x|^(n+1)/(n+1)! on an [a, b] that holds 0",
-        "vacuous",
         f"{_SERIES_BOUND}, plus the same remainder",
     ),
-    _each(
-        "xpn.order",
-        "the error is O(eps^(2q(n-1)))",
-        "false",
-        f"{_FIRST_ORDER}, plus the Taylor remainder",
-        trials.error_order,
-    ),
-    _each(
+    _false("xpn.order", "the error is O(eps^(2q(n-1)))", _AND_REMAINDER, trials.error_order),
+    _typo(
         "csn.def",
         "Csn_n has coefficients (-1)^i/2i!, and tunnels sized by Pwr_i",
-        "typo",
         "read (2i)! and Pwr_2i",
         trials.cosine_definition,
     ),
-    _each(
-        "csn.depth sne.depth",
-        "depth <= 2n (Dp - 1) + 1",
-        "false",
-        f"{_SMALL_EPS}; the depth is 2nM + 1",
+    _false(
+        "csn.depth sne.depth", "depth <= 2n (Dp - 1) + 1", f"{_SMALL_EPS}; the depth is 2nM + 1"
     ),
-    _each("csn.params sne.params", "params <= (2n+1) W_2n", "false", _SMALL_EPS),
-    _each("csn.taylor", "|polynomial - Csn_n| <= the sum of b_2i/(2i)!", "vacuous", _SERIES_BOUND),
-    _each(
-        "csn.remainder",
-        "|cos x - polynomial| <= |x|^(n+1)/(n+1)!",
-        "false",
-        "read x^(2n+2)/(2n+2)!",
-    ),
-    _each(
+    _false("csn.params sne.params", "params <= (2n+1) W_2n", _SMALL_EPS),
+    _vacuous("csn.taylor", "|polynomial - Csn_n| <= the sum of b_2i/(2i)!", _SERIES_BOUND),
+    _false("csn.remainder", "|cos x - polynomial| <= |x|^(n+1)/(n+1)!", "read x^(2n+2)/(2n+2)!"),
+    _vacuous(
         "csn.error",
         "|cos x - Csn_n| <= b_n (the sum of (-1)^i/(2i)!) + |x|^(n+1)/(n+1)! for x >= 0",
-        "vacuous",
         f"{_SERIES_BOUND}, plus x^(2n+2)/(2n+2)!",
     ),
-    _each(
-        "csn.order sne.order",
-        "the error is O(eps^(2q(2n-1)))",
-        "false",
-        f"{_FIRST_ORDER}, plus the Taylor remainder",
-        trials.error_order,
+    _false(
+        "csn.order sne.order", "the error is O(eps^(2q(2n-1)))", _AND_REMAINDER, trials.error_order
     ),
-    _each(
+    _typo(
         "sne.def",
         "the network for the sine is named Csn, with no n",
-        "typo",
         "Sne_n(x) = Csn_n(x - pi/2)",
         trials.sine_definition,
     ),
-    _each(
-        "sne.taylor", "|polynomial in z - Sne_n| <= the sum of s_i/(2i)!", "vacuous", _SERIES_BOUND
-    ),
-    _each(
+    _vacuous("sne.taylor", "|polynomial in z - Sne_n| <= the sum of s_i/(2i)!", _SERIES_BOUND),
+    _false(
         "sne.error",
         "|sin x - Sne_n| <= the sum of s_i/(2i)! + |x|^(n+1)/(n+1)! for x >= 0",
-        "false",
         f"{_SERIES_BOUND}, plus z^(2n+2)/(2n+2)!",
     ),
-    _each("all.continuous", "each network is continuous", trial=trials.continuity),
+    _holds("all.continuous", "each network is continuous", trial=trials.continuity),
 )
 
 

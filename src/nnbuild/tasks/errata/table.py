@@ -66,19 +66,14 @@ def sqr_table(_: str) -> Evidence:
         for name, figure in zip(_STATISTICS, line.split())
     }
 
-    def entries(wanted: dict[tuple[str, str], str]) -> list[Instance]:
-        return [
-            _compared(f"{name} of {row}", table[row][name], figure)
-            for (row, name), figure in wanted.items()
-        ]
+    def compared(row: str, name: str, figure: str) -> Instance:
+        return _compared(f"{name} of {row}", table[row][name], figure)
 
     captioned = float(_bounds(np.linspace(0.1, 2, _COUNT)).min())
+    caption = _compared("min of bound, eps from 0.1", captioned, figures[_BOUND, "min"])
     return Evidence(
-        [
-            _compared("min of bound, eps from 0.1", captioned, figures[_BOUND, "min"]),
-            *entries({_MISPRINT: figures[_MISPRINT]}),
-        ],
-        entries({**figures, _MISPRINT: _CORRECTED}),
+        [caption, compared(*_MISPRINT, figures[_MISPRINT])],
+        [compared(*place, figure) for place, figure in (figures | {_MISPRINT: _CORRECTED}).items()],
         caveat=f"These are statistics of float64 runs at {_COUNT} points, and not proofs. Of the "
         f"{_COUNT**2:,} networks, one of each depth is built, and rescaled to give the others.",
         table=table,

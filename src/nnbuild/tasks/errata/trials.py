@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from nnbuild.core.digits import above, below, exactly, rounded
 from nnbuild.core.formula.expression import text
 from nnbuild.core.network import Network
-from nnbuild.core.report import Enclosure, domain_of
+from nnbuild.core.report import Enclosure
 from nnbuild.make import calculus
 from nnbuild.make.nodes import printed
 from nnbuild.make.nodes.linear import Act, Id
@@ -18,10 +19,12 @@ from nnbuild.make.nodes.squares import Phi
 from nnbuild.proof import float_at
 from nnbuild.spec.opening import SourceLike, open_source
 from nnbuild.tasks.check.checker import check
-from nnbuild.tasks.errata.audited import GRIDS, instances, label, member, spec
+from nnbuild.tasks.errata.audited import GRIDS, at_most, instances, label, member, spec
 from nnbuild.tasks.errata.evidence import Evidence, Instance, Outcome, decided
 
 _EPSILONS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
+_ORDER_MARGIN = 0.5
+"""Depth moves in whole layers, so an error strays from its trend by a bounded factor."""
 _POLYNOMIALS = {
     "pwr": (2, "x^2"),
     "pnm": (2, "1 + x + x^2"),
@@ -37,16 +40,13 @@ def _asked(subject: str, source: SourceLike, **settings: Any) -> Instance:
     report = check(source, **settings)
     claim, error = report.claims[-1], report.error
     assert error
-    assert not isinstance(claim.measured, list)
     # A failure with a note is that of a floating-point run, which refutes no mathematics.
     if claim.verdict == "fails" and not claim.note:
-        finding = (
-            f"at x = {', '.join(map(exactly, error.witness))} it is {below(error.lower)} "
-            f"from {report.target}"
-        )
+        point = ", ".join(map(exactly, error.witness))
+        finding = f"at x = {point} it is {below(error.lower)} from {report.target}"
         return Instance(subject, "refuted", finding, witness=error.witness)
-    finding = f"at most {above(claim.measured)} on {domain_of(report)}"
-    return Instance(subject, "holds" if claim.verdict == "holds" else "undecided", finding)
+    outcome: Outcome = "holds" if claim.verdict == "holds" else "undecided"
+    return Instance(subject, outcome, at_most(claim, report))
 
 
 @cache
@@ -59,15 +59,11 @@ def _error(source: str, **settings: Any) -> Enclosure:
 def act_params(id: str) -> Evidence:
     params = Act(4).build().params
     claimed = {d: 2 * d * d + 2 * d for d in (1, 2, 3, 4)}
-    return Evidence(
-        [
-            decided(
-                f"d = {d}", params == count, f"i_4 has {params} params, and 2d^2 + 2d is {count}"
-            )
-            for d, count in claimed.items()
-        ],
-        list(instances(id)),
-    )
+    as_printed = [
+        decided(f"d = {d}", params == count, f"i_4 has {params} params, and 2d^2 + 2d is {count}")
+        for d, count in claimed.items()
+    ]
+    return Evidence(as_printed, instances(id))
 
 
 def phi_definition(_: str) -> Evidence:
@@ -77,72 +73,56 @@ def phi_definition(_: str) -> Evidence:
         subject = f"Phi(eps=1/{1 / node.eps:g}) with bias 0"
         return _asked(subject, network, domain=[0, 1], target="x^2", tol=node.eps)
 
-    return Evidence([unbiased(Phi(4.0**-k)) for k in (3, 4, 5)], list(instances("phi.error")))
+    return Evidence([unbiased(Phi(4.0**-k)) for k in (3, 4, 5)], instances("phi.error"))
 
 
 def phi_domain(id: str) -> Evidence:
-    return Evidence(list(instances(id)), list(instances("phi.error")))
+    return Evidence(instances(id), instances("phi.error"))
 
 
 def tunnel_definition(id: str) -> Evidence:
-    sizes = (1,) if id == "tun.def" else (2, 5)
+    def composed(n: int, d: int, copies: int) -> Instance:
+        depth = calculus.compose(*[Id(d).build()] * copies).depth
+        return decided(f"Tun_{n} as {copies} x Id_{d}", depth == n, f"depth {depth}, printed {n}")
 
-    def composed(fewer: int) -> list[Instance]:
-        return [
-            decided(
-                f"Tun_{n} as {n - fewer} x Id_{d}",
-                (depth := calculus.compose(*[Id(d).build()] * (n - fewer)).depth) == n,
-                f"depth {depth}, printed {n}",
-            )
-            for n in (3, 4, 10)
-            for d in sizes
-        ]
-
-    return Evidence(composed(2), composed(1))
+    cases = list(product((3, 4, 10), (1,) if id == "tun.def" else (2, 5)))
+    as_printed, mended = ([composed(n, d, n - fewer) for n, d in cases] for fewer in (2, 1))
+    return Evidence(as_printed, mended)
 
 
 def growth_definition(_: str) -> Evidence:
     eps, degrees = 0.1, (1, 2, 3)
-    p, r = (printed.growth(max(degrees), eps, factor) for factor in (2, 1))
-    values = {n: (float_at(p[n], (0.0,)), float_at(r[n], (0.0,))) for n in degrees}
-    return Evidence(
-        [
-            decided(f"p_{n} at x = 0, eps = {eps}", a == b, f"both {rounded(a)} and {rounded(b)}")
-            for n, (a, b) in values.items()
-        ],
-        [
-            _asked(
-                f"|Pwr(n={n}, q=3, eps={eps})| <= {name}_{n}",
-                member("pwr", n, 3, eps, "[-2, 2]"),
-                target=0,
-                tol=text([bounds[n]], ["x"])[0],
-            )
-            for name, bounds in (("p", p), ("r", r))
-            for n in degrees
-        ],
-    )
+    terms = {"p": printed.growth(max(degrees), eps, 2), "r": printed.growth(max(degrees), eps, 1)}
+
+    def are_one(n: int) -> Instance:
+        p, r = (float_at(each[n], (0.0,)) for each in terms.values())
+        finding = f"both {rounded(p)} and {rounded(r)}"
+        return decided(f"p_{n} at x = 0, eps = {eps}", p == r, finding)
+
+    def bounds(name: str, n: int) -> Instance:
+        subject, tol = f"|Pwr(n={n}, q=3, eps={eps})| <= {name}_{n}", text([terms[name][n]], ["x"])
+        return _asked(subject, member("pwr", n, 3, eps, "[-2, 2]"), target=0, tol=tol[0])
+
+    mended = [bounds(name, n) for name in terms for n in degrees]
+    return Evidence([are_one(n) for n in degrees], mended)
 
 
 def growth_order(_: str) -> Evidence:
-    # p_n is a polynomial in eps, so its limit is its value at 0, and any positive order needs 0.
-    limits = {n: float_at(printed.growth(n, 0.0, 2)[n], (0.0,)) for n in (2, 3, 4)}
-    return Evidence(
-        [
-            decided(f"p_{n} at x = 0", limit == 0, f"tends to {limit:g} as eps -> 0, not to 0")
-            for n, limit in limits.items()
-        ]
-    )
+    def vanishes(n: int) -> Instance:
+        # p_n is a polynomial in eps, so its limit is its value at 0, and any positive order needs 0.
+        limit = float_at(printed.growth(n, 0.0, 2)[n], (0.0,))
+        return decided(f"p_{n} at x = 0", limit == 0, f"tends to {limit:g} as eps -> 0, not to 0")
+
+    return Evidence([vanishes(n) for n in (2, 3, 4)])
 
 
 def error_order(id: str) -> Evidence:
     """Against the network's own polynomial, which is the reading kindest to the claim."""
     family = id.partition(".")[0]
     n, polynomial = _POLYNOMIALS[family]
-    return Evidence(
-        [observed_order(family, n, 3, polynomial, claimed=6)],
-        caveat=f"Each error is proved, but an order is a limit: it is read off {len(_EPSILONS)} "
-        "values of eps.",
-    )
+    caveat = "Each error is proved, but an order is a limit: "
+    caveat += f"it is read off {len(_EPSILONS)} values of eps."
+    return Evidence([observed_order(family, n, 3, polynomial, claimed=6)], caveat=caveat)
 
 
 def observed_order(family: str, n: int, q: float, target: str, claimed: float) -> Instance:
@@ -154,10 +134,9 @@ def observed_order(family: str, n: int, q: float, target: str, claimed: float) -
     order = math.log(uppers[0] / errors[-1].lower) / math.log(_EPSILONS[0] / _EPSILONS[-1])
     least = min(error.lower / eps for error, eps in zip(errors, _EPSILONS))
     most = max(upper / eps for upper, eps in zip(uppers, _EPSILONS))
-    # Depth moves in whole layers, so the error strays from its trend by a bounded factor.
     return decided(
         subject,
-        order > claimed - 0.5,
+        order > claimed - _ORDER_MARGIN,
         f"the error is {below(least, 2)} to {above(most, 2)} times eps for eps = "
         f"{rounded(_EPSILONS[0])} ... {rounded(_EPSILONS[-1])}: order {order:.1f}, not {claimed}",
     )
@@ -176,39 +155,28 @@ def continuity(_: str) -> Evidence:
 
 
 def max_split(_: str) -> Evidence:
-    # eps divides out, and Mxm is exactly the maximum.
-    return Evidence(
-        [
-            _asked(
-                "max(1, a, b) - (1 + a + b)",
-                spec("mxm", d=3),
-                domain=[[1, 1], [0, reach], [0, reach]],
-                target="x + y + z",
-                side="below",
-            )
-            for reach in (1, 100, 1e6)
-        ]
-    )
+    def up_to(reach: float) -> Instance:
+        # eps divides out, and Mxm is exactly the maximum.
+        subject, box = "max(1, a, b) - (1 + a + b)", [[1, 1], [0, reach], [0, reach]]
+        return _asked(subject, spec("mxm", d=3), domain=box, target="x + y + z", side="below")
+
+    return Evidence([up_to(reach) for reach in (1, 100, 1e6)])
 
 
 def sum_error(_: str) -> Evidence:
-    def summed(*families: str) -> Instance:
-        terms = [member(family, 2, 3, 0.1) for family in families]
+    def summed(names: str) -> Instance:
+        terms = [member(family, 2, 3, 0.1) for family in names.lower().split(" + ")]
         both = f"sum: [{', '.join(f'{{{term}}}' for term in terms)}]"
         whole, *parts = (_error(each, domain="[-1, 1]") for each in (both, *terms))
-        least, most = (
-            sum(part.lower for part in parts),
-            sum(math.inf if part.upper is None else part.upper for part in parts),
-        )
+        least = sum(part.lower for part in parts)
+        most = sum(math.inf if part.upper is None else part.upper for part in parts)
         outcome: Outcome = "refuted" if whole.lower > most else "undecided"
         if whole.upper is not None and whole.upper <= least:
             outcome = "holds"
         finding = f"at most {above(whole.upper)} on [-1, 1]; the terms' add up to {below(least)}"
-        return Instance(" + ".join(map(str.capitalize, families)), outcome, finding, both)
+        return Instance(names, outcome, finding, both)
 
-    return Evidence(
-        [summed("sqr", "pwr"), summed("xpn", "csn"), summed("sqr", "pnm", "xpn", "csn")]
-    )
+    return Evidence([summed("Sqr + Pwr"), summed("Xpn + Csn"), summed("Sqr + Pnm + Xpn + Csn")])
 
 
 def cosine_definition(_: str) -> Evidence:

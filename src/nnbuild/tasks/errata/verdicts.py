@@ -1,7 +1,4 @@
-"""The chapter's claims, each tried by computation.
-
-`catalogue` lists them; `audited`, `trials` and `table` gather evidence; `evidence` judges it.
-"""
+"""Choosing claims and trying them. `catalogue` lists them, and `evidence` gives the verdict."""
 
 from dataclasses import asdict, dataclass
 from typing import Any

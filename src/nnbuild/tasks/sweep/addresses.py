@@ -44,14 +44,11 @@ def slots_in(value: Any, address: Address = ()) -> Iterator[Address]:
 
 def _spellings(address: Address) -> list[str]:
     """In full, with lists counted from 1; and without the name that follows the last number."""
-    parts = [
-        "spec",
-        *(str(part + 1) if isinstance(part, int) else part.lower() for part in address),
-    ]
+    parts = [str(part + 1) if isinstance(part, int) else part.lower() for part in address]
     forms = [parts]
     if len(address) > 2 and isinstance(address[-3], int):
         forms.append(parts[:-2] + parts[-1:])
-    return ["." + ".".join(form) for form in forms]
+    return [".".join([".spec", *form]) for form in forms]
 
 
 def addresses_of(key: str, data: dict[str, Any]) -> list[Address]:

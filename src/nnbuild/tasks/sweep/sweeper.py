@@ -1,19 +1,15 @@
-"""One spec, built and audited at every point of a grid of its keys.
-
-The package is not called `sweep`: once imported, it would hide the function of that name.
-"""
+"""One spec, built and audited at every point of a grid of its keys."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from nnbuild.cnn.model import Model
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError, TimeUpError, located
 from nnbuild.core.faults import saved_fault
-from nnbuild.core.report import Report, Verdict
 from nnbuild.spec.opening import SourceLike, from_spec, open_source
 from nnbuild.spec.source import Source
 from nnbuild.spec.written import plain_data, read_spec, split_spec
@@ -21,75 +17,11 @@ from nnbuild.tasks.check.checker import audit
 from nnbuild.tasks.check.workers import KILLED, in_processes
 from nnbuild.tasks.sweep.addresses import Address, addresses_of, require_apart, slots_in
 from nnbuild.tasks.sweep.grid import grid
-from nnbuild.tasks.sweep.theory import BOUNDS, bounds_of
+from nnbuild.tasks.sweep.results import Cell, Sweep, bounds_of
 
-SIZES = ("depth", "neurons", "params", "nonzeros")
 _QUICK_SECONDS = 2.0
 _QUICK_NEURONS = 30_000
-
-
-def column_of(key: str) -> str:
-    """A varied limit, such as depth, must not be mistaken for the size itself."""
-    return "limits." * (key in SIZES) + key
-
-
-@dataclass(frozen=True)
-class Cell:
-    values: dict[str, Any]
-    verdict: Verdict | Literal["error", "fault"]
-    report: Report | None = None
-    message: str | None = None
-    """Why there is no report."""
-    bounds: dict[str, float] = field(default_factory=dict)
-    """Those of `BOUNDS` that the theory gives."""
-
-    def to_dict(self) -> dict[str, Any]:
-        rest = {"verdict": self.verdict, "message": self.message}
-        return {"vary": self.values, **(self.report.to_dict() if self.report else rest)}
-
-    @property
-    def remark(self) -> str:
-        """Whatever kept it from passing, and the audit's warnings."""
-        if not self.report:
-            return self.message or ""
-        open_claims = [
-            f"{claim.id} is {'refuted' if claim.verdict == 'fails' else claim.verdict}"
-            for claim in self.report.claims
-            if claim.verdict in ("fails", "undecided")
-        ]
-        return "; ".join(open_claims + self.report.notes)
-
-
-@dataclass(frozen=True)
-class Sweep:
-    source: str
-    keys: list[str]
-    cells: list[Cell]
-    """In the order of the grid: the last key changes fastest."""
-    label: str
-    """The root node, as in `Pwr`, or else the file."""
-    fixed: dict[str, Any]
-    """The root node's keys that are not varied."""
-
-    def rows(self) -> list[dict[str, Any]]:
-        """One flat record a cell, as `pandas.DataFrame` takes them."""
-        return [
-            {
-                **{column_of(key): value for key, value in cell.values.items()},
-                **{size: getattr(cell.report, size, None) for size in SIZES},
-                **{
-                    f"error_{end}": getattr(cell.report and cell.report.error, end, None)
-                    for end in ("lower", "upper")
-                },
-                "verdict": cell.verdict,
-                "remark": cell.remark,
-                **{name: cell.bounds.get(name) for name in BOUNDS},
-            }
-            for cell in self.cells
-        ]
-
-    def __repr__(self) -> str:
-        return f"<Sweep of {self.source} over {', '.join(self.keys)}: {len(self.cells)} cells>"
+_Progress = Callable[[int, int], None]
 
 
 def sweep(
@@ -105,7 +37,7 @@ def sweep(
     gap: float | None = None,
     timeout: float | None = None,
     jobs: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: _Progress | None = None,
 ) -> Sweep:
     """Build and audit a spec for each combination of values, as in `{"n": range(1, 9)}`.
 
@@ -126,21 +58,23 @@ def sweep(
     require_apart(addresses, settings)
     network = source if isinstance(source, Model) else None
     study = _Study(name, data, folder, network, addresses, settings, gap, timeout)
-
-    done: dict[int, Cell] = {}
-
-    with suppress(KeyboardInterrupt):
-        for index, cell in in_processes(study.cell, points, jobs, study.warm_up, study.if_quick):
-            done[index] = cell or Cell(points[index], "error", message=KILLED)
-            if progress:
-                progress(len(done), len(points))
-    cells = [
-        done.get(index) or Cell(values, "undecided", message="interrupted before it was done")
-        for index, values in enumerate(points)
-    ]
+    cells = _cells(study, points, jobs, progress)
     if all((cell.verdict, cell.message) == ("error", cells[0].message) for cell in cells):
         raise InputError(cells[0].remark, name)
     return Sweep(name, list(vary), cells, *study.root())
+
+
+def _cells(
+    study: "_Study", points: list[dict[str, Any]], jobs: int | None, progress: _Progress | None
+) -> list[Cell]:
+    cells = [Cell(each, "undecided", message="interrupted before it was done") for each in points]
+    with suppress(KeyboardInterrupt):
+        results = in_processes(study.cell, points, jobs, study.warm_up, study.if_quick)
+        for done, (index, cell) in enumerate(results, start=1):
+            cells[index] = cell or Cell(points[index], "error", message=KILLED)
+            if progress:
+                progress(done, len(points))
+    return cells
 
 
 def _read(source: SourceLike) -> tuple[str, dict[str, Any], Path]:

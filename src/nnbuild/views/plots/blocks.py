@@ -46,10 +46,8 @@ def _lead(block: Block) -> float:
 def _size(part: Block | Parallel | Series) -> tuple[float, float]:
     """Width and height, with the arrow that leads in."""
     if isinstance(part, Block):
-        lengths = [
-            text_length(part.name, _NAME, bold=True),
-            *(text_length(x, _DETAIL) for x in part.details),
-        ]
+        lengths = [text_length(line, _DETAIL) for line in part.details]
+        lengths.append(text_length(part.name, _NAME, bold=True))
         return _lead(part) + max(lengths) + 2 * _PAD, _LINE * len(lengths) + 2 * _PAD
     if isinstance(part, Series):
         widths, heights = zip(*map(_size, part.parts))

@@ -32,11 +32,11 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3
     "savefig.bbox": None,
 }
-_UNDATED: dict[str, dict[str, Any]] = {
-    "png": {},
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
-}
+_UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+BARE_LEGEND: dict[str, Any] = {"loc": "upper center", "frameon": False, "borderpad": 0}
+_LEGEND: dict[str, Any] = BARE_LEGEND | {"borderaxespad": 0.2, "labelspacing": 0.4}
+_LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.6}
+_DOTS = {"linestyle": "none", "marker": "o"}
 # Okabe and Ito's colours; each role also has a stroke of its own, for print in grey.
 _LOOKS: dict[Role, dict[str, Any]] = {
     "network": {"color": "#56B4E9", "linewidth": 2.0},
@@ -47,17 +47,9 @@ _LOOKS: dict[Role, dict[str, Any]] = {
     "proved": {"color": "#D55E00", "linewidth": 0.9, "zorder": 2.2},
     "theory": {"color": "#444444", "linewidth": 1.1, "dashes": (1, 1.8), "zorder": 2.4},
     "tol": {"color": "#009E73", "linewidth": 1.1, "dashes": (5, 2.5), "zorder": 2.3},
-    "knots": {
-        "linestyle": "none",
-        "marker": "o",
-        "markersize": 2.6,
-        "color": "black",
-        "markeredgewidth": 0,
-        "zorder": 2.5,
-    },
+    "knots": {**_DOTS, "markersize": 2.6, "color": "black", "markeredgewidth": 0, "zorder": 2.5},
     "witness": {
-        "linestyle": "none",
-        "marker": "o",
+        **_DOTS,
         "markersize": 5,
         "markerfacecolor": "white",
         "markeredgecolor": "black",
@@ -93,41 +85,24 @@ def save(picture: Picture, path: Path) -> None:
 def write(page: Figure, path: Path) -> None:
     kind = path.suffix.lower().removeprefix(".")
     with styled(), replacing(path) as file:
-        page.savefig(file, format=kind, dpi="figure", metadata=_UNDATED[kind])
+        page.savefig(file, format=kind, dpi="figure", metadata=_UNDATED.get(kind, {}))
 
 
 def _draw_chart(page: Figure, chart: Chart) -> None:
-    columns, first = chart.columns, chart.columns[0].panels
+    columns, heights = chart.columns, _heights(chart)
     width = 3.4 if len(columns) == 1 and not chart.wide else 7.0
-    legends = [column.legend for column in columns]
-    # Slices of one output share a legend, unless a bound is off the scale of only some.
-    if len({tuple(trace.label for trace in legend) for legend in legends}) == 1:
-        legends = legends[:1]
-    room = int(14.5 * width / len(legends))
-    legends = [
-        [trace._replace(label=textwrap.fill(trace.label, room)) for trace in legend]
-        for legend in legends
-    ]
+    legends = _legends(chart, width)
     across = min(_legend_columns(legend, width / len(legends)) for legend in legends)
-    if first[0].heat:
-        heights = [2.2 if len(columns) < 3 else 1.5] * len(first)
-    elif chart.wide:
-        heights = [1.3] * len(first)
-    else:
-        heights = [1.15, 1.6] if len(first) == 2 else [1.9]
-    lines = [
-        *textwrap.wrap(chart.title, int(width * 14)),
-        *textwrap.wrap(chart.subtitle, int(width * 15)),
-    ]
+    lines = textwrap.wrap(chart.title, int(width * 14))
+    lines += textwrap.wrap(chart.subtitle, int(width * 15))
     breaks = max(sum(trace.label.count("\n") for trace in legend) for legend in legends)
     foot = 0.148 * -(-max(map(len, legends)) // across) + 0.12 * breaks + 0.05 * any(legends)
     height = sum(heights) + 0.45 + 0.15 * len(lines) + foot
+    bottom = foot / height
     page.set_size_inches(width, height)
-    page.set_layout_engine(
-        "constrained", wspace=0.05, rect=(0, foot / height, 1, 1 - foot / height)
-    )
+    page.set_layout_engine("constrained", wspace=0.05, rect=(0, bottom, 1, 1 - bottom))
     page.suptitle("\n".join(lines), fontsize=8, linespacing=1.3)
-    grid = page.subplots(len(first), len(columns), squeeze=False, height_ratios=heights)
+    grid = page.subplots(len(columns[0].panels), len(columns), squeeze=False, height_ratios=heights)
     for column, stack in zip(columns, grid.T):
         stack[0].set_title(column.title)
         for panel, axes in zip(column.panels, stack):
@@ -136,7 +111,26 @@ def _draw_chart(page: Figure, chart: Chart) -> None:
         stack[-1].set_xlabel(column.panels[-1].x.label)
         page.align_ylabels(stack)
     for index, legend in enumerate(filter(None, legends)):
-        _draw_legend(page, legend, ((index + 0.5) / len(legends), foot / height), across)
+        _draw_legend(page, legend, ((index + 0.5) / len(legends), bottom), across)
+
+
+def _heights(chart: Chart) -> list[float]:
+    """Of each row of panels, in inches."""
+    panels = chart.columns[0].panels
+    if panels[0].heat:
+        return [2.2 if len(chart.columns) < 3 else 1.5] * len(panels)
+    if chart.wide:
+        return [1.3] * len(panels)
+    return [1.15, 1.6] if len(panels) == 2 else [1.9]
+
+
+def _legends(chart: Chart, inches: float) -> list[list[Trace]]:
+    """Slices of one output share a legend, unless a bound is off the scale of only some."""
+    legends = [column.legend for column in chart.columns]
+    if len({tuple(trace.label for trace in legend) for legend in legends}) == 1:
+        legends = legends[:1]
+    room = int(14.5 * inches / len(legends))
+    return [[x._replace(label=textwrap.fill(x.label, room)) for x in each] for each in legends]
 
 
 def _legend_columns(traces: Sequence[Trace], inches: float) -> int:
@@ -152,22 +146,12 @@ def _legend_columns(traces: Sequence[Trace], inches: float) -> int:
 def _draw_legend(
     page: Figure, traces: Sequence[Trace], top: tuple[float, float], across: int
 ) -> None:
-    page.legend(
-        [
-            Line2D([], [], **look, visible=bool(trace.x.size))
-            for trace, look in zip(traces, _looks(traces))
-        ],
-        [trace.label for trace in traces],
-        loc="upper center",
-        bbox_to_anchor=top,
-        ncols=across,
-        frameon=False,
-        borderpad=0,
-        borderaxespad=0.2,
-        labelspacing=0.4,
-        columnspacing=1.2,
-        handletextpad=0.6,
-    )
+    handles = [
+        Line2D([], [], **look, visible=bool(trace.x.size))
+        for trace, look in zip(traces, _looks(traces))
+    ]
+    labels = [trace.label for trace in traces]
+    page.legend(handles, labels, bbox_to_anchor=top, ncols=across, **_LEGEND)
 
 
 def _draw_panel(page: Figure, axes: Axes, panel: Panel, ticks: int) -> None:
@@ -175,19 +159,17 @@ def _draw_panel(page: Figure, axes: Axes, panel: Panel, ticks: int) -> None:
     if heat := panel.heat:
         image = _draw_heat(axes, heat, x, y)
         bar = page.colorbar(image, ax=axes, label=heat.scale.label, pad=0.03)
-        _rule(bar.ax.yaxis, heat.scale, 7)
+        mark(bar.ax.yaxis, heat.scale.ticks(7))
     else:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(color="0.92", linewidth=0.5)
-        axes.set_axisbelow(True)
+        open_frame(axes)
     for (role, label, xs, ys), look in zip(panel.traces, _looks(panel.traces)):
         if role == "width":
             axes.fill(xs, ys, color="#CDE7F8", linewidth=0)
         if xs.size:
             lone = {"marker": "."} if np.nanmin(xs) == np.nanmax(xs) else {}
             axes.plot(xs, ys, label=label, **{**lone, **look})
-    _rule(axes.xaxis, x, ticks)
-    _rule(axes.yaxis, y, 7 if heat else 6)
+    mark(axes.xaxis, x.ticks(ticks))
+    mark(axes.yaxis, y.ticks(7 if heat else 6))
     axes.set(xlim=(x.lo, x.hi), ylim=(y.lo, y.hi), ylabel=y.label)
 
 
@@ -205,19 +187,16 @@ def _draw_heat(axes: Axes, heat: Heat, x: Axis, y: Axis) -> ScalarMappable:
     if heat.bands:
         levels = np.linspace(lo, hi, heat.bands + 1)
         return axes.contourf(heat.values, levels, cmap=colours, extent=extent)
-    return axes.imshow(
-        heat.values,
-        colours,
-        vmin=lo,
-        vmax=hi,
-        origin="lower",
-        extent=extent,
-        aspect="auto",
-        interpolation="none",
-    )
+    look: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
+    return axes.imshow(heat.values, colours, vmin=lo, vmax=hi, extent=extent, **look)
 
 
-def _rule(ruler: Ruler, axis: Axis, most: int) -> None:
-    ticks = axis.ticks(most)
+def open_frame(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="0.92", linewidth=0.5)
+    axes.set_axisbelow(True)
+
+
+def mark(ruler: Ruler, ticks: dict[float, str]) -> None:
     ruler.set_ticks(list(ticks), list(ticks.values()))
     ruler.set_tick_params(labelsize=7, length=2.5, width=0.6, pad=2)

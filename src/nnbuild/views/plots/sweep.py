@@ -26,6 +26,9 @@ _SIDES = ((1, 0), (1, 1), (1, -1), (-1, 0), (-1, 1), (-1, -1), (0, 1), (0, -1))
 """Where a point's label may go, in order of preference."""
 MOST_CURVES = 14
 _MOST_LABELS = 12
+_LEGEND: dict[str, Any] = paper.BARE_LEGEND | {"bbox_to_anchor": (0.5, 0), "borderaxespad": 0}
+_LEGEND |= {"columnspacing": 0.9, "handlelength": 1.7, "handletextpad": 0.5}
+_LABEL: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center_baseline"}
 
 
 class Point(NamedTuple):
@@ -48,7 +51,7 @@ class Scale(NamedTuple):
     """What stands at 0, 1, 2 and so on, if the values are not numbers."""
 
 
-class Graph(NamedTuple):
+class CurveFamily(NamedTuple):
     curves: Curves
     x: Scale
     y: Scale
@@ -59,19 +62,21 @@ class Graph(NamedTuple):
 
 def write(curves: Curves, title: str, size: str, path: Path, inches: float, dpi: int) -> None:
     """Size against proved error."""
-    graph = Graph(curves, Scale("proved bound on the sup error", powers=True), Scale(size))
-    paper.write(page_of([graph], title, inches, dpi), path)
+    family = CurveFamily(curves, Scale("proved bound on the sup error", powers=True), Scale(size))
+    paper.write(page_of([family], title, inches, dpi), path)
 
 
-def page_of(graphs: Sequence[Graph], title: str, inches: float = 3.4, dpi: int = 300) -> Figure:
-    """Two graphs to a row, each so many inches wide."""
-    across, rows = min(len(graphs), 2), -(-len(graphs) // 2)
+def page_of(
+    families: Sequence[CurveFamily], title: str, inches: float = 3.4, dpi: int = 300
+) -> Figure:
+    """Two families to a row, each so many inches wide."""
+    across, rows = min(len(families), 2), -(-len(families) // 2)
     with paper.styled():
         page = Figure(dpi=dpi)
         page.set_layout_engine("constrained", wspace=0.06, hspace=0.05)
         page.suptitle(title := textwrap.fill(title, int(across * inches * 15)), fontsize=8)
-        places = [page.add_subplot(rows, across, k + 1) for k in range(len(graphs))]
-        feet = [_draw(axes, graph, inches) for axes, graph in zip(places, graphs)]
+        places = [page.add_subplot(rows, across, k + 1) for k in range(len(families))]
+        feet = [_draw(axes, family, inches) for axes, family in zip(places, families)]
         foot = sum(max(feet[k : k + 2]) for k in range(0, len(feet), 2))
         head = 0.3 + 0.15 * title.count("\n")
         page.set_size_inches(across * inches, head + rows * (1.2 + 0.36 * inches) + foot)
@@ -79,39 +84,39 @@ def page_of(graphs: Sequence[Graph], title: str, inches: float = 3.4, dpi: int =
         # Labels keep clear of lines, so the layout must be final before they are placed.
         page.draw_without_rendering()
         page.set_layout_engine("none")
-        for axes, graph in zip(places, graphs):
-            _label(axes, graph.curves)
+        for axes, family in zip(places, families):
+            _label(axes, family.curves)
         return page
 
 
-def _draw(axes: Axes, graph: Graph, inches: float) -> float:
+def _draw(axes: Axes, family: CurveFamily, inches: float) -> float:
     """Returns the height of its legend."""
-    curves, handles = graph.curves, []
+    curves, handles = family.curves, []
     for (name, points), colour, marker in zip(curves.items(), cycle(_COLOURS), cycle(_MARKERS)):
         look: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 3.2}
         handles += axes.plot(*list(zip(*points))[:2], label=name, linewidth=1.0, **look)
         for point in points:
             if not point.proved:
                 axes.plot(point.x, point.y, markerfacecolor="white", zorder=3, **look)
-        for kind, bounds in graph.bounds.items():
+        for kind, bounds in family.bounds.items():
             if line := bounds.get(name):
                 lone = "_" if len(line) == 1 else ""
                 axes.plot(*list(zip(*line))[:2], color=colour, marker=lone, **_stroke(kind))
-    drawn = [p for each in (curves, *graph.bounds.values()) for line in each.values() for p in line]
-    axes.set(xscale="log" if graph.x.log else "linear", yscale="log")
-    axes.set_xlim(_rule(axes.xaxis, graph.x, [point.x for point in drawn]))
-    axes.set_ylim(_rule(axes.yaxis, graph.y, [point.y for point in drawn]))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color="0.92", linewidth=0.5)
-    axes.set_axisbelow(True)
+    drawn = [
+        p for each in (curves, *family.bounds.values()) for line in each.values() for p in line
+    ]
+    axes.set(xscale="log" if family.x.log else "linear", yscale="log")
+    axes.set_xlim(_rule(axes.xaxis, family.x, [point.x for point in drawn]))
+    axes.set_ylim(_rule(axes.yaxis, family.y, [point.y for point in drawn]))
+    paper.open_frame(axes)
     named = [each for each, name in zip(handles, curves) if name and len(curves) <= MOST_CURVES]
     strokes = [
         Line2D([], [], color="0.3", label=kind, **_stroke(kind), visible=bool(bounds))
-        for kind, bounds in graph.bounds.items()
+        for kind, bounds in family.bounds.items()
     ]
-    strokes += [Line2D([], [], label=graph.note, visible=False)] * bool(graph.note)
+    strokes += [Line2D([], [], label=family.note, visible=False)] * bool(family.note)
     ticks = max((tick.get_text().count("\n") for tick in axes.get_xticklabels()), default=0)
-    top = drop = 28.0 + 9 * (graph.x.name.count("\n") + ticks)
+    top = drop = 28.0 + 9 * (family.x.name.count("\n") + ticks)
     for entries in filter(None, (named, strokes)):
         drop += _legend(axes, entries, drop, 72 * inches - 50)
     return (drop - top) / 72
@@ -127,33 +132,19 @@ def _legend(axes: Axes, entries: list[Line2D], drop: float, room: float) -> floa
     def columns(count: int) -> list[list[Line2D]]:
         return [entries[first::count] for first in range(count)]
 
-    def width(count: int) -> float:
-        return sum(
-            max(text_length(str(each.get_label()), 7) for each in column) + 22
-            for column in columns(count)
-        )
+    def width(column: list[Line2D]) -> float:
+        return max(text_length(str(each.get_label()), 7) for each in column) + 22
 
     for each in entries:
         each.set_label(textwrap.fill(str(each.get_label()), int(room / 4)))
-    count = max(k for k in range(1, len(entries) + 1) if k == 1 or width(k) <= room)
-    rows = -(-len(entries) // count)
+    fitting = (k for k in range(1, len(entries) + 1) if sum(map(width, columns(k))) <= room)
+    rows = -(-len(entries) // max(fitting, default=1))
     count = -(-len(entries) // rows)
     if earlier := axes.get_legend():
         axes.add_artist(earlier).set_clip_on(False)
-    axes.legend(
-        handles=[each for column in columns(count) for each in column],
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=axes.transAxes
-        + ScaledTranslation(0, -drop / 72, axes.figure.dpi_scale_trans),
-        ncols=count,
-        frameon=False,
-        borderpad=0,
-        borderaxespad=0,
-        columnspacing=0.9,
-        handlelength=1.7,
-        handletextpad=0.5,
-    )
+    handles = [each for column in columns(count) for each in column]
+    lowered = axes.transAxes + ScaledTranslation(0, -drop / 72, axes.figure.dpi_scale_trans)
+    axes.legend(handles=handles, ncols=count, bbox_transform=lowered, **_LEGEND)
     return 11.0 * (rows + sum(str(each.get_label()).count("\n") for each in entries))
 
 
@@ -168,23 +159,11 @@ def _label(axes: Axes, curves: Curves) -> None:
     ]
     for points, colour in zip(curves.values(), cycle(_COLOURS)):
         for point in points[:: -(-len(points) // _MOST_LABELS)]:
-            if not point.label:
-                continue
-            for offset, box in _places(axes, point, pixels):
-                if not box.count_overlaps(taken) and not any(
-                    line.intersects_bbox(box, filled=False) for line in lines
-                ):
+            for offset, box in _places(axes, point, pixels) if point.label else ():
+                crossed = (line.intersects_bbox(box, filled=False) for line in lines)
+                if not box.count_overlaps(taken) and not any(crossed):
                     taken.append(box)
-                    axes.annotate(
-                        point.label,
-                        point[:2],
-                        offset,
-                        textcoords="offset points",
-                        ha="center",
-                        va="center_baseline",
-                        fontsize=6,
-                        color=colour,
-                    )
+                    axes.annotate(point.label, point[:2], offset, size=6, color=colour, **_LABEL)
                     break
 
 
@@ -214,9 +193,8 @@ def _rule(ruler: Ruler, scale: Scale, values: Sequence[float]) -> tuple[float, f
         axis = Axis(axis.name, axis.lo, axis.hi, whole=all(x == int(x) for x in values))
         ends, ticks, label = (axis.lo, axis.hi), axis.ticks(8), axis.label
     ruler.set_label_text(label)
-    ruler.set_ticks(list(ticks), list(ticks.values()))
+    paper.mark(ruler, ticks)
     ruler.set_minor_formatter(NullFormatter())
-    ruler.set_tick_params(labelsize=7, length=2.5, width=0.6, pad=2)
     ruler.set_tick_params(which="minor", length=0)
     return ends
 

@@ -1,6 +1,7 @@
 """A spec's tree as blocks in series and in parallel, in the order in which they run."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from nnbuild.core.digits import counted, rounded
@@ -44,7 +45,7 @@ def _layers(widths: Sequence[int]) -> Parts:
         params = counted(count_params(widths[k - 1 : k + 1]), "param")
         return [Block("network", f"Layer {k}", (units, params), widths[k - 1])]
 
-    return [part for step in _elided(range(1, len(widths)), _MOST_STEPS, layer) for part in step]
+    return list(chain(*_elided(range(1, len(widths)), _MOST_STEPS, layer)))
 
 
 def _opened(node: Node, levels: int) -> Parts:
@@ -52,8 +53,7 @@ def _opened(node: Node, levels: int) -> Parts:
         factor = Block("linear", "× " + rounded(node.by).replace("-", "−"), (), node.shape.outputs)
         return [*_opened(node.net, levels - isinstance(node.net, Scale)), factor]
     if isinstance(node, Compose) and levels:
-        steps = _elided(node.nets[::-1], _MOST_STEPS, lambda net: _opened(net, levels - 1))
-        return [part for step in steps for part in step]
+        return list(chain(*_elided(node.nets[::-1], _MOST_STEPS, lambda x: _opened(x, levels - 1))))
     if isinstance(node, Stack | Sum) and levels:
         shape, count = node.shape, len(node.nets)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from nnbuild.core.digits import exactly
-from nnbuild.tasks.sweep.sweeper import SIZES, Sweep, column_of
+from nnbuild.tasks.sweep.results import SIZES, Sweep, column_of
 from nnbuild.views.plots.pictures import plain
 from nnbuild.views.sweep import words
 from nnbuild.views.sweep.layout import MEASURES, Layout, bounds_on
@@ -15,14 +15,8 @@ from nnbuild.views.sweep.words import Row
 _ESCAPES = str.maketrans(
     {each: "\\" + each for each in "#$%&_{}"}
     | {each: f"{{{each}}}" for each in "[]*"}  # after \\, these would be read as its options
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 _MATH = str.maketrans({"≤": r"\le", "≥": r"\ge"})
 
@@ -36,9 +30,9 @@ def as_latex(found: Sweep, layout: Layout) -> str:
         columns.append([f"({numbers[row['remark']]})" if row["remark"] else "" for row in rows])
         aligned += "l"
     # TeX cannot wrap a note to the width of its table, so that is estimated, in characters.
-    room = sum(
-        max(len(name.partition("_")[0]), *map(len, words.entries(rows, name))) + 4 for name in names
-    )
+    texts = ([name.partition("_")[0], *words.entries(rows, name)] for name in names)
+    room = min(max(sum(max(map(len, column)) + 4 for column in texts), 30), 100)
+    note = rf"\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}"
     lines = [
         rf"% {plain(found.source, 200)}. Needs \usepackage{{booktabs}}.",
         rf"\begin{{tabular}}{{@{{}}{aligned}@{{}}}}",
@@ -47,10 +41,7 @@ def as_latex(found: Sweep, layout: Layout) -> str:
         r"\midrule",
         *_body(found, rows, columns),
         r"\bottomrule",
-        *(
-            rf"\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{\footnotesize {line}}} \\"
-            for line in _notes(found, names, min(max(room, 30), 100))
-        ),
+        *(rf"{note}{{\footnotesize {line}}} \\" for line in _notes(found, names, room)),
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"
@@ -102,14 +93,12 @@ def _body(found: Sweep, rows: Sequence[Row], columns: list[list[str]]) -> Iterat
 
 
 def _entries(rows: Sequence[Row], name: str) -> list[str]:
-    return [
-        _math(entry)
-        if words.is_number(words.number_in(row, name))
-        else "--"
-        if name in MEASURES
-        else _escaped(entry)
-        for row, entry in zip(rows, words.entries(rows, name))
-    ]
+    def typeset(row: Row, entry: str) -> str:
+        if words.is_number(words.number_in(row, name)):
+            return _math(entry)
+        return "--" if name in MEASURES else _escaped(entry)
+
+    return list(map(typeset, rows, words.entries(rows, name)))
 
 
 def _notes(found: Sweep, names: Sequence[str], room: int) -> Iterator[str]:

@@ -5,16 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nnbuild.core.errors import InputError, brief, unknown
-from nnbuild.tasks.sweep.sweeper import column_of
+from nnbuild.tasks.sweep.results import BOUNDS, column_of
 
 
 class Measure(NamedTuple):
     quantity: str
     kind: str
-
-    @property
-    def is_bound(self) -> bool:
-        return self.kind.endswith("bound")
 
 
 MEASURES = {
@@ -34,12 +30,9 @@ MEASURES = {
 
 
 def bounds_on(name: str) -> list[str]:
-    quantity = MEASURES[name].quantity
-    return [
-        other
-        for other, measure in MEASURES.items()
-        if measure.quantity == quantity and measure.is_bound and not MEASURES[name].is_bound
-    ]
+    """The theory's, if the column is not itself one of them."""
+    alike = [bound for bound in BOUNDS if MEASURES[bound].quantity == MEASURES[name].quantity]
+    return [] if name in BOUNDS else alike
 
 
 class Plot(NamedTuple):
@@ -99,7 +92,6 @@ def _plot(text: str, keys: list[str]) -> Plot:
     ys, _, x = text.partition(":")
     y, *bounds = (_known("column to plot", name, list(MEASURES)) for name in ys.split(","))
     if not set(bounds) <= set(bounds_on(y)):
-        raise InputError(
-            f"only the bounds on {y} can share its panel; make two plots of '{brief(text)}'"
-        )
+        advice = f"make two plots of '{brief(text)}'"
+        raise InputError(f"only the bounds on {y} can share its panel; {advice}")
     return Plot(y, bounds, x and _known("axis", x, [*keys, *MEASURES]))

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from nnbuild.core.digits import counted, rounded
 from nnbuild.core.errors import InputError
-from nnbuild.tasks.sweep.sweeper import Sweep, column_of
+from nnbuild.tasks.sweep.results import Sweep, column_of
 from nnbuild.views.plots.pictures import SUPERSCRIPTS, plain
-from nnbuild.views.plots.sweep import MOST_CURVES, Curves, Graph, Point, Scale, page_of
+from nnbuild.views.plots.sweep import MOST_CURVES, CurveFamily, Curves, Point, Scale, page_of
 from nnbuild.views.sweep import words
 from nnbuild.views.sweep.layout import MEASURES, Layout, Plot, bounds_on
 from nnbuild.views.sweep.words import Row, is_number, number_in
@@ -22,14 +22,14 @@ _REACH = 1000
 def figure(found: Sweep, layout: Layout) -> tuple[Figure, list[str]]:
     """And warnings."""
     panels = _Panels(found, layout)
-    graphs = [
-        panels.graph(plot._replace(x=x))
+    families = [
+        panels.family(plot._replace(x=x))
         for plot in layout.plots
         for x in ([plot.x] if plot.x else panels.counts)
     ]
     domain = plain(words.domain(found, lambda end: rounded(end, 6)), 80)
     title = words.subject(found) + f" on {_typeset(domain)}" * bool(domain)
-    return page_of(graphs, title), list(dict.fromkeys(panels.warnings))
+    return page_of(families, title), [f"the plot {each}" for each in dict.fromkeys(panels.warnings)]
 
 
 class _Panels:
@@ -45,7 +45,7 @@ class _Panels:
             for key in map(column_of, found.keys)
         }
 
-    def graph(self, plot: Plot) -> Graph:
+    def family(self, plot: Plot) -> CurveFamily:
         y, asked, x = plot
         longest = max(reversed(self.counts), key=self.counts.__getitem__)
         along = x if x in self.shown else self.layout.along or longest
@@ -53,13 +53,10 @@ class _Panels:
         if not (curves := self._curves(y, x, places, along)):
             raise InputError(f"nothing to draw: no cell has {y} and {x} above 0")
         if absent := len(self.rows) - sum(map(len, curves.values())):
-            self.warnings.append(
-                f"the plot leaves out {counted(absent, 'cell')} with no error or size above 0"
-            )
+            cells = counted(absent, "cell")
+            self.warnings.append(f"leaves out {cells} with no error or size above 0")
         if len(curves) > MOST_CURVES:
-            self.warnings.append(
-                f"the plot has no legend, as it has more than {MOST_CURVES} curves"
-            )
+            self.warnings.append(f"has no legend, as it has more than {MOST_CURVES} curves")
         bounds: dict[str, Curves] = {}
         for name in asked or bounds_on(y) * (self.layout.bounds and x in self.shown):
             kind, lines = MEASURES[name].kind, self._curves(name, x, places, along)
@@ -69,15 +66,14 @@ class _Panels:
             elif lines:
                 bounds[kind] = lines
         note = "" if x == along else f"points are marked with {_symbol(along)}"
-        return Graph(curves, across, Scale(_name(self.rows, y)), bounds, note)
+        return CurveFamily(curves, across, Scale(_name(self.rows, y)), bounds, note)
 
     def _across(self, x: str) -> tuple[Scale, list[float | None]]:
         """The axis, and each cell's place on it."""
         values = [number_in(row, x) for row in self.rows]
         if x in MEASURES:
-            return Scale(_name(self.rows, x), powers=x.startswith("error")), [
-                value if value and value > 0 else None for value in values
-            ]
+            places = [value if value and value > 0 else None for value in values]
+            return Scale(_name(self.rows, x), powers=x.startswith("error")), places
         if not all(map(is_number, values)):
             names = list(dict.fromkeys(self.shown[x]))
             return Scale(_symbol(x), log=False, names=names), list(map(names.index, self.shown[x]))
@@ -88,13 +84,10 @@ class _Panels:
 
     def _curves(self, y: str, x: str, places: list[float | None], along: str) -> Curves:
         curves: dict[str, list[Point]] = {}
+        others = [key for key in self.shown if key != along]
         for index, (row, place) in enumerate(zip(self.rows, places)):
             if place is not None and (height := number_in(row, y) or 0) > 0:
-                name = ", ".join(
-                    f"{_symbol(key)} = {shown[index]}"
-                    for key, shown in self.shown.items()
-                    if key != along
-                )
+                name = ", ".join(f"{_symbol(key)} = {self.shown[key][index]}" for key in others)
                 proved = "error" not in (x, y) or row["error_upper"] is not None
                 label = "" if x == along else self.shown[along][index]
                 curves.setdefault(name, []).append(Point(place, height, proved, label))

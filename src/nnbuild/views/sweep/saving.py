@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from nnbuild.core.errors import InputError
 from nnbuild.files.disk import replacing
-from nnbuild.tasks.sweep.sweeper import Sweep
+from nnbuild.tasks.sweep.results import Sweep
 from nnbuild.views.sweep.latex import as_latex
 from nnbuild.views.sweep.layout import Layout
 from nnbuild.views.sweep.words import spelled
@@ -42,9 +42,8 @@ def save_sweep(
 
 def require_known(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".tex", ".png", ".svg", ".pdf"):
-        raise InputError(
-            "a sweep goes in a file that ends in .csv, .tex, .png, .svg or .pdf", str(path)
-        )
+        cause = "a sweep goes in a file that ends in .csv, .tex, .png, .svg or .pdf"
+        raise InputError(cause, str(path))
 
 
 def write(found: Sweep, layout: Layout, path: Path) -> list[str]:
@@ -65,11 +64,8 @@ def write(found: Sweep, layout: Layout, path: Path) -> list[str]:
 def _as_csv(found: Sweep, layout: Layout) -> str:
     """Every number with the digits that give it back exactly."""
     rows, text = found.rows(), io.StringIO()
-    names = [
-        each
-        for name in layout.columns or rows[0]
-        for each in (("error_lower", "error_upper") if name == "error" else (name,))
-    ]
+    spread = {"error": ("error_lower", "error_upper")}
+    names = [each for name in layout.columns or rows[0] for each in spread.get(name, (name,))]
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names)
     writer.writerows(["" if row[n] is None else spelled(row[n]) for n in names] for row in rows)

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich import box
-from rich.console import Console, Group, RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.console import Group, RenderableType
+from rich.progress import MofNCompleteColumn
 from rich.table import Table
 from rich.text import Text
 
 from nnbuild.core.digits import counted
-from nnbuild.tasks.sweep.sweeper import SIZES, Sweep, column_of
+from nnbuild.tasks.sweep.results import SIZES, Sweep, column_of
 from nnbuild.views.plots.pictures import plain
+from nnbuild.views.progress import transient
 from nnbuild.views.sweep.layout import MEASURES, Layout, bounds_on
 from nnbuild.views.sweep.words import entries, filled, remarks
 from nnbuild.views.tables import VERDICT_STYLES, facts
@@ -69,7 +70,6 @@ def _title(name: str) -> str:
 
 @contextmanager
 def cell_bar() -> Iterator[Callable[[int, int], None]]:
-    columns = "cells", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with transient("cells", MofNCompleteColumn()) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

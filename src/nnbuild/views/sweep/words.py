@@ -8,7 +8,7 @@ from typing import Any
 
 from nnbuild.core.digits import rounded
 from nnbuild.core.report import domain_of
-from nnbuild.tasks.sweep.sweeper import Sweep, column_of
+from nnbuild.tasks.sweep.results import Sweep, column_of
 from nnbuild.views.plots.pictures import plain
 from nnbuild.views.sweep.layout import MEASURES
 
@@ -22,10 +22,8 @@ def spelled(value: Any) -> str:
         return f"[{', '.join(map(spelled, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {spelled(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, float) and abs(value) < float("inf"):
-        return next(
-            text for digits in range(1, 18) if float(text := rounded(value, digits)) == value
-        )
+    if isinstance(value, float) and math.isfinite(value):
+        return next(text for n in range(1, 18) if float(text := rounded(value, n)) == value)
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -78,12 +76,11 @@ def _as_given(values: list[Any]) -> list[str]:
     texts = [spelled(value) for value in values]
     if not any(is_number(value) and "e" in text for value, text in zip(values, texts)):
         return texts
-    return [
-        f"{Decimal(text).normalize():e}".replace("e+", "e").removesuffix("e0")
-        if is_number(value)
-        else text
-        for value, text in zip(values, texts)
-    ]
+    return [_with_exponent(text) if is_number(x) else text for x, text in zip(values, texts)]
+
+
+def _with_exponent(text: str) -> str:
+    return f"{Decimal(text).normalize():e}".replace("e+", "e").removesuffix("e0")
 
 
 def remarks(found: Sweep) -> dict[str, int]:
@@ -97,11 +94,8 @@ def subject(found: Sweep) -> str:
     keys = ", ".join(f"{key}={spelled(value)}" for key, value in found.fixed.items())
     name = plain(found.label + f"({keys})" * bool(keys), 100)
     targets = {spelled(cell.report.target or "") for cell in found.cells if cell.report}
-    return (
-        f"{name} against {plain(targets.pop(), 100)}"
-        if len(targets) == 1 and all(targets)
-        else name
-    )
+    target = targets.pop() if len(targets) == 1 else ""
+    return f"{name} against {plain(target, 100)}" if target else name
 
 
 def domain(found: Sweep, spell: Callable[[float], str]) -> str:

@@ -1,0 +1,90 @@
+"""What a sweep found: a cell for each point of the grid, with the theory's bounds beside it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from nnbuild.core.report import Report, Verdict
+from nnbuild.spec.source import Source
+
+SIZES = ("depth", "neurons", "params", "nonzeros")
+BOUNDS = ("error_bound", "error_printed", "depth_printed", "params_printed")
+"""A size has no true bound here: the theory knows it exactly."""
+
+
+def column_of(key: str) -> str:
+    """A varied limit, such as depth, must not be mistaken for the size itself."""
+    return "limits." * (key in SIZES) + key
+
+
+@dataclass(frozen=True)
+class Cell:
+    values: dict[str, Any]
+    verdict: Verdict | Literal["error", "fault"]
+    report: Report | None = None
+    message: str | None = None
+    """Why there is no report."""
+    bounds: dict[str, float] = field(default_factory=dict)
+    """Those of `BOUNDS` that the theory gives."""
+
+    def to_dict(self) -> dict[str, Any]:
+        rest = {"verdict": self.verdict, "message": self.message}
+        return {"vary": self.values, **(self.report.to_dict() if self.report else rest)}
+
+    def row(self) -> dict[str, Any]:
+        error = self.report and self.report.error
+        return {
+            **{column_of(key): value for key, value in self.values.items()},
+            **{size: getattr(self.report, size, None) for size in SIZES},
+            **{f"error_{end}": getattr(error, end, None) for end in ("lower", "upper")},
+            "verdict": self.verdict,
+            "remark": self.remark,
+            **{name: self.bounds.get(name) for name in BOUNDS},
+        }
+
+    @property
+    def remark(self) -> str:
+        """Whatever kept it from passing, and the audit's warnings."""
+        if not self.report:
+            return self.message or ""
+        open_claims = [
+            f"{claim.id} is {'refuted' if claim.verdict == 'fails' else claim.verdict}"
+            for claim in self.report.claims
+            if claim.verdict in ("fails", "undecided")
+        ]
+        return "; ".join(open_claims + self.report.notes)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    source: str
+    keys: list[str]
+    cells: list[Cell]
+    """In the order of the grid: the last key changes fastest."""
+    label: str
+    """The root node, as in `Pwr`, or else the file."""
+    fixed: dict[str, Any]
+    """The root node's keys that are not varied."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat record a cell, as `pandas.DataFrame` takes them."""
+        return [cell.row() for cell in self.cells]
+
+    def __repr__(self) -> str:
+        return f"<Sweep of {self.source} over {', '.join(self.keys)}: {len(self.cells)} cells>"
+
+
+def bounds_of(source: Source, report: Report) -> dict[str, float]:
+    if not (theory := source.theory):
+        return {}
+    claims = {claim.id.removeprefix(f"{theory.family}."): claim for claim in report.claims}
+    found = {
+        f"{size}_printed": claims[size].printed for size in ("depth", "params") if size in claims
+    }
+    claim, upper = claims.get(theory.error_id), report.error and report.error.upper
+    # The claim may speak of another target, or, as Phi's does, of only a part of the domain.
+    is_alike = source.settings.targets is theory.targets
+    if claim and is_alike and isinstance(claim.measured, float) and (upper or 0) <= claim.measured:
+        found["error_printed"] = claim.printed
+        if isinstance(claim.bound, float):
+            found["error_bound"] = claim.bound + claim.allowance
+    return {name: bound for name, bound in found.items() if isinstance(bound, int | float)}
