@@ -323,6 +323,13 @@ TABLE = {
     ("files/onnx/writer.py", EXPORTS): [
         ("relu-lost", "step.operation == LINEAR", "step.operation == LINEAR or number == 1"),
     ],
+    ("files/candidates.py", "tasks/test_graphs.py"): [
+        ("exponent-not-rounded", "replace(step, operation=Operation(name, held))", "step"),
+        ("graph-not-laid-out", "network if self.is_graph else network.as_plain()", "network"),
+    ],
+    ("files/c/operations.py", "tasks/test_graphs.py"): [
+        ("rounded-down", '"rint{f}({x})"', '"floor{f}({x})"'),
+    ],
     ("files/nnet_writer.py", EXPORTS): [("digits-lost", "{each!r},", "{each:.15g},")],
     ("files/safetensors.py", EXPORTS): [
         ("transposed", "layer.dense().astype", "layer.dense().T.astype"),

@@ -110,7 +110,7 @@ def test_a_smooth_spec_is_built_checked_and_exported_with_its_guarantee(run):
     x = LINE.astype(np.float32).astype(float)
     for outputs in (*onnxruntime_runs("net.onnx", x), compiled("net", "float32")(x)):
         assert abs(outputs - smooth(x)).max() < 1e-5
-    with pytest.raises(InputError, match="can be sampled, but not proved"):
+    with pytest.raises(InputError, match=r"but not proved; what works: --runs sampled$"):
         nnbuild.export("net.npz", "other.c", runs="proved")
 
 
@@ -204,6 +204,13 @@ def test_the_theory_carries_an_error_through_each_activation(activation):
     (claim,) = report.claims
     assert (claim.verdict, report.target) == ("holds", f"{activation}(x^2)")
     assert claim.measured > claim.bound / 20
+
+
+def test_many_smooth_units_with_decimal_weights_are_held_to_their_tol_alone():
+    rng = np.random.default_rng(0)
+    outer, inner = ({"aff": {"w": rng.normal(size=n).round(2)}} for n in ((1, 16), (16, 2)))
+    spec = {"compose": [outer, {"act": {"d": 16, "activation": "tanh"}}, inner], "tol": 1e-4}
+    assert [(x.id, x.verdict) for x in nnbuild.check(spec).claims] == [("tol", "holds")]
 
 
 def test_smooth_networks_join_the_calculus():

@@ -10,7 +10,7 @@ from nnbuild.cli import common
 from nnbuild.core.errors import InputError, located
 
 if TYPE_CHECKING:
-    from nnbuild.tasks.sweep.sweeper import Sweep
+    from nnbuild.tasks.sweep.results import Sweep
     from nnbuild.views.sweep.layout import Layout
 
 

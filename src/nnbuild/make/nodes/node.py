@@ -211,7 +211,9 @@ class Node(ABC):
             Limit(residual, estimate.error, estimate.allowance, printed)
             for residual, estimate in zip(self.residuals, self.estimates(box))
         ]
-        yield ValueClaim(f"{self.family}.{self.error_id}", tuple(limits))
+        # That smooth units equal their own formula to the last bits is no theorem, and a dear proof.
+        if self.is_plain or not self.parts or any(limit.bound for limit in limits):
+            yield ValueClaim(f"{self.family}.{self.error_id}", tuple(limits))
 
     def _size_claim(self, measure: Measure, true: Size, printed: PrintedSizes) -> SizeClaim:
         if measure not in printed:

@@ -146,8 +146,8 @@ def refusal(broken: BrokenError, remedies: Iterable[str]) -> InputError:
 
 def looser_tol(broken: BrokenError, attempt: Callable[[Expr], object]) -> Iterator[str]:
     for factor in (1.1, 2, 10) if broken.needed else ():
-        tol = above(factor * (broken.needed or 0), 2)
-        if tol != "inf" and works(attempt, number(Fraction(tol))):
+        needed = factor * (broken.needed or 0)
+        if math.isfinite(needed) and works(attempt, number(Fraction(tol := above(needed, 2)))):
             yield f"--tol {tol}"
             return
 
