@@ -76,6 +76,8 @@ TABLE = {
         ("product-cross-rounding", " + (starts[-1] + 4) * EPS * cross", ""),
         ("square-radius", "(radius + UNIT * size) + added", "(UNIT * size) + added"),
         ("square-rounding", "(radius + UNIT * size) + added", "radius + added"),
+        ("line-radius-lost", "abs(slope) * radius + ", ""),
+        ("line-scaling-rounding", "radius += UNIT * ", "radius += 0 * "),
         ("no-remainder", "up(error + shift(rows, at, remainder))", "error"),
         ("remainder-at-centre", "coefficients(op, within,", "coefficients(op, (centre, centre),"),
         ("remainder-odd-power", "if count % 2 else factor", "if False else factor"),
@@ -86,8 +88,6 @@ TABLE = {
         ("one-end-of-a-piece", "for s in (start, end):", "for s in (start,):"),
         ("line-not-rounded", "intervals.add((down(level), up(level)), rise)",
          "level + rise[0], level + rise[1]"),
-        ("radius-lost", "abs(slope) * radius + ", ""),
-        ("scaling-rounding", "radius += models.UNIT * ", "radius += 0 * "),
     ],
     ("proof/rules/enclose.py", MODELS): [
         ("kink-one-end", "max((slope - left) * -lo, (1 - slope) * hi)", "(1 - slope) * hi"),
@@ -371,6 +371,8 @@ TABLE = {
         ("error-lost", "row[_ERROR + k] + EPS * abs(value)", "0.0"),
         ("cell-has-no-width", "(shares * sizes)[:, k + 1 :].sum(axis=1) + error", "error"),
         ("last-cell-left-out", "np.uint64(_cell(x[1]) + 1)", "np.uint64(_cell(x[0]) + 1)"),
+        ("no-dip", "min(a, b) - dip", "min(a, b)"),
+        ("no-turn", "min(left, right) - dip * turns", "min(left, right)"),
         ("kink-ignored", "if algebra.has_kink:", "if False:"),
     ],
     ("proof/rules/enclose.py", UNITS): [

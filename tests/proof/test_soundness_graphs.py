@@ -55,6 +55,45 @@ def test_an_activation_is_as_near_to_its_asymptotes_as_its_entry_says(name):
             assert all(abs(a - b) < TAIL_ERROR / 4 for a, b in zip(series, line))
 
 
+@pytest.mark.parametrize("name", ACTIVATIONS)
+@mp.workdps(60)
+def test_a_function_stays_near_its_chord(name):
+    rng = np.random.default_rng(1)
+    for middle, half in zip(rng.normal(0, 2, 20), 10 ** rng.uniform(-1, 2, 20)):
+        lo, hi = middle - half, middle + half
+        slope, offsets, image = activations.about_chord(activations.table(name), (lo, hi))
+        for x in np.r_[lo, hi, rng.uniform(lo, hi, 20), np.clip([-1.28, -1.19, -0.7518], lo, hi)]:
+            true = TRUTH[name](x := mp.mpf(x))
+            assert image[0] <= true <= image[1]
+            assert offsets[0] <= true - slope * (x - lo) <= offsets[1]
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+@pytest.mark.parametrize("name", [*ACTIVATIONS, "round"])
+def test_the_model_of_a_unit_holds_where_its_linear_part_cancels(name, order):
+    """A range alone would hide a wrong model, as the unit's own interval caps it."""
+    rng, unit = np.random.default_rng(2), single(name).steps[0]
+    for middle, half in zip(
+        rng.normal(0, 1, 12) * np.tile([0.02, 2], 6), 10 ** rng.uniform(-1.5, 0.6, 12)
+    ):
+        lo, hi = middle - half, middle + half
+        slope = (
+            1
+            if name == "round"
+            else float(TRUTH[name](mp.mpf(hi)) - TRUTH[name](mp.mpf(lo))) / (hi - lo)
+        )
+        network = Network((unit, Step((0, 1), Layer.from_dense([[-slope, 1]]))))
+        ((above, below),) = ceilings(network, np.array([[[lo], [hi]]]), order)
+        x = np.linspace(lo, hi, 101)
+        assert -below - 1e-14 <= network(x).min() <= network(x).max() <= above + 1e-14
+
+
+def ceilings(network, boxes, order):
+    view = View(network.program, None, ((-1e3, 1e3),) * network.inputs, Clock())
+    tape = view.tape(view.formulas.values([variable(network.inputs)]))
+    return Encloser(tape, order)(boxes, np.full((1, 2), np.inf), np.ones(1)).ceilings[:, 0]
+
+
 def try_boxes(seed):
     """The kernel alone, at each order, on boxes of all sizes."""
     rng = np.random.default_rng(seed)
@@ -62,15 +101,11 @@ def try_boxes(seed):
     middles = rng.normal(size=(6, inputs)) * rng.choice([1, 1, 30], (6, 1))
     halves = rng.random((6, inputs)) * 10 ** rng.uniform(-6, 0.5, (6, 1))
     boxes = np.stack([middles - halves, middles + halves], axis=1)
-    view = View(network.program, None, ((-1e3, 1e3),) * inputs, Clock())
-    tape = view.tape(view.formulas.values([variable(inputs)]))
-    found = [
-        Encloser(tape, order)(boxes, np.full((1, 2), np.inf), np.ones(1)) for order in (1, 2, 3, 4)
-    ]
+    found = [ceilings(network, boxes, order) for order in (1, 2, 3, 4)]
     for index, (lo, hi) in enumerate(boxes):
         for point in (lo, hi, rng.uniform(lo, hi), np.where(rng.random(inputs) < 0.5, lo, hi)):
             true = values(network, point)[0]
-            for above, below in (each.ceilings[index, 0] for each in found):
+            for above, below in (each[index] for each in found):
                 assert -below - SLACK <= true <= above + SLACK
 
 

@@ -16,14 +16,15 @@ from nnbuild.core.formula.functions import SATURATED, TAIL_ERROR
 from nnbuild.core.layer import Floats
 from nnbuild.core.operations import ACTIVATIONS, DEFINITIONS
 from nnbuild.proof.rules.intervals import EPS, INF, TINY, Interval, down, up
-from nnbuild.run.jit.compiling import inlined
+from nnbuild.run.jit.compiling import inlined, inner
 
 _DEGREE, _TERMS = 14, 28
 """That of the stored polynomials, and of the term that bounds the rest of the series."""
 _ORDERS = 6
 """Coefficients 0 to 5 can be asked for, which is enough for models of order 4."""
-_POLYNOMIAL = 1
-"""A row has a centre, the polynomial about it, and then for each order an error, a low and a high."""
+_CENTRE, _END, _AT_END, _POLYNOMIAL = range(4)
+"""A row has its centre, its right end and the value there, and the polynomial about the centre. Then
+come, for each order, an error, a low and a high."""
 _ERROR = _POLYNOMIAL + _DEGREE + 1
 _LOW, _HIGH, COLUMNS = _ERROR + _ORDERS, _ERROR + 2 * _ORDERS, _ERROR + 3 * _ORDERS
 
@@ -36,6 +37,8 @@ _CELL_OF = np.searchsorted(_EDGES, np.arange(-_STEPS - 1, _STEPS + 1) / _FINEST,
 CELLS = len(_EDGES) + 1
 _OWN_ROUNDING = 1 + 2.0**-40
 """Covers the rounding of the sums below, each of at most 30 nonnegative products."""
+_CHORD_ROUNDINGS = 8
+"""In last bits: 1 for a value, and half of one for each of the 10 operations from there to a bound."""
 
 
 class _Series:
@@ -81,7 +84,7 @@ def table(name: str) -> Floats:
         ctx.cap, ctx.prec = before
     middles, radii = np.transpose(found, (2, 0, 1))
     rows = np.zeros((CELLS, COLUMNS))
-    rows[1:-1, 0], rows[1:-1, _POLYNOMIAL:_ERROR] = centres, middles[:, : _DEGREE + 1]
+    rows[1:-1, _CENTRE], rows[1:-1, _POLYNOMIAL:_ERROR] = centres, middles[:, : _DEGREE + 1]
     degrees = np.arange(_TERMS + 1)
     sizes = np.abs(middles) + radii
     # `at_point` takes term j through at most 3 j + 2 roundings, and leaves the high terms out.
@@ -94,6 +97,8 @@ def table(name: str) -> Floats:
         rows[1:-1, _LOW + k] = np.nextafter(middles[:, k] - moves, -INF)
         rows[1:-1, _HIGH + k] = np.nextafter(middles[:, k] + moves, INF)
     _add_tails(name, rows)
+    for row, end in zip(rows, _EDGES):
+        row[_END], row[_AT_END] = end, _value(row, end)
     if algebra.has_kink:  # across 0, Taylor's theorem then holds only to the first order
         right = _CELL_OF[_STEPS + 1]
         rows[right, _LOW + 3 : _HIGH], rows[right, _HIGH + 3 :] = -INF, INF
@@ -141,10 +146,47 @@ def ranges(rows: Any, x: Interval, k: int) -> tuple[Interval, Interval]:
 
 
 @inlined
+def _value(row: Any, x: float) -> float:
+    """Within the row's error of the function, and a last bit."""
+    t, total = x - row[_CENTRE], 0.0
+    for j in range(_DEGREE, -1, -1):
+        total = total * t + row[_POLYNOMIAL + j]
+    return total
+
+
+@inner
+def about_chord(rows: Any, x: Interval) -> tuple[float, Interval, Interval]:
+    """On an interval of finite length: a slope, the range of f(t) - slope (t - x[0]), and that of f.
+
+    Between two points, a function leaves its chord by at most its second coefficient times a quarter
+    of their squared distance. On a wide interval this is far closer than Taylor's theorem.
+    """
+    first, last = _cell(x[0]), _cell(x[1])
+    start, left, final = x[0], _value(rows[first], x[0]), _value(rows[last], x[1])
+    slope, size, error = (final - left) / (x[1] - x[0]), abs(left), 0.0
+    lo = least = left
+    hi = most = left
+    for cell in range(np.uint64(first), np.uint64(last + 1)):
+        row = rows[cell]
+        end, right = (x[1], final) if cell == last else (row[_END], row[_AT_END])
+        quarter = (end - start) * (end - start) / 4
+        dip, bulge = max(row[_HIGH + 2], 0.0) * quarter, max(-row[_LOW + 2], 0.0) * quarter
+        a, b = left - slope * (start - x[0]), right - slope * (end - x[0])
+        lo, hi = min(lo, min(a, b) - dip), max(hi, max(a, b) + bulge)
+        turns = row[_LOW + 1] < 0 < row[_HIGH + 1]
+        least = min(least, min(left, right) - dip * turns)
+        most = max(most, max(left, right) + bulge * turns)
+        size, error = max(size, abs(right) + dip + bulge), max(error, row[_ERROR])
+        start, left = end, right
+    error += _CHORD_ROUNDINGS * EPS * (size + abs(slope) * (x[1] - x[0]))
+    return slope, (down(lo - error), up(hi + error)), (down(least - error), up(most + error))
+
+
+@inlined
 def at_point(rows: Any, x: float, count: int, found: Any) -> None:
     """Set `found[k]` to an interval around Taylor coefficient k at a finite x, for k < count <= 5."""
     row = rows[np.uint64(_cell(x))]
-    t = x - row[0]
+    t = x - row[_CENTRE]
     a = b = c = d = e = 0.0
     for j in range(_DEGREE, -1, -1):  # Horner's rule, with the derivatives
         a, b, c, d, e = a * t + row[_POLYNOMIAL + j], b * t + a, c * t + b, d * t + c, e * t + d

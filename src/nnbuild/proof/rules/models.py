@@ -17,6 +17,8 @@ UNIT = EPS / 2
 SPARE_ROUNDINGS = 8
 """For the few operations of the line that calls `inflate`, and for its own two. Each is counted as a
 whole last bit, which is twice what it can cost."""
+_SHORTEST_CHORD, _LONGEST_CHORD, _CHORD_FAVOUR = 0.25, 1e100, 1.5
+"""These only tune: when a line may replace an activation's Taylor polynomial."""
 load = loader(8 * CHUNK)
 
 
@@ -148,6 +150,24 @@ def square(
 
 
 @inlined
+def through_line(
+    rows: Any,
+    at: int,
+    extent: int,
+    radius: float,
+    basis: Any,
+    origin: float,
+    slope: float,
+    offsets: Interval,
+) -> float:
+    """Replace a model z by `slope (z - origin) + offsets`. Return the new radius."""
+    radius += shift(rows, at, (-origin, -origin))
+    radius += UNIT * bounds(rows, at, extent, 0.0, basis)[2]  # for the scaling
+    scale(rows, at, at, extent, slope)
+    return inflate(abs(slope) * radius + shift(rows, at, offsets), 0)
+
+
+@inlined
 def _times_power(factor: Interval, base: Interval, count: int) -> Interval:
     for _ in range(count // 2):
         factor = intervals.multiply(factor, intervals.square(base))
@@ -177,20 +197,28 @@ def apply_smooth(
     centre = min(max(rows[at], within[0]), within[1])
     step = (down(within[0] - centre), up(within[1] - centre))
     if op == ops.ACTIVATION:
-        own = tables[int(exponent[0])]
+        own, length = tables[int(exponent[0])], within[1] - within[0]
         image, remainder = activations.ranges(own, within, order + 1)
+        if not length < _LONGEST_CHORD:
+            return intervals.INF, image
         if remainder[1] > intervals.HUGE:
             order, remainder = 1, activations.ranges(own, within, 2)[1]
-        if not abs(centre) <= intervals.HUGE:
-            return intervals.INF, image
+        remainder = _times_power(remainder, step, order + 1)
+        if length > _SHORTEST_CHORD:
+            slope, offsets, values = activations.about_chord(own, within)
+            image = max(image[0], values[0]), min(image[1], values[1])
+            if offsets[1] - offsets[0] < _CHORD_FAVOUR * (remainder[1] - remainder[0]):
+                return through_line(
+                    rows, at, extent, radius, basis, within[0], slope, offsets
+                ), image
         activations.at_point(own, centre, order + 1, table)
     elif not abs(centre) <= intervals.HUGE:
         return intervals.INF, intervals.image(op, within, exponent)
     else:
         taylor.coefficients(op, within, exponent, order + 2, table)
         image, remainder = (table[0, 0], table[0, 1]), (table[order + 1, 0], table[order + 1, 1])
+        remainder = _times_power(remainder, step, order + 1)
         taylor.coefficients(op, (centre, centre), exponent, order + 1, table)
-    remainder = _times_power(remainder, step, order + 1)
 
     offset, total = scratch, scratch + width
     scale(rows, at, offset, extent, 1.0)

@@ -11,8 +11,6 @@ from nnbuild.run.jit.compiling import inner
 START, ANCHOR, LEVEL, SLOPE = range(4)
 """From near START to near the next row's, the function is LEVEL + SLOPE * (s - ANCHOR). ANCHOR is
 exact, and the others are the nearest floats to the exact numbers."""
-_RADIUS_ROUNDINGS = 4
-"""Soundness: `apply_table` adds to a radius twice, scales it, and adds to it once more."""
 
 
 def table(
@@ -83,8 +81,4 @@ def apply_table(
             values = min(values[0], value[0]), max(values[1], value[1])
             offsets = min(offsets[0], offset[0]), max(offsets[1], offset[1])
         row += 1
-    radius += models.shift(model, at, (-centre, -centre))
-    radius += models.UNIT * models.bounds(model, at, extent, 0.0, basis)[2]  # for the scaling
-    models.scale(model, at, at, extent, slope)
-    radius = abs(slope) * radius + models.shift(model, at, offsets)
-    return models.inflate(radius, _RADIUS_ROUNDINGS), values
+    return models.through_line(model, at, extent, radius, basis, centre, slope, offsets), values

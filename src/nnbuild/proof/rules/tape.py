@@ -24,7 +24,7 @@ from nnbuild.core.rational import (
 from nnbuild.proof.rules import activations, ops, piecewise
 from nnbuild.proof.rules.graph import Graph, Signal, Terms, Value, add_into, constant, shifted
 
-_KINKS_WORTH_A_TABLE = 48
+_KINKS_WORTH_A_TABLE, _FEW_INPUTS = 48, 3
 _SMALLEST_WEIGHT = ONE / 2**1000
 _OF_ONE_OPERAND = {ops.LINEAR, ops.RELU, ops.ABS, ops.SQUARE, *ops.PRIMITIVES.values()}
 _BY_OPERATION = ops.PRIMITIVES | dict.fromkeys(ACTIVATIONS, ops.ACTIVATION)
@@ -111,13 +111,16 @@ def record(
     for index in writer.outside_tables(needed, results):
         writer.write_node(index)
     places = [writer.write(ops.LINEAR, value) for value in results]
+    curved = any(ops.PRODUCT <= graph.nodes[i].op < ops.UNKNOWN for i in needed)
     if program:
-        kinks = sum(map(program.operations.count, (RELU, Operation("round"), Operation("step"))))
-        curved = 2 * kinks + program.operations.count(LINEAR) < len(program.operations)
-    else:
-        curved = any(ops.PRODUCT <= graph.nodes[i].op < ops.UNKNOWN for i in needed)
+        curved = (curved or len(domain) <= _FEW_INPUTS) and _is_mostly_smooth(program)
     box = domain[[next(iter(group)) for group in groups]]
     return Tape(writer.finish(places), box, domain, follows, against, curved)
+
+
+def _is_mostly_smooth(program: Program) -> bool:
+    kinks = sum(map(program.operations.count, (RELU, Operation("round"), Operation("step"))))
+    return 2 * kinks + program.operations.count(LINEAR) < len(program.operations)
 
 
 def _inputs_that_move_together(
