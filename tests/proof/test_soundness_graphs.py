@@ -88,6 +88,12 @@ def test_the_model_of_a_unit_holds_where_its_linear_part_cancels(name, order):
         assert -below - 1e-14 <= network(x).min() <= network(x).max() <= above + 1e-14
 
 
+@pytest.mark.parametrize("order", [2, 3, 4])
+def test_the_straight_side_of_elu_says_nothing_of_the_other(order):
+    network = Network((single("elu").steps[0], Step((0, 1), Layer.from_dense([[-1, 1]]))))
+    assert ceilings(network, np.array([[[-0.1], [0.11]]]), order)[0, 0] >= np.expm1(-0.1) + 0.1
+
+
 def ceilings(network, boxes, order):
     view = View(network.program, None, ((-1e3, 1e3),) * network.inputs, Clock())
     tape = view.tape(view.formulas.values([variable(network.inputs)]))
@@ -148,6 +154,16 @@ def test_a_witness_has_its_value_to_many_digits(seed):
     ((lo, hi),) = Prover(network).values_at([variable(2)], point)
     true = fraction(values(network, point)[0])
     assert lo - true < SLACK and true - hi < SLACK and hi - lo < 1e-50
+
+
+def test_an_irrational_value_is_never_taken_for_exact():
+    ((lo, hi),) = Prover(single("sqrt")).values_at([variable(1)], (2.0,))
+    assert lo**2 < 2 < hi**2
+
+
+def test_a_negative_weight_on_a_positive_value_is_no_proof_of_a_sign():
+    with pytest.raises(nnbuild.InputError, match="sqrt in the network is negative"):
+        nnbuild.check(single("sqrt", 0, -1, 1), domain=[0.5, 2])
 
 
 @pytest.mark.parametrize("name", [*ACTIVATIONS, "sin", "exp"])

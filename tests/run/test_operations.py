@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from mpmath import mp
 
+from nnbuild.core.layer import Layer
+from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FORMATS
 from nnbuild.core.operations import DEFINITIONS
+from nnbuild.core.steps import Step
 from nnbuild.run.sparse import evaluate_twofold
 from nnbuild.run.stepwise import run_steps
 from tests.support.unit_graphs import PARTIAL, TOTAL, random_network, single, values
@@ -33,6 +36,12 @@ def test_each_is_right_to_a_few_last_bits(name, dtype):
         # The tails of the gates, and elu near 0, are right only as a difference from 1 is.
         floor = 1.0 if name in ("gelu", "gelu_tanh", "elu") else 1e20 * kind.tiny
         assert abs(mp.mpf(found) - true) <= 8 * kind.unit * max(abs(true), floor), point
+
+
+def test_units_with_one_sum_and_two_operations_are_not_twins():
+    steps = [single(name).steps[0] for name in ("sin", "relu")]
+    network = Network((*steps, Step((1, 2), Layer.from_dense([[1, 1]]))))
+    assert network(np.full(500, -1.0)) == pytest.approx(np.full((500, 1), np.sin(-1)))
 
 
 @pytest.mark.parametrize("seed", range(40))
