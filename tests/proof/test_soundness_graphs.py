@@ -210,3 +210,4 @@ def test_a_root_may_touch_zero_and_a_divisor_may_be_negative():
 def test_no_run_of_a_library_function_is_called_proved():
     report = nnbuild.check(single("tanh"), domain=[-1, 1], target="x", tol=1)
     assert (report.verdict, report.runs, report.rounding.float32.bound) == ("pass", "sampled", None)
+    assert 0 < report.rounding.float64.sampled < 1e-15

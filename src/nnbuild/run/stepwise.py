@@ -13,7 +13,7 @@ from nnbuild.run.jit.compiling import kernel
 Order = Literal["listed", "shuffled", "blas", "jittered"]
 """The last is no real run: it moves each rounded result by a last bit, as another runtime might."""
 
-_LIBRARY_BITS, _GATE_CLOSED = 4, 20.0
+_LIBRARY_BITS, _GATE_CLOSED = 8, 20.0
 """No standard says how accurate a tanh is. onnxruntime's functions are within so many roundoffs."""
 _NEAR_A_TIE = 1 / 64
 """Runtimes quantise in integers, or with another product, so a near tie may go either way."""

@@ -192,7 +192,9 @@ class Prover:
                 if stalled and record.wants(aim, ceilings):
                     record.add(dict.fromkeys(zip(*piece), range(len(quantities))))
                 if stalled and record.wants(aim, ceilings):
-                    parts = [] if view.is_affine else _halves(piece, box) if simplified else [piece]
+                    parts = (
+                        [] if view.is_simplest else _halves(piece, box) if simplified else [piece]
+                    )
                     pending += [(ceilings, part, True) for part in parts]
                     if parts:
                         continue

@@ -25,6 +25,7 @@ from nnbuild.proof.rules.squares import Rewriter
 from nnbuild.proof.rules.tape import Tape, record
 from nnbuild.proof.rules.units import Unit
 
+_SIMPLER_IN_PIECES = (ops.OUTPUT, ops.ABS, ops.RELU, ops.ROUND, ops.STEP)
 _BEFORE_PARTS = 30_000_000
 """A search in several variables that has not ended after this much work tries bounding by parts."""
 
@@ -34,6 +35,7 @@ class View:
 
     def __init__(self, program: Program, units: list[Unit] | None, box: Box, clock: Clock) -> None:
         self.clock, self._layer_values = clock, program.layer_values
+        self._only_relu = program.only_relu
         self._start(box)
         self._values = None
         if units is not None:
@@ -66,10 +68,14 @@ class View:
         return MatchedFormulas(self._rewriter, self._outputs, self._narrower)
 
     @property
-    def is_affine(self) -> bool:
+    def is_simplest(self) -> bool:
         """If so, no smaller box would make the network any simpler."""
         nodes = self.graph.nodes
-        return all(nodes[i].op == ops.INPUT for value in self._outputs for i in value.terms)
+        if self._only_relu:  # its squares and products stand for folds
+            return all(nodes[i].op == ops.INPUT for value in self._outputs for i in value.terms)
+        return not any(
+            nodes[i].op in _SIMPLER_IN_PIECES for i in self.graph.ancestors(self._outputs)
+        )
 
     def tape(self, values: Sequence[Value], *, merge: bool = True) -> Tape:
         nodes = self.graph.nodes

@@ -16,7 +16,7 @@ import numpy as np
 
 from nnbuild.core.box import Box, outside
 from nnbuild.core.digits import above, rounded
-from nnbuild.core.formula.expression import Expr, inputs_read, number
+from nnbuild.core.formula.expression import Expr, inputs_read, number, variable
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
@@ -194,9 +194,22 @@ class Runs:
             return Stray(bound, True, sampled, bound, None)
         reordered = sampled = self.worst if dtype == self.runtime.dtype else sampled
         few = first.only(np.arange(len(first.points)) % 4 == 0)
+        if not sampled and self.runtime.shares_functions:
+            reordered = sampled = self._from_the_truth(
+                few.only(np.arange(len(few.points)) % 4 == 0)
+            )
         for run in self.runtime.reordered(few.points, dtype):
             reordered = max(reordered, float(few.run_as([run]).strays.max()))
         return Stray(finite(sampled), False, finite(sampled), finite(bound), finite(reordered))
+
+    def _from_the_truth(self, seen: _Seen) -> float:
+        outputs, apart = [variable(len(self.box) + i) for i in range(seen.most.shape[1])], 0.0
+        for point, runs in zip(seen.points.tolist(), seen.most.tolist()):
+            values = self.exact.values_at(outputs, tuple(point))
+            apart = max(
+                apart, *(abs(nearest(lo - exact(run))) for (lo, _), run in zip(values, runs))
+            )
+        return apart
 
     def _start(self, band: Band, near: Point) -> _Seen:
         close = trouble.around(

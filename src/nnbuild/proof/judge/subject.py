@@ -48,6 +48,8 @@ class Runtime(ABC):
     dtype: NumberFormat
     takes: NumberFormat = FLOAT64
     """The type that inputs come in. Rounding them to `dtype` is part of a run."""
+    shares_functions = False
+    """Whether `exactly` has the same float64 functions as a run, and so cannot show their last bit."""
     work: int
     """About how many multiplications the runs at one point take."""
 
@@ -81,6 +83,7 @@ class NetworkRuntime(Runtime):
 
     def __init__(self, network: Network, *, in_any_order: bool = False) -> None:
         self.network, self.dtype = network, network.dtype
+        self.shares_functions = bool(network.curves)
         self._in_any_order = in_any_order or bool(network.written or network.curves)
         self.work = len(network.program.weights) + network.inputs + network.outputs
         self.work += 2 * network.nonzeros * self._in_any_order
