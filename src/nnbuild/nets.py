@@ -19,9 +19,8 @@ from nnbuild.spec.opening import open_source
 
 
 def _node(key: str, /, **keys: Any) -> Network:
-    return open_source(
-        {key: {name: value for name, value in keys.items() if value is not None}}
-    ).network
+    given = {name: value for name, value in keys.items() if value is not None}
+    return open_source({key: given}).network
 
 
 def act(d: int = 1, activation: str | None = None) -> Network:
@@ -138,18 +137,9 @@ def approx(
     tails: Tails = "tame",
 ) -> Network:
     """The smallest network that is proved to be within `tol` of the formula."""
+    asked = {"f": f, "domain": domain, "tol": tol, "side": side, "runs": runs}
     sizes = {"minimize": minimize, "max_depth": max_depth, "max_neurons": max_neurons}
-    return _node(
-        "approx",
-        f=f,
-        domain=domain,
-        tol=tol,
-        side=side,
-        runs=runs,
-        dtype=dtype,
-        tails=tails,
-        **sizes,
-    )
+    return _node("approx", **asked, dtype=dtype, tails=tails, **sizes)
 
 
 def _joined(
@@ -157,11 +147,10 @@ def _joined(
 ) -> Network:
     """With the tree of its parts, if each has one. Their weights are used as they are."""
     sources = [open_source(part) for part in parts]
+    network = network.require_finite()
     if not all(source.theory for source in sources):
-        return network.require_finite()
-    return open_source(spec([source.tree_data for source in sources])).describe(
-        network.require_finite()
-    )
+        return network
+    return open_source(spec([source.tree_data for source in sources])).describe(network)
 
 
 def _several(key: str, join: Callable[..., Network], parts: Sequence[Network]) -> Network:
@@ -187,9 +176,8 @@ def add(*parts: Network) -> Network:
 
 def scale(by: float, network: Network) -> Network:
     """A number times a network."""
-    return _joined(
-        calculus.scale(by, network), [network], lambda trees: {"scale": {"by": by, "net": trees[0]}}
-    )
+    scaled = calculus.scale(by, network)
+    return _joined(scaled, [network], lambda trees: {"scale": {"by": by, "net": trees[0]}})
 
 
 def simplify(network: Network, domain: Any = None) -> Network:
@@ -201,8 +189,6 @@ def simplify(network: Network, domain: Any = None) -> Network:
         raise InputError("simplify needs a domain")
     meta = dict(source.network.meta)
     if source.tree_data:
-        settings = {
-            key: value for key, value in meta["spec"].items() if key not in source.tree_data
-        }
+        settings = {k: value for k, value in meta["spec"].items() if k not in source.tree_data}
         meta["spec"] = {"simplify": source.tree_data, **settings}
     return reduce(network, source.settings.box).network.described(meta)

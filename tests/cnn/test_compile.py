@@ -12,7 +12,7 @@ import nnbuild
 from nnbuild.cnn.core.ridge import Ridge, rationals
 from nnbuild.cnn.filters.compiler import compile_ridge
 from nnbuild.cnn.filters.factor import factor
-from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.layouts import LayerPlan
 from nnbuild.cnn.filters.recover import enclose_run, recover
 
 LAYOUTS = ["single", "common", "concat", "depthwise", "delay"]
@@ -125,7 +125,7 @@ def test_recovered_bounds_contain_the_exact_network_whatever_its_weights(seed):
     random = np.random.default_rng(seed)
     channels, length, units = random.integers(1, 4, 3).tolist()
     layout = random.choice(["single", "concat", "depthwise", "delay"])
-    plan = Plan(layout, channels, length, units, int(random.integers(3, 6)))
+    plan = LayerPlan(layout, channels, length, units, int(random.integers(3, 6)))
     ridge = table_of(random_ridge(channels * length, units, seed))
     net = compile_ridge(ridge, plan, "paper" if seed % 5 == 0 else "tight")
     if seed % 4:

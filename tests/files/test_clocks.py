@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import nnbuild
-from nnbuild.cnn.recordings import data
-from nnbuild.cnn.recordings.reading import full_windows, read_recording
+from nnbuild.cnn.recordings import full_windows, read_recording, split
 from nnbuild.cnn.request import Task
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -37,7 +36,7 @@ def gaps(recording):
 
 def test_no_window_spans_the_hole(caplog):
     task = Task(CASES / "gap.csv", ("a",), ("b",))
-    training = data.split(read_recording(task), task, 4, 0)[1][0]
+    training = split(read_recording(task), task, 4, 0)[1][0]
     assert set(range(3, 200)) - set(training.rows) == {150, 151, 152}
     assert "gap.csv:152: a gap comes before this row (1 in all)" in caplog.text
 
@@ -118,7 +117,7 @@ def test_sorted_rows_are_learnt_to_their_end():
 def test_only_rows_with_no_order_in_time_are_drawn_at_random(task):
     def parts(title="n", length=1, seed=0, **keys):
         asked = task(title, range(100), **keys)
-        found = data.split(read_recording(asked), asked, length, seed)[1]
+        found = split(read_recording(asked), asked, length, seed)[1]
         return [part.rows.tolist() for part in found]
 
     assert parts() == parts() == parts("t", time=False) != parts(seed=1)

@@ -12,7 +12,7 @@ import nnbuild
 from nnbuild.cnn.core.model import ConvNet, Convolution
 from nnbuild.cnn.core.ridge import Ridge, rationals
 from nnbuild.cnn.filters import recover
-from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.layouts import LayerPlan
 from nnbuild.core.clock import Clock
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FORMATS
@@ -168,7 +168,7 @@ def random_cnn(rng):
         filters = scale * rng.normal(size=(after, before, 2)) * pick(rng, 1, 1, 30)
         layers.append(Convolution(filters, -lift * rng.uniform(0.5, 1, (after, width))))
     net = ConvNet(tuple(layers), 9 * rng.normal(size=width), moderate(rng))
-    return net, Plan("single", channels, length, 1, 2)
+    return net, LayerPlan("single", channels, length, 1, 2)
 
 
 def test_a_cnn_is_within_the_slack_of_what_is_recovered():

@@ -24,9 +24,9 @@ def names(series):
 
 
 def test_each_curve_of_phi_k_lies_under_its_own_bound():
-    traces = chapter_figure("phi_k-error").columns[0].panels[0].traces
-    assert len(traces) == 12
-    for k, curve, bound in zip((1, 2, 5, 10, 15, 20), traces[:6], traces[6:]):
+    strokes = chapter_figure("phi_k-error").columns[0].panels[0].strokes
+    assert len(strokes) == 12
+    for k, curve, bound in zip((1, 2, 5, 10, 15, 20), strokes[:6], strokes[6:]):
         assert (curve.label, len(curve.x)) == (f"k = {k}", 200)
         np.testing.assert_allclose(10**curve.y, interpolation_error(curve.x, k), 1e-9, 1e-15)
         np.testing.assert_allclose(10**bound.y, 2.0 ** (-2 * k - 2))

@@ -20,8 +20,8 @@ def picture(source, kind="error", **settings):
     return plotting.picture(open_source(source).overridden(**settings), kind, Clock(60))
 
 
-def traces(panel):
-    return {trace.role: trace for trace in panel.traces}
+def strokes(panel):
+    return {stroke.role: stroke for stroke in panel.strokes}
 
 
 def error_panel(source, **settings):
@@ -49,14 +49,14 @@ def bare(spec):
 @pytest.mark.parametrize("k", [3, 10, 24])
 def test_a_sawtooth_shows_its_whole_amplitude_everywhere(k):
     panel, peak = error_panel(f"phi_k: {{k: {k}}}"), 2.0 ** (-2 * k - 2)
-    _, _, x, y = traces(panel)["error"]
+    _, _, x, y = strokes(panel)["error"]
     s = x * 2**k % 1
     np.testing.assert_allclose(y / peak, 4 * s * (1 - s), atol=1e-6)
     parts = 8 if k == 3 else 200
     for part in range(parts):
         near = y[(part <= x * parts) & (x * parts <= part + 1)] / peak
         assert near.max() > 0.98 and near.min() < 0.1
-    assert traces(panel)["witness"].x[0] in x
+    assert strokes(panel)["witness"].x[0] in x
     assert peak < panel.y.hi < 1.2 * peak and -0.2 * peak < panel.y.lo < 0
 
 
@@ -72,23 +72,23 @@ def test_a_heat_map_has_x_across_and_holds_a_spike_at_the_witness():
     network, error = picture("aff: {w: [1, 2]}", target=spike).columns[0].panels
     assert network.heat.values[0, -1] == pytest.approx(-1, abs=0.03)
     assert error.heat.values[29, 90] == pytest.approx(1, abs=0.02)
-    assert traces(error)["witness"].y[0] == pytest.approx(-0.503, abs=1e-4)
+    assert strokes(error)["witness"].y[0] == pytest.approx(-0.503, abs=1e-4)
 
 
 def test_samples_stay_true_when_the_proof_runs_out_of_time():
     chart = plotting.picture(open_source("xpn: {n: 6, q: 2.5, eps: 0.01}"), "error", Clock(0))
-    error = traces(chart.columns[0].panels[-1])["error"]
+    error = strokes(chart.columns[0].panels[-1])["error"]
     assert np.abs(error.y).max() == pytest.approx(2.428e-3, rel=0.01)
 
 
 def test_a_far_bound_is_named_and_does_not_flatten_the_error():
     panel = error_panel(PHI, tol=1)
-    assert traces(panel)["tol"].label == "tol 1 holds (off scale)"
+    assert strokes(panel)["tol"].label == "tol 1 holds (off scale)"
     assert panel.y.hi < 1.2 / 256
 
 
 def test_tol_follows_its_formula_on_one_side():
-    _, label, x, y = traces(error_panel(PHI, tol="(1 + x)/300", side="above"))["tol"]
+    _, label, x, y = strokes(error_panel(PHI, tol="(1 + x)/300", side="above"))["tol"]
     low, high = np.split(np.delete(y, len(y) // 2), 2)
     assert not low.any() and "fails; side above holds" in label
     np.testing.assert_allclose(high, (1 + x[: len(high)]) / 300)
@@ -100,7 +100,7 @@ def test_slices_pass_through_the_witness_and_held_inputs_do_not_count():
     assert "slices through the witness" in chart.subtitle
     assert [column.panels[0].x.name for column in chart.columns] == ["y", "z", "x"]
     for column in chart.columns:
-        assert traces(column.panels[1])["error"].y.max() == pytest.approx(1.25, abs=0.02)
+        assert strokes(column.panels[1])["error"].y.max() == pytest.approx(1.25, abs=0.02)
     line = error_panel(spec, target=target, domain=[[1, 1], [0, 1], [0, 0]])
     assert line.x.name == "y" and line.heat is None
 
@@ -112,13 +112,13 @@ def test_the_worst_outputs_come_first():
 
 def test_without_a_target_the_range_is_drawn():
     (panel,) = picture(bare(PHI), domain=[0, 0.5]).columns[0].panels
-    assert np.nanmax(traces(panel)["proved"].y) == pytest.approx(0.25, abs=1e-5)
+    assert np.nanmax(strokes(panel)["proved"].y) == pytest.approx(0.25, abs=1e-5)
     with pytest.raises(nnbuild.InputError, match="network: it names no domain"):
         picture(bare(PHI))
 
 
 def test_widths_are_steps():
-    steps = traces(picture(PHI, "widths").columns[0].panels[0])["width"]
+    steps = strokes(picture(PHI, "widths").columns[0].panels[0])["width"]
     assert np.interp(range(5), steps.x, steps.y).tolist() == [1, 4, 4, 4, 1]
 
 
@@ -192,7 +192,7 @@ def test_a_one_sided_error_takes_the_whole_scale_and_a_long_target_is_whole():
     target = "x*y + 1 + sin(x)/100 + cos(y)/100 + exp(x + y)/1000"
     panel = error_panel("prd: {q: 3, eps: 1}", target=target)
     assert panel.heat.scale.lo < -1 and panel.heat.scale.hi == 0
-    assert traces(panel)["target"].label == f"target {target}"
+    assert strokes(panel)["target"].label == f"target {target}"
 
 
 def test_every_output_is_written(tmp_path, capsys):

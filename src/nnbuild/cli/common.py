@@ -3,66 +3,98 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from threading import Event
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError, brief, printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from nnbuild.core.clock import Clock
     from nnbuild.spec.source import Source
 
 STATUS = {"fault": 4, "error": 2, "fail": 1, "undecided": 3, "pass": 0}
 """In order of rank."""
 
-SourceArgument = Annotated[
-    str, typer.Argument(metavar="SOURCE", help="A spec, as a file or inline, or a network file.")
-]
+
+def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, **more)
+
+
+def output(metavar: str, help: str) -> Any:
+    return option(metavar, help, "--output", "-o")
+
+
+SOURCE = "A spec, as a file or inline, or a network file."
+SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE)]
 Domain = Annotated[
-    str | None,
-    typer.Option(metavar="BOX", help="The box, as YAML: '[-1, 1]' or '[[-1, 1], [0, pi]]'."),
-]
-Target = Annotated[
-    list[str] | None,
-    typer.Option(metavar="FORMULA", help="What the network stands for; repeat it for each output."),
-]
-Tol = Annotated[
-    str | None,
-    typer.Option(
-        metavar="FORMULA", help="The error allowed: a number, or a formula of the inputs."
-    ),
-]
-Side = Annotated[
-    str | None, typer.Option(metavar="above|below", help="The side of the target to stay on.")
-]
-Runs = Annotated[
-    str | None,
-    typer.Option(
-        metavar="proved|sampled", help="How the claims must be known of floating-point runs."
-    ),
-]
-Limit = Annotated[
-    list[str] | None,
-    typer.Option(metavar="KEY=N", help="A ceiling on depth, width, params, nonzeros or neurons."),
+    str | None, option("BOX", "The box, as YAML: '[-1, 1]' or '[[-1, 1], [0, pi]]'.")
 ]
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object a line in place of tables.")
 ]
 Timeout = Annotated[
     float | None,
-    typer.Option(
-        metavar="SECONDS",
-        min=0,
-        help="The time allowed for each source, from reading it to the answer. "
+    option(
+        "SECONDS",
+        "The time allowed for each source, from reading it to the answer. "
         "By default only proofs have a limit, of 60 s each.",
+        min=0,
     ),
 ]
+
+
+class Overrides(NamedTuple):
+    """The options that take the place of a spec's settings."""
+
+    domain: Domain = None
+    target: Annotated[
+        list[str] | None,
+        option("FORMULA", "What the network stands for; repeat it for each output."),
+    ] = None
+    tol: Annotated[
+        str | None, option("FORMULA", "The error allowed: a number, or a formula of the inputs.")
+    ] = None
+    side: Annotated[str | None, option("above|below", "The side of the target to stay on.")] = None
+    runs: Annotated[
+        str | None, option("proved|sampled", "How the claims must be known of floating-point runs.")
+    ] = None
+    limit: Annotated[
+        list[str] | None, option("KEY=N", "A ceiling on depth, width, params, nonzeros or neurons.")
+    ] = None
+
+    def settings(self) -> dict[str, Any]:
+        """By their keys in a spec."""
+        given = self._asdict()
+        limits = pairs(given.pop("limit"), "--limit", "KEY=N, such as depth=150") or None
+        target = self.target[0] if self.target and len(self.target) == 1 else self.target
+        return given | {"target": target, "limits": limits}
+
+
+NO_OVERRIDES = Overrides()
+
+
+def with_overrides(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so it is shown the fields of `overrides` in its place."""
+
+    @wraps(command)
+    def gathered(**options: Any) -> None:
+        overrides = Overrides(*map(options.pop, Overrides._fields))
+        command(overrides=overrides, **options)
+
+    own = signature(command).parameters
+    shown, place = [*own.values()], [*own].index("overrides")
+    shown[place : place + 1] = signature(Overrides).parameters.values()
+    gathered.__signature__ = Signature(shown)  # type: ignore[attr-defined]
+    return gathered
 
 
 def pairs(items: list[str] | None, option: str, form: str) -> dict[str, str]:
@@ -77,55 +109,28 @@ def pairs(items: list[str] | None, option: str, form: str) -> dict[str, str]:
     return found
 
 
-def limits(limit: list[str] | None) -> dict[str, Any] | None:
-    return pairs(limit, "--limit", "KEY=N, such as depth=150") or None
-
-
-def targets(target: list[str] | None) -> str | list[str] | None:
-    return target[0] if target and len(target) == 1 else target
-
-
-def opened(
-    source: str,
-    domain: str | None = None,
-    target: list[str] | None = None,
-    tol: str | None = None,
-    side: str | None = None,
-    limit: list[str] | None = None,
-    runs: str | None = None,
-) -> "Source":
+def opened(source: str, overrides: Overrides) -> "Source":
     from nnbuild.spec.opening import open_source
 
-    asked = {"target": targets(target), "limits": limits(limit)}
-    found = open_source(source)
+    settings, found = overrides.settings(), open_source(source)
     if sys.stderr.isatty():
         from nnbuild.views.progress import fit_bar
 
         found = replace(found, watcher=fit_bar)
-    return found.overridden("--", domain=domain, tol=tol, side=side, runs=runs, **asked)
+    return found.overridden("--", **settings)
 
 
 @contextmanager
-def progress_bar(name: str) -> Iterator[Callable[[float, float], None] | None]:
-    """What a long proof calls with its gap, if anyone is there to watch."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from nnbuild.views.progress import GapBar
+def timed(
+    timeout: float | None, name: str | None = None, cancel: Event | None = None
+) -> Iterator[Clock]:
+    """The clock of one job. With a name, its long proofs show a bar, if anyone is there to watch."""
+    bar: AbstractContextManager[Callable[[float, float], None] | None] = nullcontext()
+    if name and sys.stderr.isatty():
+        from nnbuild.views.progress import gap_bar
 
-    with GapBar(brief(name, 24)) as bar:
-        yield bar.show
-
-
-@contextmanager
-def timed(timeout: float | None, name: str | None = None) -> Iterator["Clock"]:
-    """The clock of one job. With a name, its long proofs show a bar."""
-    from nnbuild.core.clock import Clock
-
-    with (
-        progress_bar(name) if name else nullcontext() as bar,
-        Clock(timeout, bar).enforced() as clock,
-    ):
+        bar = gap_bar(brief(name, 24))
+    with bar as progress, Clock(timeout, progress, cancel).enforced() as clock:
         yield clock
 
 

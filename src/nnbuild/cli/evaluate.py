@@ -4,8 +4,6 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from nnbuild.cli import common
 from nnbuild.core.errors import InputError, OutsideDomainWarning, brief, located
 
@@ -20,16 +18,13 @@ def evaluate(
     source: common.SourceArgument,
     at: Annotated[
         list[str] | None,
-        typer.Option(metavar="X[,Y...] ...", help="Points, each with one number for each input."),
+        common.option("X[,Y...] ...", "Points, each with one number for each input."),
     ] = None,
     table: Annotated[
-        Path | None, typer.Option("--input", metavar="FILE.csv|npy", help="Points, one a row.")
+        Path | None, common.option("FILE.csv|npy", "Points, one a row.", "--input")
     ] = None,
     files: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE.csv|npy", help="By default, CSV on standard output."
-        ),
+        list[Path] | None, common.output("FILE.csv|npy", "By default, CSV on standard output.")
     ] = None,
     domain: common.Domain = None,
     timeout: common.Timeout = None,
@@ -41,7 +36,7 @@ def evaluate(
         raise InputError("give the points with either --at or --input")
     output = common.only(files, "--output")
     with common.timed(timeout):
-        values, header = _results(common.opened(source, domain), at, table)
+        values, header = _results(common.opened(source, common.Overrides(domain)), at, table)
         if output:
             tables.write(output, values, header)
             return

@@ -6,15 +6,14 @@ import typer
 from nnbuild.cli import common
 
 
+@common.with_overrides
 def export(
     source: common.SourceArgument,
     outputs: Annotated[
         list[Path],
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="May be repeated. Its suffix is the format: "
+        common.output(
+            "FILE",
+            "May be repeated. Its suffix is the format: "
             ".onnx, .nnet, .safetensors, .c, .lp, .csv or .vnnlib.",
         ),
     ],
@@ -26,12 +25,7 @@ def export(
         Literal["neurons", "pieces"] | None,
         typer.Option(help="For .c: a table of pieces is the default for approx of one input."),
     ] = None,
-    domain: common.Domain = None,
-    target: common.Target = None,
-    tol: common.Tol = None,
-    side: common.Side = None,
-    runs: common.Runs = None,
-    limit: common.Limit = None,
+    overrides: common.Overrides = common.NO_OVERRIDES,
     timeout: common.Timeout = None,
 ) -> None:
     """Write a network in another tool's format, if the file keeps its guarantee."""
@@ -39,7 +33,7 @@ def export(
     from nnbuild.tasks.export.exporter import exporter_of
 
     with common.timed(timeout, source) as clock:
-        opened = common.opened(source, domain, target, tol, side, limit, runs)
+        opened = common.opened(source, overrides)
         exporter = exporter_of(opened, clock)
         for output in outputs:
             exported = exporter.export(output, dtype and float_format(dtype), layout)

@@ -8,18 +8,13 @@ from nnbuild.cli import common
 from nnbuild.core.errors import InputError
 
 
+@common.with_overrides
 def plot(
-    source: Annotated[
-        str | None,
-        typer.Argument(metavar="[SOURCE]", help="A spec, as a file or inline, or a network file."),
-    ] = None,
+    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=common.SOURCE)] = None,
     output: Annotated[
         list[Path] | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE.png|svg|pdf",
-            help="Repeat it for several files. By default, draw in the terminal.",
+        common.output(
+            "FILE.png|svg|pdf", "Repeat it for several files. By default, draw in the terminal."
         ),
     ] = None,
     kind: Annotated[
@@ -28,18 +23,13 @@ def plot(
     ] = "error",
     figure: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="In place of a SOURCE, one of the chapter's figures: phi_k-error, phi-contour, "
+        common.option(
+            "NAME",
+            "In place of a SOURCE, one of the chapter's figures: phi_k-error, phi-contour, "
             "sqr-depth, prd-diagram, pwr-diagram or pnm-diagram.",
         ),
     ] = None,
-    domain: common.Domain = None,
-    target: common.Target = None,
-    tol: common.Tol = None,
-    side: common.Side = None,
-    runs: common.Runs = None,
-    limit: common.Limit = None,
+    overrides: common.Overrides = common.NO_OVERRIDES,
     timeout: common.Timeout = None,
 ) -> None:
     """Draw a network's error, its widths or its tree, or a figure of the chapter."""
@@ -48,7 +38,7 @@ def plot(
             raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(path))
         common.require_writable(path)
     if figure is not None:
-        if kind != "error" or {source, domain, tol, side, runs} != {None} or target or limit:
+        if kind != "error" or source is not None or overrides != common.NO_OVERRIDES:
             raise InputError("a figure has its own networks, and takes only --output", "--figure")
         from nnbuild.views.plots.chapter import chapter_figure
 
@@ -60,7 +50,7 @@ def plot(
         from nnbuild.views.plots import plotting
 
         with common.timed(timeout, source) as clock:
-            opened = common.opened(source, domain, target, tol, side, limit, runs)
+            opened = common.opened(source, overrides)
             picture = plotting.picture(opened, kind, clock)
     if output:
         from nnbuild.views.plots import paper

@@ -2,7 +2,7 @@ import json
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,37 +14,35 @@ if TYPE_CHECKING:
     from nnbuild.views.sweep.layout import Layout
 
 
+@common.with_overrides
 def sweep(
     source: common.SourceArgument,
     vary: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="KEY=VALUES",
-            help="A key and its values: q=3,4 or n=1..8 or eps=1e-2..1e-6. Repeat it for a grid.",
+        common.option(
+            "KEY=VALUES",
+            "A key and its values: q=3,4 or n=1..8 or eps=1e-2..1e-6. Repeat it for a grid.",
         ),
     ] = None,
     output: Annotated[
         list[Path] | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE.csv|tex|png|svg|pdf",
-            help="Also write a table or a plot. Repeat it for several files.",
+        common.output(
+            "FILE.csv|tex|png|svg|pdf", "Also write a table or a plot. Repeat it for several files."
         ),
     ] = None,
     columns: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME,...",
-            help="The tables' columns: varied keys, depth, neurons, params, nonzeros, error, verdict, "
+        common.option(
+            "NAME,...",
+            "The tables' columns: varied keys, depth, neurons, params, nonzeros, error, verdict, "
             "and the theory's error_bound, error_printed, depth_printed and params_printed.",
         ),
     ] = None,
     plot: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="Y[:X]",
-            help="A panel, such as error:eps or params:n; with no X, one for each key. Repeat it "
+        common.option(
+            "Y[:X]",
+            "A panel, such as error:eps or params:n; with no X, one for each key. Repeat it "
             "for more. By default nonzeros:error.",
         ),
     ] = None,
@@ -54,32 +52,24 @@ def sweep(
     ] = None,
     along: Annotated[
         str | None,
-        typer.Option(
-            metavar="KEY",
-            help="What a curve runs along where X is no key. By default the key with most values.",
+        common.option(
+            "KEY", "What a curve runs along where X is no key. By default the key with most values."
         ),
     ] = None,
     bounds: Annotated[bool, typer.Option(help="Show the theory's bounds.")] = True,
     jobs: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="The processes to use. By default one a core, if that pays."
-        ),
+        int | None, common.option("N", "The processes to use. By default one a core, if that pays.")
     ] = None,
-    domain: common.Domain = None,
-    target: common.Target = None,
-    tol: common.Tol = None,
-    side: common.Side = None,
-    runs: common.Runs = None,
-    limit: common.Limit = None,
+    overrides: common.Overrides = common.NO_OVERRIDES,
     gap: Annotated[float | None, typer.Option(help="As for check.")] = None,
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", min=0, help="As for check, for each cell.")
+        float | None, common.option("SECONDS", "As for check, for each cell.", min=0)
     ] = None,
     as_json: common.Json = False,
 ) -> None:
     """Audit a spec over a grid of its keys: size and proved error, beside the theory's bounds."""
-    axes, limits = common.pairs(vary, "--vary", "KEY=VALUES, such as n=1..8"), common.limits(limit)
+    axes = common.pairs(vary, "--vary", "KEY=VALUES, such as n=1..8")
+    asked: dict[str, Any] = {**overrides.settings(), "gap": gap, "timeout": timeout}
     from nnbuild.tasks.sweep import sweeper
     from nnbuild.views.sweep import saving as views
     from nnbuild.views.sweep import terminal
@@ -94,20 +84,7 @@ def sweep(
     if (plot or along) and all(path.suffix.lower() in (".csv", ".tex") for path in paths):
         raise InputError("--plot and --along need a picture to go in, such as -o sweep.pdf")
     with terminal.cell_bar() if sys.stderr.isatty() else nullcontext() as progress:
-        found = sweeper.sweep(
-            source,
-            axes,
-            domain=domain,
-            target=common.targets(target),
-            tol=tol,
-            side=side,
-            runs=runs,
-            limits=limits,
-            gap=gap,
-            timeout=timeout,
-            jobs=jobs,
-            progress=progress,
-        )
+        found = sweeper.sweep(source, axes, jobs=jobs, progress=progress, **asked)
     verdicts: set[str] = {cell.verdict for cell in found.cells}
     try:
         verdicts |= _write(found, layout, paths)

@@ -9,9 +9,9 @@ from nnbuild.cnn.core.model import CNN, ConvNet
 from nnbuild.cnn.core.ridge import Fit, Ridge, Scaling
 from nnbuild.cnn.core.windows import HeldOut, Origin, digest
 from nnbuild.cnn.filters.compiler import assemble, compile_ridge
-from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.layouts import LayerPlan
 from nnbuild.cnn.filters.recover import EXACT_WITHIN, recover, size_of
-from nnbuild.cnn.request import Progress, Request
+from nnbuild.cnn.request import CnnRequest, Progress
 from nnbuild.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Remarks = list[tuple[str, str]]
 
 
-def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
+def build(request: CnnRequest, progress: Progress) -> tuple[CNN, Remarks]:
     ridges: list[tuple[Ridge, ...]]
     if request.ridge:
         scaling, ridges, held_out = Scaling(request.box or ()), [(request.ridge,)], None
@@ -37,13 +37,14 @@ def build(request: Request, progress: Progress) -> tuple[CNN, Remarks]:
     progress("compiling", 0.99)
     plan, nets = _compile(request, fits, remarks)
     depth = max(len(net.layers) for net in nets)
-    remarks.append(
-        ("cnn", f"{plan.layout}, {plan.units} units, filter length {plan.long:,}, J = {depth:,}")
-    )
+    sizes = f"{plan.units} units, filter length {plan.long:,}, J = {depth:,}"
+    remarks.append(("cnn", f"{plan.layout}, {sizes}"))
     return CNN(request.channels, request.length, scaling, nets, tuple(ridges), held_out), remarks
 
 
-def _to_formula(request: Request, progress: Progress) -> tuple[Scaling, "Ladder", HeldOut | None]:
+def _to_formula(
+    request: CnnRequest, progress: Progress
+) -> tuple[Scaling, "Ladder", HeldOut | None]:
     from nnbuild.cnn.fitting.fit import fit_formula
     from nnbuild.proof import Prover, settled_box
 
@@ -53,18 +54,17 @@ def _to_formula(request: Request, progress: Progress) -> tuple[Scaling, "Ladder"
     return scaling, fit_formula(request, scaling, progress), None
 
 
-def _to_data(request: Request, progress: Progress) -> tuple[Scaling, "Ladder", HeldOut | None]:
+def _to_data(request: CnnRequest, progress: Progress) -> tuple[Scaling, "Ladder", HeldOut | None]:
     from nnbuild.cnn.fitting.fit import fit_data
-    from nnbuild.cnn.recordings import data
-    from nnbuild.cnn.recordings.reading import read_recording
+    from nnbuild.cnn.recordings import is_shuffled, read_recording, ridge_regression, split
 
     assert request.data
     task, recording, length = request.data, read_recording(request.data), request.length
-    scaling, (training, validation, test) = data.split(recording, task, length, request.seed)
+    scaling, (training, validation, test) = split(recording, task, length, request.seed)
     ladder = fit_data(request, scaling, training, validation, progress)
-    if data.is_shuffled(recording, task, length):
+    if is_shuffled(recording, task, length):
         ladder.remarks[:0] = [("held out", "rows drawn at random, as they have no order in time")]
-    linear = _folded(data.ridge_regression(training, scaling), scaling)
+    linear = _folded(ridge_regression(training, scaling), scaling)
     rows = validation.rows, test.rows
     origin = Origin((task.csv.absolute(),), str(task.csv), digest(recording.values), rows)
     return scaling, ladder, HeldOut(linear, (validation, test), origin)
@@ -81,23 +81,21 @@ def _in_floats(ridge: Ridge) -> Ridge:
 
 
 def _compile(
-    request: Request, fits: list[Fit], remarks: Remarks
-) -> tuple[Plan, tuple[ConvNet, ...]]:
+    request: CnnRequest, fits: list[Fit], remarks: Remarks
+) -> tuple[LayerPlan, tuple[ConvNet, ...]]:
     """In the first layout that is accurate."""
     for plan in (plans := request.plans(fits[0].ridge.units)):
         nets = tuple(filter(None, (_net(fit, plan, request) for fit in fits)))
         if len(nets) == len(fits):
             return plan, nets
-        lack = (
-            "the channels' filters have no common factor"
-            if plan.layout == "common"
-            else f"layout {plan.layout} has no accurate filters for this ridge function"
-        )
+        lack = f"layout {plan.layout} has no accurate filters for this ridge function"
+        if plan.layout == "common":
+            lack = "the channels' filters have no common factor"
         remarks.append(("fallback", f"{lack}, so the layout is {plans[-1].layout}"))
     raise InputError(lack + "; use layout: delay, which needs no roots" * (plan.layout != "delay"))
 
 
-def _net(fit: Fit, plan: Plan, request: Request) -> ConvNet | None:
+def _net(fit: Fit, plan: LayerPlan, request: CnnRequest) -> ConvNet | None:
     if fit.filters:
         b0, t = fit.ridge.affine[-1], -fit.ridge.kinks[:, -1]
         weights = np.append(fit.affine_weight, fit.ridge.c)

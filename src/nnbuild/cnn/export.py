@@ -30,15 +30,8 @@ from nnbuild.files.guarantee import SLACK, Guarantee, Lines, with_slack
 from nnbuild.files.onnx.writer import INPUT, OUTPUT, OnnxModel
 from nnbuild.proof import SAFETY, Judge, float_at
 from nnbuild.tasks.check.checker import audit_of
+from nnbuild.tasks.export import keeping
 from nnbuild.tasks.export.exporter import Exporter, Layout, Prepared
-from nnbuild.tasks.export.keeping import (
-    left_open,
-    looser_tol,
-    passed,
-    refusal,
-    require_kept,
-    sampled_stray,
-)
 
 _MAX_PARAMS = 100_000_000
 _CLOSE = 1e-4
@@ -56,7 +49,8 @@ class CnnExporter(Exporter):
             made = self._made
             guarantee, lines = made.kept()
         except BrokenError as broken:
-            raise refusal(broken, looser_tol(broken, made.kept) if made else ()) from None
+            remedies = keeping.looser_tol(broken, made.kept) if made else ()
+            raise keeping.refusal(broken, remedies) from None
         return Prepared({path: [made.onnx(guarantee)]}, FLOAT32, lines, made.undecided, True)
 
     @cached_property
@@ -71,8 +65,8 @@ class _Float32Cnn:
     """The rounded CNN, and how far it and its runs are from the source's ridge functions."""
 
     def __init__(self, audit: CnnAudit) -> None:
-        self._audit, self._report, clock = audit, passed(audit), audit.clock
-        self.undecided = left_open(self._report.claims)
+        self._audit, self._report, clock = audit, keeping.passed(audit), audit.clock
+        self.undecided = keeping.left_open(self._report.claims)
         if "tol" in self.undecided and (unscored := scores.unscored(audit.cnn, audit.request)):
             raise InputError(f"not exported, as its tol cannot be tried. {unscored}")
         plan = replace(audit.plan, layout="delay")
@@ -81,11 +75,8 @@ class _Float32Cnn:
                 f"in the delay layout it has {params:,} params, and the limit is {_MAX_PARAMS:,}; "
                 "use fewer units, or longer filters (taps)"
             )
-        scaling, nets = _in_float32(audit.cnn.scaling), []
-        for ridge in audit.ridges:
-            net = compile_ridge(scaling.normalise(ridge).rounded(), plan)
-            assert net is not None  # this layout needs no roots
-            nets.append(_rounded(net))
+        scaling = _in_float32(audit.cnn.scaling)
+        nets = [_rounded(compile_ridge(scaling.normalise(r).rounded(), plan)) for r in audit.ridges]
         self.cnn = replace(audit.cnn, scaling=scaling, nets=tuple(nets), dtype=FLOAT32)
         clock.start_proof()
         self._outputs = [Output(self.cnn, i, plan, r, clock) for i, r in enumerate(audit.ridges)]
@@ -96,17 +87,12 @@ class _Float32Cnn:
     def kept(self, tol: Expr | None = None) -> tuple[Guarantee, Lines]:
         """Raises `BrokenError` unless it keeps the source's guarantee, or this tol in its place."""
         audit, error = self._audit, self._report.error
-        asked = replace(
-            Guarantee(**audit.settings.terms()), box=audit.box, tol=tol or audit.settings.tol
-        )
+        stated = Guarantee(**audit.settings.terms())
+        asked = replace(stated, box=audit.box, tol=tol or stated.tol)
         apart = f"the float32 weights are within {above(self._distance, 2)} of the ridge function"
         lines = [("proved" if all(each.proved for each in self._outputs) else "estimated", apart)]
-        if (
-            asked.targets
-            and error
-            and error.upper is not None
-            and not {"tol", "side"} & {*self.undecided}
-        ):
+        is_decided = not {"tol", "side"} & {*self.undecided}
+        if asked.targets and is_decided and error and error.upper is not None:
             if not asked.tol:
                 slack = max(SLACK * error.upper, _CLOSE * self._size)
                 asked = with_slack(asked, error.upper, slack, "the source's proved error")
@@ -126,8 +112,8 @@ class _Float32Cnn:
         self._audit.clock.start_proof()
         exact = ExactCnn(self._outputs, box, asked=True, if_estimated=of_ridges)
         judge = Judge(exact, _OnnxRuntime(self._outputs, FLOAT32), box)
-        stray = sampled_stray(judge)
-        require_kept(judge, guarantee, stray, exact.from_ridges if of_ridges else ())
+        stray = keeping.sampled_stray(judge)
+        keeping.require_kept(judge, guarantee, stray, exact.from_ridges if of_ridges else ())
         return stray
 
     def _near_ridges(self, asked: Guarantee) -> Guarantee:
@@ -147,10 +133,8 @@ class _Float32Cnn:
         if not asked.targets:
             return [self._validated(float_at(tol))] if tol and self._audit.request.data else []
         if error and tol and is_constant(tol) and error.lower + moved > float_at(tol):
-            cause = (
-                f"in float32 it needs room of {above(moved, 2)} for rounding, which its tol lacks"
-            )
-            raise BrokenError(cause, error.lower + moved)
+            cause = f"it needs room of {above(moved, 2)} for rounding, which its tol lacks"
+            raise BrokenError(f"in float32 {cause}", error.lower + moved)
         return [("not proved", "its error against the target, as in the source")]
 
     def _validated(self, tol: float) -> tuple[str, str]:
@@ -164,13 +148,9 @@ class _Float32Cnn:
     def onnx(self, guarantee: Guarantee) -> bytes:
         cnn, scaling, graph = self.cnn, self.cnn.scaling, OnnxModel(FLOAT32)
         value = INPUT
-        for operation, name, constants in (
-            ("Max", "lo", scaling.lo),
-            ("Min", "hi", scaling.hi),
-            ("Sub", "centre", scaling.centre),
-            ("Div", "radius", scaling.radius),
-        ):
-            value = graph.node(operation, f"after_{name}", value, graph.stored(name, constants))
+        for operation, name in {"Max": "lo", "Min": "hi", "Sub": "centre", "Div": "radius"}.items():
+            constants = graph.stored(name, getattr(scaling, name))
+            value = graph.node(operation, f"after_{name}", value, constants)
         shape = graph.stored("shape", [-1, cnn.channels, cnn.length], "int64")
         signals, ends = graph.node("Reshape", "signals", value, shape), []
         for index, net in enumerate(cnn.nets, start=1):
@@ -198,7 +178,8 @@ def _in_float32(scaling: Scaling) -> Scaling:
     return Scaling(rounded(np.column_stack(ends), FLOAT32))
 
 
-def _rounded(net: ConvNet) -> ConvNet:
+def _rounded(net: ConvNet | None) -> ConvNet:
+    assert net is not None  # the delay layout needs no roots
     *weights, readout, offset = (rounded(array, FLOAT32) for array in net.arrays)
     return ConvNet(tuple(map(Convolution, weights[::2], weights[1::2])), readout, offset.item())
 

@@ -1,6 +1,5 @@
 """A deep CNN of short filters, as a node. It stands only at the root of a spec."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from nnbuild.make.nodes.node import Estimate, Node
 from nnbuild.make.nodes.shape import Shape, layered
 
 if TYPE_CHECKING:  # every spec imports this module, and few need the rest of the CNN
-    from nnbuild.cnn.request import Request
+    from nnbuild.cnn.request import CnnRequest
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +18,11 @@ class Cnn(Node):
     """It makes a `CNN`, not a `Network`, and `CnnAudit` has its claims."""
 
     key = "cnn"
-    request: "Request"
+    is_sized = False
+    request: "CnnRequest"
 
     def measure(self) -> Shape:
         return layered(self.request.inputs, [], self.request.outputs)
-
-    @property
-    def is_sized(self) -> bool:
-        return False
 
     def own_settings(self) -> dict[str, Any]:
         request = self.request
@@ -37,9 +33,6 @@ class Cnn(Node):
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
         return substitute(self.request.f, inputs) if self.request.f else None
-
-    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
-        return [Estimate(-math.inf, math.inf, math.inf)] * self.request.outputs
 
     def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
         if any(x.lo < lo or x.hi > hi for x, (lo, hi) in zip(inputs, self.request.box or ())):

@@ -81,10 +81,10 @@ def _arrays(cnn: CNN) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def read(arrays: Arrays, meta: dict[str, Any], path: Path) -> CNN:
-    return _Reader(arrays).cnn(meta.get("recording"), path)
+    return _CnnReader(arrays).cnn(meta.get("recording"), path)
 
 
-class _Reader:
+class _CnnReader:
     def __init__(self, arrays: Arrays) -> None:
         self._get, self._names = arrays.get, arrays.members
 
@@ -135,11 +135,9 @@ class _Reader:
             return [piece.reshape(part) for piece, part in zip(pieces, parts)]
 
         biases = cut("biases", bias_shapes(shapes, length))
-        return ConvNet(
-            tuple(map(Convolution, cut("filters", shapes), biases)),
-            self._floats(f"readout{number}", biases[-1].size),
-            self._floats(f"offset{number}").item(),
-        )
+        layers = tuple(map(Convolution, cut("filters", shapes), biases))
+        readout = self._floats(f"readout{number}", biases[-1].size)
+        return ConvNet(layers, readout, self._floats(f"offset{number}").item())
 
     def _ridges(self, name: str, outputs: int, inputs: int) -> tuple[Ridge, ...]:
         return tuple(map(Ridge, self._floats(name, outputs, None, inputs + 2, most=1e151)))
@@ -150,17 +148,13 @@ class _Reader:
                 # The file may be a link to one elsewhere, or have been sent with its recording.
                 folder = file.absolute().parent
                 paths = (_real_folder(file) / name, folder / name, folder / Path(name).name)
-                validation, test = (
-                    self._shaped(f"held_out{number}", "i", None).astype(np.int64)
-                    for number in (1, 2)
-                )
+                rows = (self._shaped(f"held_out{number}", "i", None) for number in (1, 2))
+                validation, test = (each.astype(np.int64) for each in rows)
                 return Origin(tuple(dict.fromkeys(paths)), name, digest, (validation, test))
         raise InputError("the recording in its meta needs a relative path and a sha256")
 
     def _windows(self, part: str, outputs: int, inputs: int) -> Windows:
         rows = self._shaped(f"{part}_rows", "i", None)
         widths = {"x": inputs, "y": outputs, "persistence": outputs}
-        return Windows(
-            rows,
-            *(self._floats(f"{part}_{key}", len(rows), n, most=1e151) for key, n in widths.items()),
-        )
+        parts = (self._floats(f"{part}_{k}", len(rows), n, most=1e151) for k, n in widths.items())
+        return Windows(rows, *parts)

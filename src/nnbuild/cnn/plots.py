@@ -4,34 +4,22 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
 from nnbuild.cnn.audit.audit import CnnAudit
 from nnbuild.cnn.audit.scores import predict, unscored
 from nnbuild.cnn.core.windows import score
-from nnbuild.cnn.recordings.held_out import held_out_windows
+from nnbuild.cnn.recordings import held_out_windows
 from nnbuild.cnn.source import CnnSource
 from nnbuild.core.box import between
 from nnbuild.core.clock import Clock
 from nnbuild.core.digits import counted, rounded
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats
-from nnbuild.core.report import Report
 from nnbuild.tasks.check.checker import audit_of
 from nnbuild.views.plots import error
-from nnbuild.views.plots.pictures import (
-    Axis,
-    Block,
-    Chart,
-    Column,
-    Diagram,
-    Panel,
-    Series,
-    Trace,
-    plain,
-)
+from nnbuild.views.plots.pictures import Axis, Block, Chart, Diagram, Panel, Serial, Stroke, plain
 from nnbuild.views.plots.sampling import Function
 from nnbuild.views.plots.widths import sizes, title
 
@@ -47,9 +35,8 @@ class LogAxis(Axis):
     @classmethod
     def holding(cls, name: str, values: Floats, marks: Floats) -> "LogAxis":
         lo, hi = math.log10(values.min()) - 0.12, math.log10(values.max()) + 0.12
-        return cls(
-            name, lo, hi, marks=tuple(x for x in marks.tolist() if lo <= math.log10(x) <= hi)
-        )
+        inside = tuple(x for x in marks.tolist() if lo <= math.log10(x) <= hi)
+        return cls(name, lo, hi, marks=inside)
 
     @property
     def label(self) -> str:
@@ -63,26 +50,21 @@ class LogAxis(Axis):
 def error_chart(source: CnnSource, clock: Clock) -> Chart:
     if source.tree.request.data and not source.settings.targets:
         return _motion_chart(source)
-    return error.error_chart(source, clock, _CnnOutput)
+    return error.error_chart(source, clock, _CnnView)
 
 
 def _axis(name: str, *values: Floats, margin: float = 0.07) -> Axis:
-    return Axis.around(
-        plain(name, 24), *error.ends(np.concatenate(values, axis=None)), margin=margin
-    )
+    lo, hi = error.ends(np.concatenate(values, axis=None))
+    return Axis.around(plain(name, 24), lo, hi, margin)
 
 
-class _CnnOutput(error.Output):
+class _CnnView(error.OutputView):
     """A run is dear, so only the worst output is drawn, from as many even samples as can be paid for."""
 
     audit: CnnAudit
-    noun, caveat, scouted = "CNN", ", before a run's rounding", (32, 5)
+    noun, caveat, most, scouted = "CNN", ", before a run's rounding", 1, (32, 5)
     _last = np.empty(0), np.empty(0)
     """Points and their values, as the error is wanted where the values just were."""
-
-    @classmethod
-    def all_of(cls, audit: Any, report: Report, indices: Sequence[int]) -> Sequence[error.Output]:
-        return super().all_of(audit, report, indices[:1])
 
     @property
     def target_label(self) -> str:
@@ -125,23 +107,21 @@ def _motion_chart(source: CnnSource) -> Chart:
     predicted, linear = cnn.run(test.x), predict(cnn, held.linear, test.x)
     # A gap costs no window of one row, so rows that are missing there were drawn for another part.
     breaks = np.flatnonzero((np.diff(rows) > 1) & (cnn.length + task.horizon > 1)) + 1
-    across, columns = _axis("row (test)", rows, margin=0), []
+    across, panels = _axis("row (test)", rows, margin=0), []
     for index, name in enumerate(task.outputs[:_MOST_PANELS]):
         ours, true = (each[:_MOST_ROWS, index] for each in (predicted, test.y))
         x, ours, true = (np.insert(each, breaks, np.nan) for each in (rows, ours, true))
-        traces = [
-            Trace("network", "predicted by the CNN", x, ours),
-            Trace("target", "true", x, true),
-        ]
+        guess = Stroke("network", "predicted by the CNN", x, ours)
+        strokes = [guess, Stroke("target", "true", x, true)]
         label = f"change in {name}" if task.difference else name
-        columns.append(Panel(across, _axis(label, ours, true), traces))
+        panels.append(Panel(across, _axis(label, ours, true), strokes))
     rivals = {"CNN": predicted, "linear": linear, "persistence": test.persistence}
     scores = [f"{name} {rounded(min(score(y, test.y), 1e308), 3)}" for name, y in rivals.items()]
     subtitle = f"{counted(task.horizon, 'row')} ahead; test RMS: "
     subtitle += ", ".join(scores[: 3 if task.horizon else 2])
-    if len(columns) < cnn.outputs or len(rows) < len(test.rows):
-        subtitle += f"; the first {counted(len(columns), 'output')} and {len(rows):,} windows"
-    return Chart(title(source), subtitle, [Column("", columns)], wide=True)
+    if len(panels) < cnn.outputs or len(rows) < len(test.rows):
+        subtitle += f"; the first {counted(len(panels), 'output')} and {len(rows):,} windows"
+    return Chart.of(title(source), subtitle, *panels, wide=True)
 
 
 def rate_chart(source: CnnSource, clock: Clock) -> Chart:
@@ -159,13 +139,13 @@ def rate_chart(source: CnnSource, clock: Clock) -> Chart:
         slopes = [f", slope {slope:.2f}" for slope in (curve.slope, curve.rate_slope)]
         subtitle += f", similarity {curve.similarity:.2f} (our definitions)"
     x = np.log10(units)
-    traces = [
-        Trace("error", curve.measure + slopes[0], x, np.log10(errors)),
-        Trace("theory", "the paper's rate g(m), scaled to fit" + slopes[1], x, np.log10(theory)),
+    strokes = [
+        Stroke("error", curve.measure + slopes[0], x, np.log10(errors)),
+        Stroke("theory", "the paper's rate g(m), scaled to fit" + slopes[1], x, np.log10(theory)),
     ]
     up = LogAxis.holding("error", np.append(errors, theory), np.outer(decades, [1, 2, 5]).ravel())
-    panel = Panel(LogAxis.holding("units, m", units, units), up, traces)
-    return Chart(title(source), subtitle, [Column("", [panel])], error.doubts(report))
+    panel = Panel(LogAxis.holding("units, m", units, units), up, strokes)
+    return Chart.of(title(source), subtitle, panel, warnings=error.doubts(report))
 
 
 def layers_diagram(source: CnnSource) -> Diagram:
@@ -178,4 +158,4 @@ def layers_diagram(source: CnnSource) -> Diagram:
     blocks.append(Block("linear", "Readout", (), len(cnn.nets[0].readout)))
     subtitle = sizes(source) + f"; one of {cnn.outputs} like networks" * (cnn.outputs > 1)
     inputs = f"{cnn.channels}×{cnn.length} inputs"
-    return Diagram(title(source), subtitle, Series([*blocks]), inputs, "output")
+    return Diagram(title(source), subtitle, Serial([*blocks]), inputs, "output")

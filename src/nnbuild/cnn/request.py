@@ -7,7 +7,7 @@ from typing import Literal
 
 from nnbuild.cnn.core.ridge import Ridge
 from nnbuild.cnn.filters.compiler import Shifts
-from nnbuild.cnn.filters.layouts import Layout, Plan, count_params
+from nnbuild.cnn.filters.layouts import LayerPlan, Layout, count_params
 from nnbuild.core.box import Box
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr
@@ -44,7 +44,7 @@ class Task:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class CnnRequest:
     """It has one of `f`, `ridge` and `data`."""
 
     channels: int
@@ -73,14 +73,14 @@ class Request:
     def outputs(self) -> int:
         return len(self.data.outputs if self.data else self.f or [self.ridge])
 
-    def plans(self, units: int) -> list[Plan]:
+    def plans(self, units: int) -> list[LayerPlan]:
         """The layout that is wanted, and any that may stand in if it has no accurate filters."""
         layouts: list[Layout] = ["depthwise", "delay"]
         if self.layout == "common":
             layouts = ["common", "single"]
         elif self.layout or self.method == "filters":
             layouts = [self.layout or "concat"]
-        return [Plan(each, self.channels, self.length, units, self.taps) for each in layouts]
+        return [LayerPlan(each, self.channels, self.length, units, self.taps) for each in layouts]
 
     def require_room(self, units: int) -> None:
         plan = self.plans(units)[0]

@@ -49,7 +49,7 @@ class CnnSource(Source):
         """For a CNN that was fitted to a recording, the table's full windows."""
         if not (task := self.tree.request.data):
             return super().points_in(table)
-        from nnbuild.cnn.recordings.reading import full_windows
+        from nnbuild.cnn.recordings import full_windows
 
         rows, windows = full_windows(table, task, self.tree.request.length)
         return Points(windows, ["row", *task.outputs], rows)

@@ -11,13 +11,12 @@ from nnbuild.cnn.core.ridge import Ridge
 from nnbuild.cnn.filters.compiler import Shifts
 from nnbuild.cnn.filters.layouts import Layout
 from nnbuild.cnn.node import Cnn
-from nnbuild.cnn.request import MAX_INPUTS, Method, Request, Stop, Task
+from nnbuild.cnn.request import MAX_INPUTS, CnnRequest, Method, Stop, Task
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.formula.expression import default_names, is_constant
 from nnbuild.core.formula.floats import sample
-from nnbuild.core.formula.parse import count_inputs
 from nnbuild.make.nodes.keys import Count, Degree, Positive, Real, Reals, Table
-from nnbuild.spec.settings import SETTING_TYPES, Given, resolve
+from nnbuild.spec.settings import SETTING_TYPES, Given, inputs_implied, resolve
 from nnbuild.spec.values import convert, given_keys, read_options
 
 SHARED = ("domain", "tol")
@@ -81,7 +80,7 @@ def read(value: Any, folder: Path) -> Cnn:
         outputs = max(len(formulas), 1) if isinstance(formulas, list) else 1
     asked = resolve([settings], inputs, outputs, None)
     names, box = (default_names(inputs), None) if "data" in given else (asked.names, asked.box)
-    request = Request(names=names, box=box, f=asked.targets, tol=asked.tol, **options)
+    request = CnnRequest(names=names, box=box, f=asked.targets, tol=asked.tol, **options)
     _require_consistent(request, given)
     return Cnn(request)
 
@@ -115,13 +114,10 @@ def _fill_in_sizes(options: dict[str, Any], given: Given) -> None:
     elif "length" not in options:
         if task or channels > 1:
             raise InputError("cnn needs the key 'length'")
-        listed = domain and (isinstance(domain, dict) or np.ndim(np.array(domain, object)) > 1)
-        formulas = np.array(given["f"][0], object).ravel()
-        named = max((count_inputs(str(formula)) for formula in formulas), default=1)
-        options["length"] = len(domain or ()) if listed else named
+        options["length"] = inputs_implied(domain, np.array(given["f"][0], object).ravel().tolist())
 
 
-def _require_consistent(request: Request, given: Given) -> None:
+def _require_consistent(request: CnnRequest, given: Given) -> None:
     def refuse(key: str, cause: str) -> InputError:
         return InputError(cause, given[key][1] if key in given else None)
 
@@ -150,16 +146,10 @@ def _read_ridge(value: Any) -> Ridge:
                 raise InputError("a must be a list of rows of one length, with a row for each unit")
     a = np.array(read["a"]).reshape(len(read["a"]), -1)
     read.setdefault("a0", np.zeros(a.shape[1]))
-    for name, count, each in (
-        ("t", len(a), "row"),
-        ("c", len(a), "row"),
-        ("a0", a.shape[1], "column"),
-    ):
-        if len(read[name]) != count:
-            raise InputError(
-                f"{name} needs a number for each {each} of a: {count:,}, not {len(read[name]):,}",
-                given[name][1],
-            )
+    for name, axis in {"t": 0, "c": 0, "a0": 1}.items():
+        if (found := len(read[name])) != a.shape[axis]:
+            cause = f"{name} needs a number for each {('row', 'column')[axis]} of a"
+            raise InputError(f"{cause}: {a.shape[axis]:,}, not {found:,}", given[name][1])
     affine = np.append(read["a0"], read.get("b0", 0.0))
     ridge = Ridge.of(affine, np.column_stack([a, np.negative(read["t"])]), read["c"])
     if np.abs(ridge.table).max() > 1e150:
@@ -168,8 +158,7 @@ def _read_ridge(value: Any) -> Ridge:
 
 
 def _read_task(value: Any, folder: Path) -> Task:
-    needed = ["csv", "inputs", "outputs"]
-    given = _keys(value, "data", _DATA, needed)
+    given = _keys(value, "data", _DATA, ["csv", "inputs", "outputs"])
     read: dict[str, Any] = {}
     for name, (item, place) in given.items():
         with located(place):

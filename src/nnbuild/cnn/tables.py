@@ -14,11 +14,9 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
         yield "target", "the given ridge function"
     if found.columns:
         yield "domain", _box_by_column(found, report.domain)
-    yield (
-        "cnn",
-        f"{found.layout}, {found.shifts} shifts, J = {found.convolutions:,}, {found.taps:,} taps; "
-        f"{found.units:,} units, L = {found.filter_length:,}",
-    )
+    layers = f"{found.layout}, {found.shifts} shifts, J = {found.convolutions:,}"
+    ridge = f"{found.units:,} units, L = {found.filter_length:,}"
+    yield "cnn", f"{layers}, {found.taps:,} taps; {ridge}"
     yield "to ridge", _exactness(found.exactness)
     for part, scores in (found.scores or {}).items():
         rivals = {"CNN": scores.cnn, "linear": scores.linear, "persistence": scores.persistence}
@@ -30,10 +28,8 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
 
 def _box_by_column(found: CnnFindings, domain: Sequence[Sequence[float]]) -> str:
     sides = zip(found.columns or (), domain[:: found.length])
-    listed = ", ".join(
-        f"{name} in [{rounded(lo, 3)}, {rounded(hi, 3)}]" for name, (lo, hi) in sides
-    )
-    return brief(f"the last {found.length} rows, with about {listed}", 400)
+    listed = (f"{name} in [{rounded(lo, 3)}, {rounded(hi, 3)}]" for name, (lo, hi) in sides)
+    return brief(f"the last {found.length} rows, with about {', '.join(listed)}", 400)
 
 
 def _exactness(found: Exactness) -> str:

@@ -82,6 +82,10 @@ class ClaimResult:
     target: str | None = None
     """What the error is measured against, if that is not the report's target."""
 
+    @property
+    def is_unmet(self) -> bool:
+        return self.verdict in ("fails", "undecided")
+
     @classmethod
     def of(
         cls, id: str, finding: Finding, measured: Figure, bound: Figure, **more: Any
@@ -204,7 +208,7 @@ class Report:
         if not self.claims:
             advice = "; --tol sets a bound" * bool(self.error)
             return f"Nothing was claimed, so the {found} was only measured{advice}."
-        kept = [claim for claim in self.claims if claim.verdict not in ("fails", "undecided")]
+        kept = [claim for claim in self.claims if not claim.is_unmet]
         runs = [f"runs in {self.dtype}"] * any(claim.runs is Standing.SAMPLED for claim in kept)
         said = [
             self._those("fails", "refuted"),

@@ -17,7 +17,7 @@ SLACK = 0.01
 Lines = list[tuple[str, str]]
 
 
-class Evidence(NamedTuple):
+class FileEvidence(NamedTuple):
     lines: Lines
     stray: float = 0.0
     """The farthest that a sampled run was from the exact network."""

@@ -10,7 +10,7 @@ from nnbuild.core.errors import brief
 from nnbuild.core.network import Network
 from nnbuild.files import stamp
 from nnbuild.files.candidates import Candidate
-from nnbuild.files.guarantee import Evidence, Guarantee
+from nnbuild.files.guarantee import FileEvidence, Guarantee
 from nnbuild.make.approx.request import Tails
 
 Files = dict[Path, Iterable[bytes]]
@@ -22,7 +22,7 @@ class Job:
     path: Path
     candidate: Candidate
     guarantee: Guarantee
-    evidence: Evidence
+    evidence: FileEvidence
     """A writer that proves more adds its lines."""
     clock: Clock
     tails: Tails = "tame"

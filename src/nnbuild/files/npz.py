@@ -32,6 +32,7 @@ SPARSE_ABOVE = 10_000_000
 MAX_DENSE_PARAMS = 250_000_000
 _MAX_NUMBERS = 280_000_000
 _LAYER_KEY = re.compile(r"([Wb])(0|[1-9][0-9]{0,8})", re.IGNORECASE)
+_AUDITED = ["spec", "target", "domain"]
 _MISFIT = "the sparse arrays do not fit one another"
 
 Layout = Literal["dense", "sparse"]
@@ -125,9 +126,7 @@ def read(path: Path) -> Model:
 class Arrays:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
-        self.members = {
-            member.filename.removesuffix(".npy"): member for member in archive.infolist()
-        }
+        self.members = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
         self.float_sizes: set[int] = set()
         self.numbers = 0
 
@@ -156,9 +155,7 @@ class Arrays:
 
 def _read_network(arrays: Arrays, path: Path) -> Model:
     meta = _read_meta(arrays) if "meta" in arrays.members else {}
-    audited: dict[str, Any] = {
-        key: meta[key] for key in ("spec", "target", "domain") if key in meta
-    }
+    audited = {key: meta[key] for key in _AUDITED if key in meta}
     if meta.get("layout") in OTHER_KINDS:
         model: Model = hook(meta["layout"], "npz").read(arrays, meta, path)
         return model.described(audited)
@@ -241,9 +238,8 @@ def _widths(arrays: Arrays) -> list[int]:
 def _sparse_layers(arrays: Arrays, shapes: list[tuple[int, int]]) -> tuple[Layer, ...]:
     """`shapes` has the inputs and the outputs of each."""
     counts, columns = (arrays.get(name, "i") for name in ("counts", "columns"))
-    weights, biases = (
-        arrays.get(name, "f").astype(np.float64, copy=False) for name in ("weights", "biases")
-    )
+    reals = (arrays.get(name, "f") for name in ("weights", "biases"))
+    weights, biases = (each.astype(np.float64, copy=False) for each in reals)
     if not (
         all(array.ndim == 1 for array in (counts, columns, weights, biases))
         and sum(outputs for _, outputs in shapes) == len(counts) == len(biases)
@@ -255,10 +251,8 @@ def _sparse_layers(arrays: Arrays, shapes: list[tuple[int, int]]) -> tuple[Layer
     for inputs, outputs in shapes:
         own = starts[row : row + outputs + 1]
         terms = slice(own[0], own[-1])
-        layer = Layer(
-            inputs, own - own[0], columns[terms], weights[terms], biases[row : row + outputs]
-        )
-        layers.append(_checked(layer))
+        bias = biases[row : row + outputs]
+        layers.append(_checked(Layer(inputs, own - own[0], columns[terms], weights[terms], bias)))
         row += outputs
     return tuple(layers)
 

@@ -82,9 +82,8 @@ class Table(Candidate):
             )
             distances.append(float_above(max(apart)))
         in_a_run = np.nextafter(distances + self._rounding(cells, rows), np.inf)
-        return Apart(
-            Gaps(cells[:, :, None], np.array(distances)), Gaps(cells[:, :, None], in_a_run)
-        )
+        boxes = cells[:, :, None]
+        return Apart(Gaps(boxes, np.array(distances)), Gaps(boxes, in_a_run))
 
     def _rounding(self, cells: Floats, rows: np.ndarray) -> Floats:
         """A run rounds a difference, a product and a sum; a fused run leaves out the second."""
@@ -92,19 +91,15 @@ class Table(Candidate):
         unit, slopes, levels = float(kind.eps) / 2, self.slopes[rows], self.levels[rows]
         with np.errstate(all="ignore"):
             steps = (cells - self.anchors[rows, None]).T[:, :, None]
-            rise = np.abs(slopes * steps).max(axis=0)
-            flushed = (
-                (np.abs(slopes) + _FLUSHES) * (1 + np.abs(steps).max(axis=0)) * float(kind.tiny)
-            )
+            rise, reach = np.abs(slopes * steps).max(axis=0), np.abs(steps).max(axis=0)
+            flushed = (np.abs(slopes) + _FLUSHES) * (1 + reach) * float(kind.tiny)
             early = (1 + (self.anchors[rows, None] != 0)) * unit * rise + flushed
-            size = _SECOND_ORDER * (
-                np.abs(slopes * steps + levels).max(axis=0) + _EARLY_ERRORS * early
-            )
+            height = np.abs(slopes * steps + levels).max(axis=0)
+            size = _SECOND_ORDER * (height + _EARLY_ERRORS * early)
             half_a_last_bit = np.ldexp(unit, np.frexp(size)[1] - 1)
-            fits = (size + rise + np.abs(steps).max(axis=0)) < float(kind.max) / 2
-        return np.asarray(
-            np.where(fits, _SECOND_ORDER * (early + half_a_last_bit), np.inf).max(axis=1)
-        )
+            fits = (size + rise + reach) < float(kind.max) / 2
+        bounds = np.where(fits, _SECOND_ORDER * (early + half_a_last_bit), np.inf)
+        return np.asarray(bounds.max(axis=1))
 
     def _rows(self, x: Floats) -> np.ndarray:
         return np.searchsorted(self.knots[1:-1], x, "right")
@@ -114,10 +109,8 @@ class Table(Candidate):
 
     def at(self, points: Floats) -> Floats:
         rows = self._rows(points[:, 0].astype(self.dtype))
-        x, anchors, slopes, levels = (
-            part.astype(self.dtype)
-            for part in (points, self.anchors[rows, None], self.slopes[rows], self.levels[rows])
-        )
+        parts = points, self.anchors[rows, None], self.slopes[rows], self.levels[rows]
+        x, anchors, slopes, levels = (part.astype(self.dtype) for part in parts)
         return np.asarray(slopes * (x - anchors) + levels, np.float64)
 
 

@@ -49,9 +49,8 @@ def _queries(job: Job) -> Iterator[_Query]:
             raise InputError(f"no range was proved for output {output + 1}; raise --timeout")
         reached = [nearest(side.attained) for side in sides]
         # Far enough out that neither a run's rounding nor that of the threshold changes an answer.
-        least = max(2 * SAFETY * job.evidence.stray, _RESOLVED * max(map(abs, reached))) or min(
-            _MARGINS
-        )
+        noise = max(2 * SAFETY * job.evidence.stray, _RESOLVED * max(map(abs, reached)))
+        least = noise or min(_MARGINS)
         for margin in dict.fromkeys(max(share * sum(reached), least) for share in _MARGINS):
             for sign, relation, side in zip((1, -1), (">=", "<="), sides):
                 beyond = above(float_above(side.bound + exact(margin)), 8)

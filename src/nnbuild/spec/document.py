@@ -54,22 +54,20 @@ def read_document(text: str, name: str, *, numbered: bool) -> Any:
         raise InputError(f"longer than {MAX_CHARACTERS:,} characters", name)
     if text.count("%TAG") > 100:  # the parser would first compare each with all before it
         raise InputError("YAML tags are not supported", name)
-    reader = _Reader(name, numbered=numbered)
+    reader, spaced = _EventReader(name, numbered=numbered), text.replace("\N{NO-BREAK SPACE}", " ")
     try:
-        for event in yaml.parse(
-            _as_yaml(text.replace("\N{NO-BREAK SPACE}", " ")), yaml.CSafeLoader
-        ):
+        for event in yaml.parse(_as_yaml(spaced), yaml.CSafeLoader):
             reader.take(event)
+    except InputError as error:
+        raise InputError(error.cause, reader.place(event.start_mark)) from None
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "flow" in (error.context or "") else error.problem_mark
         cause = " ".join(filter(None, (error.problem, error.context)))
         if error.problem_mark and "cannot start any token" in cause:
             line = "".join(text.splitlines()[error.problem_mark.line :][:1])
             found = line[error.problem_mark.column :][:1]
-            is_tab = found == "\t"
-            cause = (
-                "indent with spaces, not tabs" if is_tab else f"nothing can start with {found!r}"
-            )
+            other = f"nothing can start with {found!r}"
+            cause = "indent with spaces, not tabs" if found == "\t" else other
         raise InputError(f"not valid YAML: {cause}", reader.place(mark)) from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError("not valid YAML: it has control characters", name) from None
@@ -119,7 +117,7 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
     return value if is_exact else event.value
 
 
-class _Reader:
+class _EventReader:
     def __init__(self, name: str, *, numbered: bool) -> None:
         self.name, self.numbered = name, numbered
         self.open = [_Open([], None, 0, 0)]
@@ -131,54 +129,41 @@ class _Reader:
 
     def take(self, event: yaml.Event) -> None:
         if getattr(event, "tag", None):
-            raise InputError("YAML tags are not supported", self.place(event.start_mark))
+            raise InputError("YAML tags are not supported")
         if isinstance(event, yaml.CollectionStartEvent):
             value: Any = Section() if isinstance(event, yaml.MappingStartEvent) else []
             self.open.append(_Open(value, event.anchor, self.count, self.characters))
-            self._grow(event, 1, 0, 0)
+            self._grow(1, 0, 0)
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = self.open.pop()
-            self.anchors[closed.anchor] = (
-                closed.value,
-                self.count - closed.count_before,
-                self.characters - closed.characters_before,
-                closed.height + 1,
-            )
+            size = self.count - closed.count_before, self.characters - closed.characters_before
+            self.anchors[closed.anchor] = closed.value, *size, closed.height + 1
             self._put(event, closed.value, closed.height + 1)
         elif isinstance(event, yaml.ScalarEvent):
             event.value = event.value.replace(_INNER_COMMA, ",")
             value = event.value if self._wants_key() else _scalar(event)
             self.anchors[event.anchor] = value, 1, len(event.value), 0
-            self._grow(event, 1, len(event.value), 0)
+            self._grow(1, len(event.value), 0)
             self._put(event, value, 0)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise InputError(
-                    f"*{brief(event.anchor)} names nothing that has ended above it",
-                    self.place(event.start_mark),
-                )
+                raise InputError(f"*{brief(event.anchor)} names nothing that has ended above it")
             value, count, characters, height = self.anchors[event.anchor]
-            self._grow(event, count, characters, height)
+            self._grow(count, characters, height)
             self._put(event, value, height)
 
     def _wants_key(self) -> bool:
         return isinstance(self.open[-1].value, Section) and self.open[-1].key is None
 
-    def _grow(self, event: yaml.Event, count: int, characters: int, height: int) -> None:
+    def _grow(self, count: int, characters: int, height: int) -> None:
         self.count += count
         self.characters += characters
         if len(self.open) + height > MAX_NESTING:
-            raise InputError(f"nested more than {MAX_NESTING} deep", self.place(event.start_mark))
+            raise InputError(f"nested more than {MAX_NESTING} deep")
         if self.count > MAX_VALUES:
-            raise InputError(
-                f"more than {MAX_VALUES:,} values, with aliases expanded",
-                self.place(event.start_mark),
-            )
+            raise InputError(f"more than {MAX_VALUES:,} values, with aliases expanded")
         if self.characters > MAX_CHARACTERS:
-            raise InputError(
-                f"longer than {MAX_CHARACTERS:,} characters, with aliases expanded",
-                self.place(event.start_mark),
-            )
+            raise InputError(f"longer than {MAX_CHARACTERS:,} characters, with aliases expanded")
 
     def _put(self, event: yaml.Event, value: Any, height: int) -> None:
         top = self.open[-1]
@@ -186,12 +171,11 @@ class _Reader:
         if isinstance(top.value, list):
             top.value.append(value)
         elif top.key is None:
-            place = self.place(event.start_mark)
             if not isinstance(value, str):
-                raise InputError("a key must be a name", place)
+                raise InputError("a key must be a name")
             if value in top.value.places:
-                raise InputError(f"duplicate key '{brief(value)}'", place)
-            top.key, top.value.places[value] = value, place
+                raise InputError(f"duplicate key '{brief(value)}'")
+            top.key, top.value.places[value] = value, self.place(event.start_mark)
         else:
             if top.key == "<<" and isinstance(value, Section):
                 top.value.update({key: item for key, item in value.items() if key not in top.value})

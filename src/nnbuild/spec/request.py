@@ -7,13 +7,12 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from nnbuild.core.errors import InputError
-from nnbuild.core.formula.parse import count_inputs
 from nnbuild.core.number_formats import FloatName, float_format
 from nnbuild.make.approx.request import Cost, Request, Tails
 from nnbuild.make.nodes.approx import Approx
 from nnbuild.make.nodes.keys import Count
 from nnbuild.make.nodes.shape import MAX_ENDS, require_at_most
-from nnbuild.spec.settings import SETTING_TYPES, resolve
+from nnbuild.spec.settings import SETTING_TYPES, inputs_implied, resolve
 from nnbuild.spec.values import given_keys, read_options
 
 SHARED = ("domain", "tol", "side", "runs")
@@ -35,12 +34,7 @@ def read(value: Any, folder: Path) -> Approx:
     options = read_options(given, _OPTIONS)
     formulas = given["f"][0] if isinstance(given["f"][0], list) else [given["f"][0]]
     domain = given.setdefault("domain", ([-1, 1], None))[0]
-    listed = isinstance(domain, dict) or (
-        isinstance(domain, list) and domain and isinstance(domain[0], list)
-    )
-    inputs = options.pop(
-        "inputs", len(domain) if listed else max(map(count_inputs, map(str, formulas)), default=1)
-    )
+    inputs = options.pop("inputs", inputs_implied(domain, formulas))
     require_at_most(inputs, MAX_ENDS, "inputs")
     settings = resolve([{**given, "target": given["f"]}], inputs, max(len(formulas), 1), None)
     assert settings.targets and settings.box

@@ -21,9 +21,8 @@ def spec_schema() -> Schema:
     """Keys are in lower case here, although the parser takes any."""
     nodes = {key: _node(kind) for key, kind in NODES.items()}
     references = {key: {"$ref": f"#/$defs/{key}"} for key in nodes}
-    settings = {key: _of(kind) for key, kind in SETTING_TYPES.items()} | {
-        "limits": _of(dict.fromkeys(LIMITS, Degree))
-    }
+    types = SETTING_TYPES | {"limits": dict.fromkeys(LIMITS, Degree)}
+    settings = {key: _of(kind) for key, kind in types.items()}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "nnbuild spec",
@@ -63,6 +62,5 @@ def _with_formulas(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     widened = {key: _with_formulas(value) for key, value in schema.items()}
-    return widened | (
-        {"type": [schema["type"], "string"]} if schema.get("type") in ("number", "integer") else {}
-    )
+    is_number = schema.get("type") in ("number", "integer")
+    return widened | ({"type": [schema["type"], "string"]} if is_number else {})

@@ -11,10 +11,10 @@ from nnbuild.core.contract import Contract, Demand
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.formula.expression import Expr, default_names, number, short_text, text
 from nnbuild.core.formula.functions import OPERATIONS
-from nnbuild.core.formula.parse import NAME, Parser
+from nnbuild.core.formula.parse import NAME, Parser, count_inputs
 from nnbuild.make.nodes.keys import Degree, Real
 from nnbuild.spec.document import place_of
-from nnbuild.spec.values import convert, known_keys, read_options
+from nnbuild.spec.values import Placed, convert, known_keys, read_option
 
 _Pair = tuple[float, float]
 SETTING_TYPES: dict[str, Any] = {
@@ -28,9 +28,7 @@ SETTING_TYPES: dict[str, Any] = {
 """In the order in which they are read. A formula may stand wherever a number does."""
 SETTINGS = tuple(SETTING_TYPES)
 LIMITS = ("depth", "width", "params", "nonzeros", "neurons")
-
-Given = dict[str, tuple[Any, str | None]]
-"""Settings as they were written, each with its place."""
+Given = dict[str, Placed]
 
 
 @dataclass(frozen=True)
@@ -55,22 +53,24 @@ def resolve(
                 elif key == "limits":
                     limits |= _read_limits(value)
                 elif key in ("side", "runs"):
-                    word = read_options({key: given[key]}, SETTING_TYPES)[key]
+                    word = read_option(value, SETTING_TYPES[key], key)
                     values[key] = None if word == "either" else word
                 elif key == "tol":
                     values["tol"] = _read_tol(value, names)
                 else:
                     values["targets"] = _read_targets(value, names, outputs, derived)
     targets = values.pop("targets", derived)
-    spelled = _spelled(targets, derived, names)
+    # A derived target that is too long to store is derived again from the stored tree.
+    spelled = (short_text if targets is derived else text)(targets, names) if targets else None
     return Settings(names, box, targets or (), target_text=spelled, limits=limits, **values)
 
 
-def _spelled(
-    targets: Sequence[Expr] | None, derived: Sequence[Expr] | None, names: Sequence[str]
-) -> list[str] | None:
-    # A derived target that is too long to store is derived again from the stored tree.
-    return (short_text if targets is derived else text)(targets, names) if targets else None
+def inputs_implied(domain: Any, formulas: Sequence[Any]) -> int:
+    """As many as the domain lists, or else as many as the formulas name."""
+    is_listed = isinstance(domain, list) and domain and isinstance(domain[0], list)
+    if is_listed or (domain and isinstance(domain, dict)):
+        return len(domain)
+    return max(map(count_inputs, map(str, formulas)), default=1)
 
 
 def read_domain(value: Any, inputs: int, names: tuple[str, ...]) -> tuple[Box, tuple[str, ...]]:
@@ -149,7 +149,5 @@ def _read_limits(value: Any) -> dict[str, int]:
         raise InputError(
             f"limits needs keys, as in {{depth: 150, params: 2e6}}, not {brief(value)}"
         )
-    return {
-        name: convert(value[key], Degree, name)
-        for name, key in known_keys(value, LIMITS, "limit").items()
-    }
+    keys = known_keys(value, LIMITS, "limit")
+    return {name: convert(value[key], Degree, name) for name, key in keys.items()}

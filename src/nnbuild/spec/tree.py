@@ -18,7 +18,7 @@ from nnbuild.make.nodes.shape import MAX_ENDS, TooLargeError, require_at_most
 from nnbuild.make.nodes.simplified import Simplify
 from nnbuild.spec import request
 from nnbuild.spec.document import place_of
-from nnbuild.spec.values import known_keys, read_options
+from nnbuild.spec.values import known_keys, read_option, require_mapping
 
 MAX_NODES = 20_000
 KEYED = ("approx", *OTHER_KINDS)
@@ -77,22 +77,17 @@ class TreeReader:
 
     def _arguments(self, kind: type[Node], value: Any) -> dict[str, Any]:
         keys = {field.name: field for field in fields(kind)}
-        if not isinstance(value := {} if value is None else value, dict):
-            example = ", ".join(f"{name}: ..." for name in keys)
-            raise InputError(f"{kind.key} needs keys, as in {{{example}}}, not {brief(value)}")
+        require_mapping(value := {} if value is None else value, kind.key, keys)
         given, arguments = known_keys(value, keys), {}
         for name, field in keys.items():
             if name in given:
+                item, is_node = value[given[name]], field.type is Node
                 with located(place_of(value, given[name])):
-                    arguments[name] = self._argument(name, value[given[name]], field.type)
+                    read = self._nested(item) if is_node else read_option(item, field.type, name)
+                arguments[name] = read
             elif field.default is MISSING:
                 raise InputError(f"{kind.key} needs the key '{name}'")
         return arguments
-
-    def _argument(self, name: str, item: Any, kind: Any) -> Any:
-        if kind is Node:
-            return self._nested(item)
-        return read_options({name: (item, None)}, {name: kind})[name]
 
     def _nested(self, item: Any) -> Node:
         if not isinstance(item, dict) or not item:
@@ -101,9 +96,8 @@ class TreeReader:
             )
         (name, key), *others = known_keys(item, NODES, "network").items()
         if others:
-            raise InputError(
-                f"'{others[0][0]}' needs a list item of its own", place_of(item, others[0][1])
-            )
+            other, written = others[0]
+            raise InputError(f"'{other}' needs a list item of its own", place_of(item, written))
         if name in OTHER_KINDS:
             raise alone(name, place_of(item, key))
         return self.node(name, item[key], place_of(item, key))

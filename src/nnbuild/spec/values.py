@@ -11,6 +11,9 @@ from nnbuild.core.errors import InputError, brief, located, unknown
 from nnbuild.core.formula.parse import parse
 from nnbuild.spec.document import place_of
 
+Placed = tuple[Any, str | None]
+"""A value as it was written, and its place."""
+
 
 def known_keys(mapping: dict[str, Any], known: Iterable[str], kind: str = "key") -> dict[str, str]:
     """For each known name in the mapping, the key as it was written, in any letter case."""
@@ -20,44 +23,44 @@ def known_keys(mapping: dict[str, Any], known: Iterable[str], kind: str = "key")
         if name in found:
             raise InputError(f"duplicate key '{name}'", place)
         if name not in names:
-            squeezed = ":" in name and name.partition(":")[0] in names
-            raise InputError(
-                f"put a space after the colon in '{brief(key)}'"
-                if squeezed
-                else unknown(kind, key, names),
-                place,
-            )
+            if ":" in name and name.partition(":")[0] in names:
+                raise InputError(f"put a space after the colon in '{brief(key)}'", place)
+            raise InputError(unknown(kind, key, names), place)
         found[name] = key
     return found
 
 
-def read_options(
-    given: Mapping[str, tuple[Any, str | None]], kinds: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Each given key whose type is listed, read as a number or as one of a Literal's words."""
+def read_option(item: Any, kind: Any, name: str) -> Any:
+    """As a number, or as one of a Literal's words."""
+    if get_origin(kind) is not Literal:
+        return convert(item, kind, name)
+    if (word := str(item).lower()) not in (choices := get_args(kind)):
+        raise InputError(f"{name} must be {' or '.join(choices)}, not '{brief(item)}'")
+    return word
+
+
+def read_options(given: Mapping[str, Placed], kinds: Mapping[str, Any]) -> dict[str, Any]:
+    """Each given key whose type is listed."""
     options = {}
-    for name, (item, place) in given.items():
-        with located(place):
-            if get_origin(kinds.get(name)) is Literal:
-                options[name], choices = str(item).lower(), get_args(kinds[name])
-                if options[name] not in choices:
-                    raise InputError(f"{name} must be {' or '.join(choices)}, not '{brief(item)}'")
-            elif name in kinds:
-                options[name] = convert(item, kinds[name], name)
+    for name in filter(kinds.__contains__, given):
+        with located(given[name][1]):
+            options[name] = read_option(given[name][0], kinds[name], name)
     return options
+
+
+def require_mapping(value: Any, owner: str, example: Iterable[str]) -> None:
+    if not isinstance(value, dict):
+        shown = ", ".join(f"{name}: ..." for name in example)
+        raise InputError(f"{owner} needs keys, as in {{{shown}}}, not {brief(value)}")
 
 
 def given_keys(
     value: Any, owner: str, known: Iterable[str], example: Iterable[str]
-) -> dict[str, tuple[Any, str | None]]:
-    """The keys of a mapping that have a value, each with its place."""
-    if not isinstance(value, dict):
-        shown = ", ".join(f"{name}: ..." for name in example)
-        raise InputError(f"{owner} needs keys, as in {{{shown}}}, not {brief(value)}")
+) -> dict[str, Placed]:
+    """The keys of a mapping that have a value."""
+    require_mapping(value, owner, example)
     keys = known_keys(value, known).items()
-    return {
-        name: (value[key], place_of(value, key)) for name, key in keys if value[key] is not None
-    }
+    return {name: (value[k], place_of(value, k)) for name, k in keys if value[k] is not None}
 
 
 def convert(value: Any, kind: Any, key: str) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeElapsedColumn
@@ -14,22 +14,22 @@ def transient(label: str, *figures: str | ProgressColumn) -> Progress:
     return Progress(*columns, console=Console(stderr=True), transient=True)
 
 
-class GapBar(AbstractContextManager["GapBar"]):
-    """It appears only once there is something to show."""
+@contextmanager
+def gap_bar(name: str) -> Iterator[Callable[[float, float], None]]:
+    """It appears once there is something to show, and fills as the gap falls, on a log scale."""
+    bar = transient("{task.description}", "gap {task.fields[gap]:.1e}")
+    task = bar.add_task(name, total=1.0, gap=1.0)
 
-    def __init__(self, name: str) -> None:
-        self._bar = transient("{task.description}", "gap {task.fields[gap]:.1e}")
-        self._task = self._bar.add_task(name, total=1.0, gap=1.0)
-
-    def show(self, gap: float, wanted: float) -> None:
-        """The bar fills as the gap falls, on a log scale."""
+    def show(gap: float, wanted: float) -> None:
         done = math.log(max(gap, wanted)) / math.log(wanted) if 0 < wanted < 1 else 1 - gap
-        self._bar.update(self._task, completed=min(done, 0.99), gap=gap)
-        self._bar.start()
+        bar.update(task, completed=min(done, 0.99), gap=gap)
+        bar.start()
 
-    def __exit__(self, *_: object) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 @contextmanager

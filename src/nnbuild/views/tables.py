@@ -130,10 +130,8 @@ def _findings(found: Report) -> Iterator[tuple[str, str | Text]]:
         yield "witness", _point(found, found.error.witness)
     lines = [_enclosure(each) for each in found.errors or ()]
     for (lo, hi), reached in zip(found.range or (), found.reached or ()):
-        lines.append(
-            f"proved in [{below(lo, 7)}, {above(hi, 7)}]; "
-            f"reaches {' and '.join('inf' if x is None else rounded(x, 7) for x in reached)}"
-        )
+        ends = " and ".join("inf" if x is None else rounded(x, 7) for x in reached)
+        lines.append(f"proved in [{below(lo, 7)}, {above(hi, 7)}]; reaches {ends}")
     for index, line in enumerate(lines[:_MOST_ROWS], start=1):
         yield f"output {index}" if len(lines) > 1 else "range", line
     if len(lines) > _MOST_ROWS:
@@ -156,9 +154,8 @@ def _stray(stray: Stray) -> str:
         return "a run overflows"
     sampled = f"rounding adds {rounded(stray.sampled, 2)} in a sample"
     if stray.depends_on_order:
-        others = (
-            "overflow" if stray.reordered is None else f"are off by {rounded(stray.reordered, 2)}"
-        )
+        off = stray.reordered
+        others = "overflow" if off is None else f"are off by {rounded(off, 2)}"
         return f"{sampled}; other orders of summation {others}"
     return f"{sampled}; proved at most {above(stray.bound, 2)}" if stray.proved else sampled
 
@@ -167,9 +164,8 @@ def _claims(claims: Sequence[ClaimResult]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, header_style="bold")
     with_printed = any(claim.printed is not None for claim in claims)
     table.add_column("claim", no_wrap=True)
-    for title in (
-        ("measured", "true bound", "printed bound") if with_printed else ("measured", "bound")
-    ):
+    bounds = ("true bound", "printed bound") if with_printed else ("bound",)
+    for title in ("measured", *bounds):
         table.add_column(title, justify="right", overflow="fold")
     table.add_column("verdict", no_wrap=True)
     for claim in claims:
@@ -178,11 +174,7 @@ def _claims(claims: Sequence[ClaimResult]) -> Table:
             for each in (claim.bound, claim.printed)
         ]
         others[1] = "≥ " * (claim.relation == ">=") + others[1]
-        cells = [
-            claim.id + " *" * claim.pointwise,
-            _figure(claim.measured),
-            *others[: 1 + with_printed],
-        ]
+        cells = [claim.id + " *" * claim.pointwise, _figure(claim.measured), *others[: len(bounds)]]
         if claim.share is not None:
             cells[:3] = claim.id, f"{above(100 * claim.share, 3)}% of tol", "100%"
         table.add_row(*map(Text, cells), Text(claim.verdict, VERDICT_STYLES[claim.verdict]))

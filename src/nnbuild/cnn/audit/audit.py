@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from nnbuild.cnn.audit import exactness, scores, structure
 from nnbuild.cnn.audit.output import Output
@@ -13,10 +13,10 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import is_constant
 from nnbuild.core.rational import float_below
-from nnbuild.core.report import ClaimResult, CnnFindings, Exactness, Rounding, Scores
+from nnbuild.core.report import ClaimResult, CnnFindings, Rounding, Scores
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.proof import Extreme, Judge, Prover, float_at, largest, settled_box
-from nnbuild.tasks.check.base import Audit, Trials
+from nnbuild.tasks.check.base import Audit, Trials, already_tried
 
 
 class CnnAudit(Audit):
@@ -31,9 +31,7 @@ class CnnAudit(Audit):
         blank = Prover.of_formulas(cnn.inputs, clock)
         box = settled_box(blank, settings.box or self.own_box, settings.names, settings.formulas)
         self.ridges = [self.request.ridge] if self.request.ridge else cnn.ridges[-1]
-        self.outputs = [
-            Output(cnn, i, self.plan, ridge, clock) for i, ridge in enumerate(self.ridges)
-        ]
+        self.outputs = [Output(cnn, i, self.plan, r, clock) for i, r in enumerate(self.ridges)]
         self._exact = ExactCnn(self.outputs, box, asked=bool(gap or tol or settings.side))
         judge = Judge(self._exact, CnnRuntime(self.outputs, cnn.dtype), box)
         without_target = () if self.request.data else self._exact.from_ridges
@@ -46,19 +44,16 @@ class CnnAudit(Audit):
         apart = [self._exact.apart(each, self.own_box) for each in self._exact.from_ridges]
         exact, run = exactness.exact_claim(self.outputs, apart), exactness.run_claim(self.outputs)
         if self.settings.runs == "proved" and run.verdict == "sampled":
-            run = replace(
-                run, verdict="undecided", note="a CNN's runs cannot be proved, only sampled"
-            )
+            note = "a CNN's runs cannot be proved, only sampled"
+            run = replace(run, verdict="undecided", note=note)
         claims = [*structure.shape_claims(self.cnn, self.plan), exact, run]
         if exact.verdict in ("holds", "estimated"):  # else there is no ridge function to speak of
             claims.append(exactness.normalisation_claim(self.outputs))
-        return {claim.id: partial(replace, claim) for claim in claims}
+        return already_tried(claims)
 
     def asked_trials(self) -> Trials:
-        on_rows: Trials = (
-            {"tol": self._tol_on_rows} if self.settings.tol and not self.residuals else {}
-        )
-        return on_rows | super().asked_trials()
+        is_on_rows = self.settings.tol and not self.residuals
+        return ({"tol": self._tol_on_rows} if is_on_rows else {}) | super().asked_trials()
 
     @cached_property
     def _scores(self) -> dict[str, Scores] | None:
@@ -75,14 +70,10 @@ class CnnAudit(Audit):
         return ClaimResult.of("tol", finding, score if isinstance(score, float) else None, level)
 
     def own_findings(self) -> dict[str, CnnFindings]:
-        cnn, plan, request, outputs = self.cnn, self.plan, self.request, self.outputs
-        scored = self._scores
+        cnn, plan, request, scored = self.cnn, self.plan, self.request, self._scores
         own = scored["validation"].cnn if scored else None
         if request.f and self.box == self.own_box and self.settings.targets is self.node.targets:
             own = float_below(largest(self.suprema).attained)
-
-        def most(values: list[float | None]) -> float | None:
-            return None if None in values else max(filter(None, values), default=0.0)
 
         found = CnnFindings(
             plan.layout,
@@ -93,11 +84,7 @@ class CnnAudit(Audit):
             plan.long,
             cnn.depth - 1,
             structure.longest_filter(cnn, plan),
-            Exactness(
-                most([exactness.above(each.distance) for each in outputs]),
-                most([exactness.above(each.distance, each.size) for each in outputs]),
-                all(each.proved for each in outputs),
-            ),
+            exactness.of_all(self.outputs),
             None if self.clock.is_up() else scores.curve(cnn, request, own),
             list(request.data.inputs) if request.data else None,
             scored,
@@ -109,7 +96,7 @@ class CnnAudit(Audit):
             yield f"layout {wanted} was not possible, so this is {self.plan.layout}"
         if not self._scores and (unscored := scores.unscored(self.cnn, self.request)):
             yield unscored
-        unmet = {claim.id for claim in claims if claim.verdict in ("fails", "undecided")}
+        unmet = {claim.id for claim in claims if claim.is_unmet}
         if unmet & {"cnn.exact", "cnn.run"}:
             yield from exactness.diagnosis(max(self.outputs, key=lambda each: each.distance or 0))
         is_open = self.is_gap_asked or any(claim.verdict == "undecided" for claim in claims)

@@ -10,7 +10,7 @@ from nnbuild.cnn.audit.output import Output
 from nnbuild.cnn.core.search import probes
 from nnbuild.cnn.filters.recover import EXACT_WITHIN, bias_ratios
 from nnbuild.core.rational import ONE, float_above, float_below
-from nnbuild.core.report import ClaimResult, finite
+from nnbuild.core.report import ClaimResult, Exactness, finite
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.proof import Extreme, Point
 
@@ -20,6 +20,15 @@ _Tried = tuple[Finding, float | None, float]
 
 def above(value: Fraction | None, size: float = 1.0) -> float | None:
     return None if value is None else finite(float_above(ONE * value / Fraction(size)))
+
+
+def of_all(outputs: Sequence[Output]) -> Exactness:
+    def most(values: list[float | None]) -> float | None:
+        return None if None in values else max(filter(None, values), default=0.0)
+
+    distance = most([above(each.distance) for each in outputs])
+    relative = most([above(each.distance, each.size) for each in outputs])
+    return Exactness(distance, relative, all(each.proved for each in outputs))
 
 
 def exact_claim(outputs: Sequence[Output], apart: Sequence[Extreme]) -> ClaimResult:

@@ -9,7 +9,7 @@ from nnbuild.cnn.core.model import CNN
 from nnbuild.cnn.core.ridge import Ridge, Scaling, rationals
 from nnbuild.cnn.core.run import run
 from nnbuild.cnn.core.search import Function, peaks, probes
-from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.layouts import LayerPlan
 from nnbuild.cnn.filters.recover import Recovered, can_prove, enclose_run, recover, size_of
 from nnbuild.core.box import Box
 from nnbuild.core.clock import Clock
@@ -23,7 +23,9 @@ from nnbuild.proof import Extreme
 class Output:
     """Points are in the user's units. `intended` is the ridge function that it should equal."""
 
-    def __init__(self, cnn: CNN, index: int, plan: Plan, intended: Ridge, clock: Clock) -> None:
+    def __init__(
+        self, cnn: CNN, index: int, plan: LayerPlan, intended: Ridge, clock: Clock
+    ) -> None:
         self.scaling, self.net, self.plan, self.clock = cnn.scaling, cnn.nets[index], plan, clock
         self.intended = self.scaling.normalise(intended)
         self.intended_floats = self.intended.rounded()
@@ -40,10 +42,8 @@ class Output:
     def twin(self) -> Recovered | None:
         """The recovered ridge function, if it is close enough to stand in for the CNN."""
         found = self.recovered
-        close = (
-            found and found.slack <= 1e-6 * self.size and np.abs(found.ridge.table).max() < 1e150
-        )
-        return found if close else None
+        is_close = found and found.slack <= 1e-6 * self.size
+        return found if found and is_close and np.abs(found.ridge.table).max() < 1e150 else None
 
     @cached_property
     def _twin_floats(self) -> Ridge | None:
@@ -64,9 +64,8 @@ class Output:
         for index, point in enumerate(points[: 0 if self.twin else 2]):
             if len(self._enclosed) < 2 or point.tobytes() in self._enclosed:
                 found = self.enclose(point)
-                values[index] = (
-                    nearest(ONE * found[0]) if found else self.intended_at(point[None])[0]
-                )
+                value = nearest(ONE * found[0]) if found else self.intended_at(point[None])[0]
+                values[index] = value
         return values
 
     @np.errstate(over="ignore")
@@ -130,14 +129,11 @@ class Output:
         if np.abs(moved.table).max() > 1e300:
             return None
         ridge, own = moved.rounded(), np.eye(outputs)[index]
-        rows = np.vstack([eye, ridge.a])
+        rows, readout = np.vstack([eye, ridge.a]), np.append(ridge.affine[:-1], ridge.c)
         layers = (
             Layer.from_dense(np.vstack([eye, eye]), -np.append(scaling.lo, scaling.hi)),
             Layer.from_dense(np.hstack([rows, -rows]), np.append(0 * eye[0], ridge.kinks[:, -1])),
-            Layer.from_dense(
-                np.outer(own, np.append(ridge.affine[:-1], ridge.c)), own * ridge.affine[-1]
-            ),
+            Layer.from_dense(np.outer(own, readout), own * ridge.affine[-1]),
         )
-        return Network(layers), self.twin.distance(
-            ridge.exact().substituted(scaling.radius, -corner)
-        )
+        moved_back = ridge.exact().substituted(scaling.radius, -corner)
+        return Network(layers), self.twin.distance(moved_back)

@@ -9,8 +9,8 @@ from nnbuild.cnn.core.model import CNN
 from nnbuild.cnn.core.ridge import Ridge
 from nnbuild.cnn.core.search import peaks, target_on
 from nnbuild.cnn.core.windows import Windows, score
-from nnbuild.cnn.recordings.held_out import held_out_windows
-from nnbuild.cnn.request import Request
+from nnbuild.cnn.recordings import held_out_windows
+from nnbuild.cnn.request import CnnRequest
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr
 from nnbuild.core.layer import Floats
@@ -23,7 +23,7 @@ def predict(cnn: CNN, ridges: Sequence[Ridge], x: Floats) -> Floats:
     return np.column_stack([cnn.scaling.normalise(ridge).rounded()(z) for ridge in ridges])
 
 
-def unscored(cnn: CNN, request: Request) -> str | None:
+def unscored(cnn: CNN, request: CnnRequest) -> str | None:
     """A sentence on what could not be scored and why, or None if nothing is lacking."""
     found = _windows(cnn, request)
     if not isinstance(found, InputError):
@@ -31,14 +31,14 @@ def unscored(cnn: CNN, request: Request) -> str | None:
     return f"The validation and test rows could not be scored, because {found.cause}."
 
 
-def _windows(cnn: CNN, request: Request) -> tuple[Windows, Windows] | InputError | None:
+def _windows(cnn: CNN, request: CnnRequest) -> tuple[Windows, Windows] | InputError | None:
     try:
         return held_out_windows(cnn, request.data) if cnn.held_out and request.data else None
     except InputError as error:
         return error
 
 
-def scores(cnn: CNN, request: Request) -> dict[str, Scores] | None:
+def scores(cnn: CNN, request: CnnRequest) -> dict[str, Scores] | None:
     held, task, parts = cnn.held_out, request.data, _windows(cnn, request)
     if not (held and task and isinstance(parts, tuple)):
         return None
@@ -47,14 +47,13 @@ def scores(cnn: CNN, request: Request) -> dict[str, Scores] | None:
         with np.errstate(all="ignore"):
             own = finite(score(cnn.run(part.x), part.y))
         linear = score(predict(cnn, held.linear, part.x), part.y)
-        return Scores(
-            len(part.y), own, linear, score(part.persistence, part.y) if task.horizon else None
-        )
+        persistence = score(part.persistence, part.y) if task.horizon else None
+        return Scores(len(part.y), own, linear, persistence)
 
     return {"validation": on(parts[0]), "test": on(parts[1])}
 
 
-def curve(cnn: CNN, request: Request, last: float | None) -> ErrorCurve | None:
+def curve(cnn: CNN, request: CnnRequest, last: float | None) -> ErrorCurve | None:
     """`last` is the CNN's own error, if that is known; otherwise its ridge function's is taken."""
     parts = _windows(cnn, request)
 

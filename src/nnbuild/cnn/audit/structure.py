@@ -3,31 +3,30 @@
 from collections.abc import Iterator
 
 from nnbuild.cnn.core.model import CNN, ConvNet, FilterShape
-from nnbuild.cnn.filters.layouts import Plan, bias_shapes, count_params
-from nnbuild.cnn.request import Request
+from nnbuild.cnn.filters.layouts import LayerPlan, bias_shapes, count_params
+from nnbuild.cnn.request import CnnRequest
 from nnbuild.core.report import ClaimResult, Figure
 
 
-def plan_of(cnn: CNN, request: Request) -> Plan:
+def plan_of(cnn: CNN, request: CnnRequest) -> LayerPlan:
     """The layout that the weights have, among those that the spec allows; else the first of those."""
     stored = request.ridge or cnn.ridges[-1][0]
     plans = request.plans(request.units or stored.units)
-    return next(
-        (plan for plan in plans if _expected(plan, cnn.nets[0]) == cnn.nets[0].shapes), plans[0]
-    )
+    fitting = (plan for plan in plans if _expected(plan, cnn.nets[0]) == cnn.nets[0].shapes)
+    return next(fitting, plans[0])
 
 
-def _expected(plan: Plan, net: ConvNet) -> list[FilterShape]:
+def _expected(plan: LayerPlan, net: ConvNet) -> list[FilterShape]:
     return plan.shapes(first_taps=net.shapes[0][2])
 
 
-def longest_filter(cnn: CNN, plan: Plan) -> int:
+def longest_filter(cnn: CNN, plan: LayerPlan) -> int:
     """The paper's merging layer has a length of its own, so it counts only where it stands alone."""
     merges = plan.layout == "common" or (plan.layout == "concat" and plan.channels > 1)
     return max(taps for net in cnn.nets for *_, taps in net.shapes[merges:] or net.shapes)
 
 
-def shape_claims(cnn: CNN, plan: Plan) -> Iterator[ClaimResult]:
+def shape_claims(cnn: CNN, plan: LayerPlan) -> Iterator[ClaimResult]:
     def claim(name: str, measured: Figure, bound: Figure, holds: bool) -> ClaimResult:
         return ClaimResult(f"cnn.{name}", measured, bound, None, "holds" if holds else "fails")
 

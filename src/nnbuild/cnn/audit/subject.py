@@ -60,13 +60,11 @@ class ExactCnn:
         self._outputs, self.clock, self._if_estimated = outputs, outputs[0].clock, if_estimated
         is_proved = not if_estimated or all(each.proved for each in outputs)
         self.standing = Standing.PROVED if is_proved else Standing.ESTIMATED
-        self.is_small = sum(lo < hi for lo, hi in box) <= (
-            PROVED_IF_ASKED if asked else ALWAYS_PROVED
-        )
+        most = PROVED_IF_ASKED if asked else ALWAYS_PROVED
+        self.is_small = sum(lo < hi for lo, hi in box) <= most
         self._inputs, count = len(box), len(outputs)
-        self.from_ridges = [
-            variable(len(box) + i) - variable(len(box) + count + i) for i in range(count)
-        ]
+        own = range(len(box), len(box) + count)
+        self.from_ridges = [variable(i) - variable(i + count) for i in own]
         """Each output less its ridge function. Only the largest size of these can be asked for."""
         self.blur = 0.0
         self._stand_ins: dict[int, tuple[Prover, Rational] | None] = {}
@@ -119,9 +117,8 @@ class ExactCnn:
             shift = Fraction(0 if isinstance(aim, Magnitude) else float_above(distance))
             if isinstance(aim, Magnitude):
                 marks = tuple(float_below(ONE * Fraction(mark) - distance) for mark in aim.marks)
-                aim = replace(
-                    aim, wanted=0.99 * aim.wanted, floor=aim.floor + self.blur / 2, marks=marks
-                )
+                floor = aim.floor + self.blur / 2
+                aim = replace(aim, wanted=0.99 * aim.wanted, floor=floor, marks=marks)
             (sides,) = prover.extremes([quantity + shift], box, aim)
             points += [side.witness for side in sides]
             bounds = [
@@ -136,9 +133,8 @@ class ExactCnn:
 
     def _stand_in(self, index: int) -> tuple[Prover, Rational] | None:
         if index not in self._stand_ins:
-            found = (
-                self._outputs[index].stand_in(index, len(self._outputs)) if self.is_small else None
-            )
+            output = self._outputs[index]
+            found = output.stand_in(index, len(self._outputs)) if self.is_small else None
             self._stand_ins[index] = found and (Prover(found[0], self.clock), ONE * found[1])
             if found:
                 self.blur = max(self.blur, 4 * float_above(ONE * found[1]))
@@ -150,15 +146,13 @@ class ExactCnn:
 
         def height(points: Floats) -> Floats:
             x = domain.outward(points)
-            values = sample(
-                [quantity], np.column_stack([x, *[output.guess(x)] * len(self._outputs)])
-            )
-            return np.abs(values[:, 0]) if both_ways else values[:, 0]
+            with_outputs = np.column_stack([x, *[output.guess(x)] * len(self._outputs)])
+            values = sample([quantity], with_outputs)[:, 0]
+            return np.abs(values) if both_ways else values
 
         if not isinstance(point := self._searched.get((quantity, box)), tuple):
-            point = self._searched[quantity, box] = tuple(
-                domain.outward(output.highest(height)).tolist()
-            )
+            found = domain.outward(output.highest(height))
+            point = self._searched[quantity, box] = tuple(found.tolist())
         return point
 
 
@@ -171,9 +165,7 @@ class CnnRuntime(Runtime):
         return np.column_stack([*values, *(output.intended_at(points) for output in self._outputs)])
 
     def exactly(self, points: Floats) -> tuple[Floats, Floats]:
-        values = self.beside_ridges(
-            [output.nearly_exact(points) for output in self._outputs], points
-        )
+        values = self.beside_ridges([each.nearly_exact(points) for each in self._outputs], points)
         return values, np.zeros_like(values)
 
     def runs(self, points: Floats, dtype: NumberFormat) -> Iterator[Floats]:

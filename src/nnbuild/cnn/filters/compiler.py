@@ -12,14 +12,14 @@ import numpy as np
 from nnbuild.cnn.core.model import ConvNet, Convolution
 from nnbuild.cnn.core.ridge import Ridge
 from nnbuild.cnn.filters import forms
-from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.layouts import LayerPlan
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats
 
 Shifts = Literal["tight", "paper"]
 
 
-def compile_ridge(ridge: Ridge, plan: Plan, shifts: Shifts = "tight") -> ConvNet | None:
+def compile_ridge(ridge: Ridge, plan: LayerPlan, shifts: Shifts = "tight") -> ConvNet | None:
     """None if this layout has no accurate filters for it."""
     directions, offsets, weights = ridge.table[:, :-2], *ridge.table[:, -2:].T.copy()
     norms = np.abs(directions).sum(axis=1)
@@ -32,7 +32,12 @@ def compile_ridge(ridge: Ridge, plan: Plan, shifts: Shifts = "tight") -> ConvNet
 
 
 def assemble(
-    filters: Sequence[Floats], plan: Plan, b0: float, t: Floats, weights: Floats, shifts: Shifts
+    filters: Sequence[Floats],
+    plan: LayerPlan,
+    b0: float,
+    t: Floats,
+    weights: Floats,
+    shifts: Shifts,
 ) -> ConvNet:
     """Biases for these filters. The readout's weights are the affine part's, then the units'."""
     signals = forms.inputs(plan.channels, plan.length, np.ones(1))

@@ -14,7 +14,7 @@ Layout = Literal["single", "common", "concat", "depthwise", "delay"]
 
 
 @dataclass(frozen=True)
-class Plan:
+class LayerPlan:
     """All that fixes a CNN's shape."""
 
     layout: Layout

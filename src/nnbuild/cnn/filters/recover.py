@@ -21,7 +21,7 @@ from nnbuild.cnn.core.ridge import Exact, Ridge, rationals
 from nnbuild.cnn.core.search import probes
 from nnbuild.cnn.filters import forms
 from nnbuild.cnn.filters.forms import CONSTANT, Form
-from nnbuild.cnn.filters.layouts import Plan
+from nnbuild.cnn.filters.layouts import LayerPlan
 from nnbuild.core.layer import Floats
 
 EXACT_WITHIN = 1e-8
@@ -110,7 +110,7 @@ def _floor(values: Floats, bits: int) -> Exact:
     return floors if shifts.min() >= 0 else floors >> np.maximum(-shifts, 0).astype(object)
 
 
-def can_prove(net: ConvNet, plan: Plan) -> bool:
+def can_prove(net: ConvNet, plan: LayerPlan) -> bool:
     """Whether that takes only some seconds, or the filters are short in any case."""
     products = 0
     for filters, bias in net.layers:
@@ -120,7 +120,7 @@ def can_prove(net: ConvNet, plan: Plan) -> bool:
     return plan.long <= 256 or products * (1 + _FixedPoint(net).bits / 2000) <= _MOST_WORK
 
 
-def bias_ratios(net: ConvNet, plan: Plan) -> Iterator[float]:
+def bias_ratios(net: ConvNet, plan: LayerPlan) -> Iterator[float]:
     """For each layer, how many times its largest bias exceeds its largest signal."""
     signals = forms.inputs(plan.channels, plan.length, np.ones(1))
     for filters, bias in net.layers:
@@ -130,7 +130,7 @@ def bias_ratios(net: ConvNet, plan: Plan) -> Iterator[float]:
 
 
 def recover(
-    net: ConvNet, plan: Plan, *, prove: bool, is_up: IsUp = lambda: False
+    net: ConvNet, plan: LayerPlan, *, prove: bool, is_up: IsUp = lambda: False
 ) -> Recovered | None:
     """None if time runs out, or float64 overflows. The plan only orders the units."""
     numbers = _FixedPoint(net) if prove else _Floating()
@@ -157,7 +157,7 @@ def recover(
         return None
 
 
-def _read_out(net: ConvNet, plan: Plan, row: Callable[[int], Exact]) -> Ridge:
+def _read_out(net: ConvNet, plan: LayerPlan, row: Callable[[int], Exact]) -> Ridge:
     linear, *units = [int(at) for at in plan.positions if at < len(net.readout)] or [0]
     units += sorted({*np.flatnonzero(net.readout).tolist()} - {linear, *units})
     weights = rationals(net.readout[[*units, linear]])

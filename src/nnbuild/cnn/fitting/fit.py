@@ -13,7 +13,7 @@ from nnbuild.cnn.core.ridge import Fit, Scaling
 from nnbuild.cnn.core.search import target_on
 from nnbuild.cnn.core.windows import Windows
 from nnbuild.cnn.fitting.learners import DataLearner, FormulaLearner, Learner
-from nnbuild.cnn.request import Progress, Request
+from nnbuild.cnn.request import CnnRequest, Progress
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats
@@ -27,7 +27,7 @@ _MARGIN = 0.95  # of tol, as a search may miss the worst point and a proof needs
 class Ladder:
     """Fits of growing size, each with one for each output."""
 
-    request: Request
+    request: CnnRequest
     learners: Sequence[Learner]
     progress: Progress
     stages: list[list[Fit]] = field(default_factory=list)
@@ -48,9 +48,8 @@ class Ladder:
         coefficients = []
         for size in pilots:
             self._grow(size, size / units / 4)
-            coefficients.append(
-                [coefficient(each.validation_error, size, inputs) for each in self.learners]
-            )
+            errors = (each.validation_error for each in self.learners)
+            coefficients.append([coefficient(error, size, inputs) for error in errors])
         goals = [0.0] * len(self.learners)
         if self.request.stop == "coefficient":
             # The largest pilot costs nearly as much as the full model, so it is not counted.
@@ -60,12 +59,9 @@ class Ladder:
         met = [each.validation_error <= goal for each, goal in zip(self.learners, goals)]
         self._polish(units, [each for each, done in zip(self.learners, met) if not done])
         if self.request.stop == "coefficient":
-            rule = (
-                "the coefficient's rule" if all(met) else "patience, before the coefficient's rule"
-            )
-            self.remarks.append(
-                ("stopped", f"by {rule} (goal: validation RMS {math.hypot(*goals):.3g})")
-            )
+            rule = "patience, before " * (not all(met)) + "the coefficient's rule"
+            aim = f"goal: validation RMS {math.hypot(*goals):.3g}"
+            self.remarks.append(("stopped", f"by {rule} ({aim})"))
 
     def _to_error(self, tol: float) -> None:
         units, goal, inputs = 2, tol * (1 if self.request.data else _MARGIN), self.request.inputs
@@ -111,21 +107,25 @@ class Ladder:
         return math.hypot(*errors) if self.request.data else max(errors)
 
 
-def fit_formula(request: Request, scaling: Scaling, progress: Progress) -> Ladder:
+def _generators(request: CnnRequest) -> list[np.random.Generator]:
+    """One for each output."""
+    return [np.random.default_rng([request.seed, index]) for index in range(request.outputs)]
+
+
+def fit_formula(request: CnnRequest, scaling: Scaling, progress: Progress) -> Ladder:
     learners = [
-        FormulaLearner(
-            target_on(formula, scaling, request.names),
-            request.inputs,
-            request.penalty,
-            np.random.default_rng([request.seed, index]),
-        )
-        for index, formula in enumerate(request.f or ())
+        FormulaLearner(target_on(f, scaling, request.names), request.inputs, request.penalty, rng)
+        for f, rng in zip(request.f or (), _generators(request))
     ]
     return Ladder(request, learners, progress).climb()
 
 
 def fit_data(
-    request: Request, scaling: Scaling, training: Windows, validation: Windows, progress: Progress
+    request: CnnRequest,
+    scaling: Scaling,
+    training: Windows,
+    validation: Windows,
+    progress: Progress,
 ) -> Ladder:
     """It is not given the test rows."""
 
@@ -134,13 +134,8 @@ def fit_data(
 
     def learners(penalty: float) -> list[DataLearner]:
         return [
-            DataLearner(
-                column(training, index),
-                column(validation, index),
-                penalty,
-                np.random.default_rng([request.seed, index]),
-            )
-            for index in range(request.outputs)
+            DataLearner(column(training, index), column(validation, index), penalty, rng)
+            for index, rng in enumerate(_generators(request))
         ]
 
     if request.penalty is not None:

@@ -14,13 +14,15 @@ from numpy.random import Generator
 
 from nnbuild.cnn.core.ridge import Fit, Ridge
 from nnbuild.cnn.core.search import Function, peaks, probes, spokes
-from nnbuild.cnn.filters.layouts import Plan
-from nnbuild.cnn.fitting.squares import Samples, Solution, flattened
+from nnbuild.cnn.filters.layouts import LayerPlan
+from nnbuild.cnn.fitting.squares import FitSamples, Solution, flattened
 from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats
 
 _PATIENCE = 5
 _MEMBER_SIZES = (8, 16)
+Rows = tuple[Floats, Floats]
+"""Points, and the value at each."""
 
 
 class Watch:
@@ -38,8 +40,8 @@ class Watch:
 
 
 class Learner(ABC):
-    samples: Samples
-    validation: tuple[Floats, Floats]
+    samples: FitSamples
+    validation: Rows
     basis: Floats
     """Its own coordinates are `z @ basis`."""
 
@@ -83,24 +85,20 @@ class Learner(ABC):
                 break
         return current
 
-    def grow(self, units: int, goal: float = 0.0, plan: Plan | None = None) -> None:
+    def grow(self, units: int, goal: float = 0.0, plan: LayerPlan | None = None) -> None:
         """Stops once the validation error meets the goal. With a plan, trains its filters."""
         self._resample()
         goal /= self.spread
         self.latest = self._trained(plan, goal) if plan else Fit(self._fitted(units, goal))
 
-    def _trained(self, plan: Plan, goal: float) -> Fit:
+    def _trained(self, plan: LayerPlan, goal: float) -> Fit:
         from nnbuild.cnn.fitting.train import train
 
         back = np.linalg.inv(self.basis).astype(np.float64)
         watch, samples = Watch(self._rms, goal), self.samples
         start = self._start(self._ridge if self.latest else None, plan.units).ridge
-        trained = train(
-            _rebased(start, self.basis),
-            plan,
-            Samples(samples.x @ back, samples.y, samples.penalty),
-            lambda ridge: watch(_rebased(ridge, back)),
-        )
+        in_z = FitSamples(samples.x @ back, samples.y, samples.penalty)
+        trained = train(_rebased(start, self.basis), plan, in_z, lambda r: watch(_rebased(r, back)))
         if trained is None:
             raise InputError("no accurate short filters were found to start from; use method: lm")
         return replace(trained, ridge=_rebased(trained.ridge, back))
@@ -133,8 +131,8 @@ class FormulaLearner(Learner):
         held = probes(Ridge(np.zeros((1, inputs + 2))), 4096, random)
         self.validation = held, self._f(held)
 
-    def _sampled(self, *groups: Floats) -> Samples:
-        return Samples(points := np.vstack(groups), self._f(points), self._penalty)
+    def _sampled(self, *groups: Floats) -> FitSamples:
+        return FitSamples(points := np.vstack(groups), self._f(points), self._penalty)
 
     def _peaks(self, ridge: Ridge, effort: int = 1) -> Floats:
         return peaks(lambda z: np.abs(ridge(z) - self._f(z)), ridge, self.random, effort)
@@ -146,9 +144,8 @@ class FormulaLearner(Learner):
             self.samples = self._sampled(self._grid, along, self._hard)
 
     def _fitted(self, units: int, goal: float) -> Ridge:
-        best = self._descend(
-            self._start(self._ridge if self.latest else None, units), 1e-3, 30, goal
-        )
+        start = self._start(self._ridge if self.latest else None, units)
+        best = self._descend(start, 1e-3, 30, goal)
         for _ in range(2 * (units >= 8)):
             if self._rms(best.ridge) > goal:
                 swapped = best.pruned(units // 8).grown(units, self.random)
@@ -178,17 +175,11 @@ class DataLearner(Learner):
     That mean is a ridge function too, so both are made and the validation rows decide.
     """
 
-    def __init__(
-        self,
-        training: tuple[Floats, Floats],
-        validation: tuple[Floats, Floats],
-        penalty: float,
-        random: Generator,
-    ) -> None:
+    def __init__(self, training: Rows, validation: Rows, penalty: float, random: Generator) -> None:
         (z, y), (held_z, held_y) = training, validation
         super().__init__(y, random)
         self.basis = _half_whitening(z)
-        self.samples = Samples(z @ self.basis, self.standardised(y), penalty)
+        self.samples = FitSamples(z @ self.basis, self.standardised(y), penalty)
         self.validation = held_z @ self.basis, self.standardised(held_y)
         self._single: Ridge | None = None
         self._members: dict[int, list[Ridge]] = {}

@@ -18,7 +18,7 @@ _MOST_DIRECT = 400
 """Up to this many unknowns a step is solved directly, and beyond by conjugate gradients."""
 
 
-class Samples:
+class FitSamples:
     def __init__(self, x: Floats, y: Floats, penalty: float, weights: Floats | None = None) -> None:
         self.x, self.y, self.penalty = x, y, penalty
         # Scaled rows make each weighted mean a plain sum, and a positive scale passes a ReLU.
@@ -31,7 +31,7 @@ class Samples:
 class Solution:
     """The best ridge function with these kinks."""
 
-    def __init__(self, samples: Samples, kinks: Floats) -> None:
+    def __init__(self, samples: FitSamples, kinks: Floats) -> None:
         self.samples, self.kinks, self.linear = samples, kinks, samples.rows.shape[1]
         self.features = np.hstack([samples.rows, np.maximum(samples.rows @ kinks.T, 0)])
         gram = self.features.T @ self.features
@@ -154,7 +154,7 @@ def _iterative(rows: Floats, active: Floats, downhill: Floats) -> Callable[[Floa
     return solve
 
 
-def flattened(ridge: Ridge, samples: Samples, power: float) -> Ridge:
+def flattened(ridge: Ridge, samples: FitSamples, power: float) -> Ridge:
     """A few Newton steps on the sum of |error|^power, which lowers the largest errors first."""
     x, y, damping = samples.x, samples.y, 1e-3
     largest = np.abs(y - ridge(x)).max() + 1e-300
@@ -167,7 +167,7 @@ def flattened(ridge: Ridge, samples: Samples, power: float) -> Ridge:
         error = y - ridge(x)
         weights = (np.abs(error) / largest) ** (power - 2)
         weights += weights.mean() / 10 + 1e-100  # so that no region is left free to drift
-        nearby = Samples(x, y - error + error / (power - 1), samples.penalty, weights)
+        nearby = FitSamples(x, y - error + error / (power - 1), samples.penalty, weights)
         found = Solution(nearby, ridge.kinks).step(damping, lambda s: loss(s.ridge), loss(ridge))
         if found is None:
             break

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from nnbuild.cnn.core.ridge import Fit, Ridge
-from nnbuild.cnn.filters.layouts import Plan
-from nnbuild.cnn.fitting.squares import Samples
+from nnbuild.cnn.filters.layouts import LayerPlan
+from nnbuild.cnn.fitting.squares import FitSamples
 from nnbuild.core.layer import Floats
 
 
@@ -77,7 +77,7 @@ class Chain:
 
 
 def train(
-    start: Ridge, plan: Plan, samples: Samples, should_stop: Callable[[Ridge], bool]
+    start: Ridge, plan: LayerPlan, samples: FitSamples, should_stop: Callable[[Ridge], bool]
 ) -> Fit | None:
     """L-BFGS on all taps, thresholds and readouts. None if the start has no short filters."""
     if (filters := plan.filters(start.table[:, :-2])) is None:
@@ -127,7 +127,7 @@ def train(
     return _finished(unpacked(found.x if np.isfinite(found.fun) else vector), plan)
 
 
-def _finished(chain: Chain, plan: Plan) -> Fit:
+def _finished(chain: Chain, plan: LayerPlan) -> Fit:
     at, n = plan.positions, plan.length
     padded = np.pad(chain.composed()[-1], ((0, 0), (n - 1, n - 1)))
     rows = padded[:, at - np.arange(n)[:, None] + n - 1].reshape(-1, len(at)).T

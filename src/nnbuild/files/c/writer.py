@@ -157,9 +157,8 @@ def _lookup(job: Job, table: AnchoredTable, name: str, real: str) -> list[str]:
     """Each row of lines is an anchor, then a slope and a level for each output."""
     edges = rounded(table.knots[[0, -1]], table.dtype).astype(table.dtype)
     inward = np.nextafter(edges, np.array([np.inf, -np.inf], table.dtype))
-    lo, hi = np.where(
-        [edges[0] < table.knots[0], edges[1] > table.knots[-1]], inward, edges
-    ).tolist()
+    is_outside = [edges[0] < table.knots[0], edges[1] > table.knots[-1]]
+    lo, hi = np.where(is_outside, inward, edges).tolist()
     knots = np.append(0.0, table.knots[1:-1])
     lines = np.column_stack([table.anchors, in_pairs(table.slopes, table.levels)])
     tails = _tails(job, table, edges.astype(np.float64))
@@ -167,9 +166,8 @@ def _lookup(job: Job, table: AnchoredTable, name: str, real: str) -> list[str]:
     size = (knots.size + lines.size + tails.size) * edges.itemsize
     size += firsts.size * (2 if len(knots) < 1 << 16 else 8)
     job.evidence.lines.append(("layout", f"{len(table.anchors):,} pieces in {size:,} bytes"))
-    job.evidence.lines.append(
-        ("outside", f"the domain it {_OUTSIDE[job.tails]}; that is not proved")
-    )
+    outside = f"the domain it {_OUTSIDE[job.tails]}; that is not proved"
+    job.evidence.lines.append(("outside", outside))
     numbers = dict(zip(("lo", "hi", "scale"), _spelled(np.array([lo, hi, scale]), real)))
     sizes = {"width": lines.shape[1], "outputs": job.network.outputs, "last": len(firsts) - 1}
     return [
@@ -211,10 +209,8 @@ def _tails(job: Job, table: AnchoredTable, edges: Floats) -> Floats:
         ends = ends_of(f, (float(table.knots[0]), float(table.knots[-1])), tols, job.tails)
         for x, y, (slope, corner) in zip(edges, levels, ends[1:] if ends else [Tail(0.0)] * 2):
             turn, level = np.array(corner or (x, y)).astype(table.dtype)
-            lines = np.array(
-                [x, (level - y) / (turn - x) if turn != x else slope, y, turn, slope, level]
-            )
-            lines = lines.astype(table.dtype).astype(np.float64)
+            first = x, (level - y) / (turn - x) if turn != x else slope, y
+            lines = np.array([*first, turn, slope, level]).astype(table.dtype).astype(np.float64)
             rows.append(lines if np.isfinite(lines).all() else np.array([x, 0.0, y] * 2))
     return np.array(rows)
 
@@ -233,14 +229,11 @@ def _loop(job: Job, name: str, real: str) -> Iterator[str]:
         )
     neurons = counted(len(program.bias) - program.operations.count(LINEAR), "neuron")
     job.evidence.lines.append(("layout", f"{neurons}, {stack:,} bytes of stack"))
-    for table, reals in (("weight", program.weights), ("bias", program.bias)):
-        yield from _table(f"{real} {name}_{table}", _spelled(reals, real), 4)
-    for table, indices in (
-        ("source", program.slots[program.sources]),
-        ("end", program.starts[1:]),
-        ("slot", program.slots),
-    ):
-        yield from _indices(f"{name}_{table}", indices)
+    yield from _table(f"{real} {name}_weight", _spelled(program.weights, real), 4)
+    yield from _table(f"{real} {name}_bias", _spelled(program.bias, real), 4)
+    yield from _indices(f"{name}_source", program.slots[program.sources])
+    yield from _indices(f"{name}_end", program.starts[1:])
+    yield from _indices(f"{name}_slot", program.slots)
     result, kinds = _OF_RELU, {each: i for i, each in enumerate(dict.fromkeys(program.operations))}
     if not program.only_relu:
         yield from _indices(f"{name}_kind", np.array([kinds[each] for each in program.operations]))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nnbuild.core.rational import ZERO, Rational, exact, float_above, shortened
 from nnbuild.files.milp.model import Milp
-from nnbuild.files.milp.signals import LineSum, Signal
+from nnbuild.files.milp.signals import LineSum, MilpSignal
 
 
 class _Slip(NamedTuple):
@@ -28,7 +28,7 @@ def margin(milp: Milp, tolerance: float) -> float:
     """
     plain = exact(tolerance)
     in_a_share = plain / exact(milp.whole)
-    slips: dict[Signal, _Slip] = {}
+    slips: dict[MilpSignal, _Slip] = {}
     for signal, mix in milp.mixes.items():
         position = _passed_on(signal.sum, slips) if signal.sum else plain
         position += in_a_share / mix.scale
@@ -42,7 +42,7 @@ def margin(milp: Milp, tolerance: float) -> float:
     )
 
 
-def _passed_on(total: LineSum, slips: dict[Signal, _Slip]) -> Rational:
+def _passed_on(total: LineSum, slips: dict[MilpSignal, _Slip]) -> Rational:
     moved = ZERO
     for signal, line in total.lines.items():
         slopes = [*accumulate((gain for _, gain in sorted(line.gains.items())), initial=line.slope)]

@@ -23,7 +23,7 @@ from nnbuild.core.rational import (
     float_below,
     nearest,
 )
-from nnbuild.files.milp.signals import LineSum, Signal, signals_and_outputs
+from nnbuild.files.milp.signals import LineSum, MilpSignal, signals_and_outputs
 
 _TWO = 2 * ONE
 _SMALLEST, _LARGEST = _TWO**-28, 1e15
@@ -78,7 +78,7 @@ class Milp:
         """Variables from 0 to `whole`."""
         self.binaries: list[str] = []
         self.rows: list[Row] = []
-        self.mixes: dict[Signal, Mix] = {}
+        self.mixes: dict[MilpSignal, Mix] = {}
         self.output_rows: list[tuple[LineSum, Rational]] = []
         """Each output's sum, and the scale of its row."""
         signals, sums = signals_and_outputs(network, box)
@@ -131,7 +131,7 @@ class Milp:
         self._add_equation(terms, side)
         return total.error + rounding + abs(exact(side) / scale + total.constant)
 
-    def _add_signal(self, name: str, signal: Signal, total: _Affine) -> None:
+    def _add_signal(self, name: str, signal: MilpSignal, total: _Affine) -> None:
         knots = sorted(signal.knots)
         sizes = [signal.hi - signal.lo, *(knot - knots[0] for knot in knots)]
         if signal.sum:

@@ -21,7 +21,7 @@ class OutOfReachError(Exception):
 
 
 @dataclass(frozen=True)
-class Band:
+class ErrorBand:
     lo: float
     hi: float
     at: Callable[[Floats], tuple[Floats, Floats]]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nnbuild.core.layer import Floats
-from nnbuild.make.approx.band import MAX_PIECES, Band, OutOfReachError
+from nnbuild.make.approx.band import MAX_PIECES, ErrorBand, OutOfReachError
 from nnbuild.run.jit.compiling import inlined, kernel
 
 Point = tuple[float, float]
@@ -19,7 +19,7 @@ _POINTS = 60_000
 _LEAST_POINTS_A_PIECE = 24
 
 
-def fewest_pieces(band: Band) -> tuple[Floats, Floats, float]:
+def fewest_pieces(band: ErrorBand) -> tuple[Floats, Floats, float]:
     """Knots, values, and the share of the band that is used: the least that so few pieces allow."""
     if band.pieces > MAX_PIECES:
         raise OutOfReachError(f"one hidden layer needs more than {MAX_PIECES:,} neurons")
@@ -41,7 +41,7 @@ def fewest_pieces(band: Band) -> tuple[Floats, Floats, float]:
     return (*_corners(lines[: count(enough)], band), enough + 1.4 * sag)
 
 
-def _corners(lines: Floats, band: Band) -> tuple[Floats, Floats]:
+def _corners(lines: Floats, band: ErrorBand) -> tuple[Floats, Floats]:
     """Rows are (x, y, slope, end): a line through (x, y), whose window runs from x to `end`."""
     x, y, slope, end = lines.T
     with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ from nnbuild.core.formula.expression import Expr, is_constant
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats
 from nnbuild.make.approx import gadgets, recipes
-from nnbuild.make.approx.band import Band
+from nnbuild.make.approx.band import ErrorBand
 from nnbuild.make.approx.budget import Budget, Part, allot, widened
 from nnbuild.make.approx.circuit import Circuit, Wire, level
 from nnbuild.make.approx.recipes import Style
@@ -93,13 +93,13 @@ class Plan:
         # Unlike the curve, the target was not simplified for the domain.
         target = partial(_sampled, self.terms.targets[index])
         ends = ends_of(target, (lo, hi), at(np.array([lo, hi]))[1] / allowance.half, self.tails)
-        band = Band(lo, hi, at, (*curve.kinks, *allowance.landmarks), ends)
+        band = ErrorBand(lo, hi, at, (*curve.kinks, *allowance.landmarks), ends)
         recipe = self._choose(curve, band, plain=not (varies and allowance.middle))
         self.straight_cost += int(float(f"{band.pieces * self.style.per_piece():.2g}"))
         self.used = max(self.used, recipe.used)
         return recipe.make(self._circuit, self._circuit.inputs[0])
 
-    def _choose(self, curve: Univariate, band: Band, *, plain: bool = True) -> recipes.Recipe:
+    def _choose(self, curve: Univariate, band: ErrorBand, *, plain: bool = True) -> recipes.Recipe:
         """`plain` says that the band's middle is the curve itself, but for a constant."""
         # Sums over many inputs have many parts that are alike.
         x = between(band.lo, band.hi, _PROBES)
@@ -109,7 +109,7 @@ class Plan:
         self.names[self._recipes[key].name] += 1
         return self._recipes[key]
 
-    def _cheapest(self, curve: Univariate, band: Band, *, plain: bool) -> recipes.Recipe:
+    def _cheapest(self, curve: Univariate, band: ErrorBand, *, plain: bool) -> recipes.Recipe:
         known = []
         if curve.is_broken_line and plain:
             knots, name = band.cut_at(curve.kinks), "an exact broken line"
@@ -148,7 +148,7 @@ class Plan:
     def _function(self, f: Univariate, root: Wire, error: float) -> list[Wire]:
         lo, hi = widened(f) if root.layer else (f.root.lo, f.root.hi)
         ends = ends_of(f, (lo, hi), np.full(2, error), self.tails)
-        band = Band(lo, hi, lambda x: (f(x), np.full(len(x), error)), f.kinks, ends)
+        band = ErrorBand(lo, hi, lambda x: (f(x), np.full(len(x), error)), f.kinks, ends)
         return self._choose(f, band).make(self._circuit, root)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from nnbuild.core.layer import Floats
 from nnbuild.core.number_formats import NumberFormat
 from nnbuild.make.approx import gadgets
-from nnbuild.make.approx.band import Band, OutOfReachError
+from nnbuild.make.approx.band import ErrorBand, OutOfReachError
 from nnbuild.make.approx.circuit import Circuit, Wire, level
 from nnbuild.make.approx.fewest_pieces import fewest_pieces
 from nnbuild.make.approx.gadgets import Fineness
@@ -55,11 +55,11 @@ class Style:
     by_size: bool = False
     """Whether large and small terms have running totals of their own."""
 
-    def tailed(self, band: Band) -> Tailed | None:
+    def tailed(self, band: ErrorBand) -> Tailed | None:
         room = _CLIPPING * float(band.coarse[2].min()) if self.may_clip and band.ends else 0.0
         return band.ends and Tailed(band.ends, may_clip=room)
 
-    def cost(self, recipe: Recipe, band: Band) -> float:
+    def cost(self, recipe: Recipe, band: ErrorBand) -> float:
         circuit = Circuit([(band.lo, band.hi)], self.dtype, shallow=self.shallow)
         with suppress(OutOfReachError):
             network = circuit.network([recipe.make(circuit, circuit.inputs[0])])
@@ -72,7 +72,7 @@ class Style:
 
 
 def through(
-    knots: Floats, values: Floats, band: Band, style: Style, name: str, used: float
+    knots: Floats, values: Floats, band: ErrorBand, style: Style, name: str, used: float
 ) -> Recipe:
     left, right = 1 / band.at(np.array([band.lo, band.hi]))[1].clip(1e-300)
     care, tailed = (left / max(left, right), right / max(left, right)), style.tailed(band)
@@ -84,7 +84,7 @@ def through(
     return Recipe(make, name + ", added up in groups" * bool(style.groups), used)
 
 
-def cheapest(band: Band, style: Style, known: list[Recipe]) -> Recipe:
+def cheapest(band: ErrorBand, style: Style, known: list[Recipe]) -> Recipe:
     """The cheapest of the known recipes, a broken line, and piecewise polynomials."""
     costs = [(style.cost(recipe, band), recipe) for recipe in known]
 
@@ -109,9 +109,9 @@ def cheapest(band: Band, style: Style, known: list[Recipe]) -> Recipe:
     return min(usable, key=lambda pair: pair[0])[1]
 
 
-def _splines(band: Band, style: Style, ceiling: float) -> Iterator[tuple[float, Recipe]]:
+def _splines(band: ErrorBand, style: Style, ceiling: float) -> Iterator[tuple[float, Recipe]]:
     tried: dict[tuple[int, float], float] = {}
-    safe = Band(band.lo, band.hi, partial(_narrowed, band), band.landmarks)
+    safe = ErrorBand(band.lo, band.hi, partial(_narrowed, band), band.landmarks)
     if tailed := style.tailed(band):
         tailed = tailed._replace(target=band.at(np.array([band.lo, band.hi]))[0])
 
@@ -139,12 +139,12 @@ def _splines(band: Band, style: Style, ceiling: float) -> Iterator[tuple[float, 
                     break
 
 
-def _narrowed(band: Band, x: Floats) -> tuple[Floats, Floats]:
+def _narrowed(band: ErrorBand, x: Floats) -> tuple[Floats, Floats]:
     middle, half = band.at(x)
     return middle, SAFE * half
 
 
-def parabola(band: Band, style: Style) -> Recipe:
+def parabola(band: ErrorBand, style: Style) -> Recipe:
     """For a band around a quadratic."""
     (left, middle, right), _ = band.at(np.array([band.lo, (band.lo + band.hi) / 2, band.hi]))
     width, allowed = band.hi - band.lo, SAFE * float(band.coarse[2].min())

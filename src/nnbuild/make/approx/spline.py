@@ -15,7 +15,7 @@ import numpy as np
 from nnbuild.core.box import between
 from nnbuild.core.layer import Floats
 from nnbuild.make.approx import gadgets
-from nnbuild.make.approx.band import Band, OutOfReachError
+from nnbuild.make.approx.band import ErrorBand, OutOfReachError
 from nnbuild.make.approx.circuit import Circuit, Wire, add
 from nnbuild.make.approx.gadgets import Factors, Fineness
 from nnbuild.make.approx.lines import Tailed, broken_lines
@@ -35,7 +35,7 @@ def _interpolation(degree: int) -> tuple[Floats, Floats, Floats]:
 
 
 def _try_pieces(
-    band: Band, degree: int, starts: Floats, ends: Floats
+    band: ErrorBand, degree: int, starts: Floats, ends: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """For each piece: its coefficients, its error at `_U`, and the band's half-width there."""
     nodes, to_coefficients, to_values = _interpolation(degree)
@@ -49,7 +49,7 @@ def _try_pieces(
     return coefficients, errors, half[:, count:]
 
 
-def _knots(band: Band, degree: int, share: float, most: int) -> Floats:
+def _knots(band: ErrorBand, degree: int, share: float, most: int) -> Floats:
     """Few pieces, each with its error within that share of the band.
 
     Error falls with the length to the power `degree + 1`, so each piece tells how many it should
@@ -85,7 +85,7 @@ class Spline:
     """What is left of the band for the error of the products."""
 
     @classmethod
-    def fit(cls, band: Band, degree: int, share: float, most: int) -> "Spline":
+    def fit(cls, band: ErrorBand, degree: int, share: float, most: int) -> "Spline":
         knots = _knots(band, degree, share, most)
         coefficients, errors, half = _try_pieces(band, degree, knots[:-1], knots[1:])
         way = (-1.0) ** np.arange(len(knots) - 1)

@@ -32,6 +32,7 @@ class Approx(Node):
     """Its size is found by a search, which only `build` runs: a file is audited without one."""
 
     key = "approx"
+    is_sized = False
     request: Request
 
     @cached_property
@@ -42,10 +43,6 @@ class Approx(Node):
 
     def measure(self) -> Shape:
         return layered(len(self.request.box), [], len(self.request.targets))
-
-    @property
-    def is_sized(self) -> bool:
-        return False
 
     def build(self) -> Network:
         return self._compiled.network
@@ -80,7 +77,7 @@ class Approx(Node):
         """From sampled ranges and slopes. Like any theory bound, it is a claim that gets tried."""
         request = self.request
         if request.tol is None or not self._covers(inputs) or math.inf in (x.error for x in inputs):
-            return [Estimate(-math.inf, math.inf, math.inf)] * len(request.targets)
+            return super().estimate(inputs)
         lo, hi = np.array(request.box).T
         points = spread(request.box, 4096)
         points = np.clip(points, *np.array([x[:2] for x in inputs]).T).clip(lo, hi)

@@ -7,6 +7,7 @@ from itertools import accumulate, repeat
 from typing import TypeVar
 
 from nnbuild.core.box import Box
+from nnbuild.core.digits import counted
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr, times, total
 from nnbuild.core.layer import Layer
@@ -50,8 +51,8 @@ class Compose(Several):
         for inner, outer in zip(self.nets[::-1], self.nets[-2::-1]):
             if outer.shape.inputs != shape.outputs:
                 raise InputError(
-                    f"{outer.label} takes {_count(outer.shape.inputs, 'input')}, but {inner.label}, "
-                    f"which runs before it, has {_count(shape.outputs, 'output')}"
+                    f"{outer.label} takes {counted(outer.shape.inputs, 'input')}, but {inner.label}, "
+                    f"which runs before it, has {counted(shape.outputs, 'output')}"
                 )
             # Only the last hidden width bears on the next step, and copying all would be quadratic.
             passed += shape.widths[1:-2]
@@ -138,9 +139,8 @@ class Stack(Several):
         return calculus.stack(*parts) if len(parts) == len(self.nets) else None
 
     def placed(self, inputs: Sequence[Estimate] | None) -> Node:
-        return replace(
-            self, nets=tuple(net.placed(own) for net, own in self._shared_out(inputs or ()))
-        )
+        nets = (net.placed(own) for net, own in self._shared_out(inputs or ()))
+        return replace(self, nets=tuple(nets))
 
     def _shared_out(self, inputs: Sequence[Item]) -> Iterator[tuple[Node, Sequence[Item]]]:
         edges = list(accumulate((net.shape.inputs for net in self.nets), initial=0))
@@ -181,11 +181,8 @@ class Sum(Several):
                     f"values and {net.label} maps {net.shape.inputs} to {net.shape.outputs}"
                 )
         stacked = side_by_side([net.shape for net in self.nets])
-        return (
-            layered(inputs, [], count * inputs)
-            .then(stacked)
-            .then(layered(count * outputs, [], outputs))
-        )
+        copies, adder = layered(inputs, [], count * inputs), layered(count * outputs, [], outputs)
+        return copies.then(stacked).then(adder)
 
     def build(self) -> Network:
         return calculus.add(*(net.build() for net in self.nets))
@@ -197,11 +194,9 @@ class Sum(Several):
     @cached_property
     def exact(self) -> Network | None:
         count, stacked = len(self.nets), Stack(self.nets).exact
-        ends = (
-            calculus.summation(count, self.shape.outputs),
-            calculus.copies(count, self.shape.inputs),
-        )
-        return stacked and calculus.composed_exactly(ends[0], stacked, ends[1])
+        adder = calculus.summation(count, self.shape.outputs)
+        copies = calculus.copies(count, self.shape.inputs)
+        return stacked and calculus.composed_exactly(adder, stacked, copies)
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
         targets = [net.target(inputs) or [] for net in self.nets]
@@ -215,12 +210,9 @@ class Sum(Several):
         return (warning for net in self.nets for warning in net.warnings(inputs))
 
 
-@dataclass(frozen=True, eq=False)
-class Scale(Node):
-    """A number times a network."""
+class Wrapper(Node):
+    """A node around one other, which is given the same inputs."""
 
-    key = "scale"
-    by: Real
     net: Node
 
     @property
@@ -230,6 +222,18 @@ class Scale(Node):
     @property
     def own_box(self) -> Box | None:
         return self.net.own_box
+
+    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
+        return self.net.warnings(inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Wrapper):
+    """A number times a network."""
+
+    key = "scale"
+    by: Real
+    net: Node
 
     def placed(self, inputs: Sequence[Estimate] | None) -> Node:
         return replace(self, net=self.net.placed(inputs))
@@ -246,20 +250,12 @@ class Scale(Node):
 
     @cached_property
     def exact(self) -> Network | None:
-        inner = self.net.exact if are_as_written([self.by]) else None
-        return inner and calculus.composed_exactly(
-            calculus.blockwise([[self.by]], inner.outputs), inner
-        )
+        if not (are_as_written([self.by]) and (inner := self.net.exact)):
+            return None
+        return calculus.composed_exactly(calculus.blockwise([[self.by]], inner.outputs), inner)
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
         return [times(self.by, f) for f in self.net.target(inputs) or ()] or None
 
     def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
         return [weighted([self.by], [each]) for each in self.net.estimated(inputs)]
-
-    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
-        return self.net.warnings(inputs)
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count} {noun}" + "s" * (count != 1)

@@ -20,8 +20,8 @@ from nnbuild.core.steps import Step
 from nnbuild.make import calculus
 from nnbuild.make.claims import Printed
 from nnbuild.make.nodes.keys import ActivationName, Count, Positive, RealOrReals, Table
-from nnbuild.make.nodes.node import Estimate, Node, PrintedSizes, are_as_written, weighted
-from nnbuild.make.nodes.shape import MAX_ENDS, Shape, layered, require_at_most
+from nnbuild.make.nodes.node import Estimate, Node, are_as_written, weighted
+from nnbuild.make.nodes.shape import MAX_ENDS, PrintedSizes, Shape, layered, require_at_most
 
 _SAMPLE_STEP = 2.0**-8
 
@@ -33,7 +33,7 @@ def as_rows(table: Table, key: str) -> Floats:
     return np.array(table, dtype=np.float64)
 
 
-class Affine(Node):
+class OneLayer(Node):
     """A node that is one layer."""
 
     def matrix(self) -> tuple[Floats, Floats | float]:
@@ -57,30 +57,22 @@ class Affine(Node):
 
     def _rows(self) -> list[tuple[list[float], list[int], float]]:
         layer, cuts = self._layer, self._layer.starts[1:-1]
-        rows = zip(
-            np.split(layer.weights, cuts), np.split(layer.columns, cuts), layer.bias.tolist()
-        )
-        return [(weights.tolist(), columns.tolist(), bias) for weights, columns, bias in rows]
+        rows = zip(np.split(layer.weights, cuts), np.split(layer.columns, cuts))
+        return [(w.tolist(), js.tolist(), b) for (w, js), b in zip(rows, layer.bias.tolist())]
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr]:
-        return [
-            total(
-                [
-                    *(times(w, inputs[j]) for w, j in zip(weights, columns)),
-                    *([bias] if bias else []),
-                ]
-            )
-            for weights, columns, bias in self._rows()
-        ]
+        def row(weights: list[float], columns: list[int], bias: float) -> Expr:
+            terms = [times(w, inputs[j]) for w, j in zip(weights, columns)]
+            return total([*terms, bias] if bias else terms)
+
+        return [row(*each) for each in self._rows()]
 
     def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
-        return [
-            weighted(w, [inputs[j] for j in columns], bias) for w, columns, bias in self._rows()
-        ]
+        return [weighted(w, [inputs[j] for j in js], bias) for w, js, bias in self._rows()]
 
 
 @dataclass(frozen=True, eq=False)
-class Aff(Affine):
+class Aff(OneLayer):
     """`x -> w x + b`. A flat list is one row."""
 
     key = "aff"
@@ -92,7 +84,7 @@ class Aff(Affine):
 
 
 @dataclass(frozen=True, eq=False)
-class Etr(Affine):
+class Etr(OneLayer):
     """The trapezoid rule on n steps of length h. Its inputs are the n + 1 values of a function."""
 
     key = "etr"
@@ -113,7 +105,7 @@ class Etr(Affine):
 
 
 @dataclass(frozen=True, eq=False)
-class Trp(Affine):
+class Trp(OneLayer):
     """The trapezoid rule on one step of length h."""
 
     key = "trp"
@@ -178,11 +170,8 @@ class Tun(_Identity):
             params = 2 if n == 1 else 7 + 6 * (n - 2)
         else:
             params = 8 * d**2 + 5 * d if n == 1 else 4 * d**2 + 3 * d + (n - 1) * (4 * d**2 + 2 * d)
-        return {
-            "depth": ("=", n),
-            "params": ("=", params),
-            "layers": ("=", (d, *[2 * d] * (n - 1), d)),
-        }
+        layers = (d, *[2 * d] * (n - 1), d)
+        return {"depth": ("=", n), "params": ("=", params), "layers": ("=", layers)}
 
     def printed_error(self, box: Box) -> Printed:
         return Printed(number(0), is_theorem=True)

@@ -1,6 +1,5 @@
 """A network from a file, as a node."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from nnbuild.core.box import Box
 from nnbuild.core.errors import brief
 from nnbuild.core.formula.expression import Expr, substitute
 from nnbuild.core.network import Network
-from nnbuild.make.nodes.node import Estimate, Node
+from nnbuild.make.nodes.node import Node
 from nnbuild.make.nodes.shape import Shape
 
 
@@ -19,7 +18,7 @@ from nnbuild.make.nodes.shape import Shape
 class Load(Node):
     """Its target is the one that its file names, if any. No theory bounds its error."""
 
-    key = "load"
+    key, exact = "load", None
     path: str
     network: Network
     stated: Sequence[Expr] | None
@@ -35,8 +34,6 @@ class Load(Node):
         fan = int(np.diff(layers[-1].starts).max())
         return Shape(self.network.widths, weights, len(layers[0].weights), fan)
 
-    exact = None
-
     @cached_property
     def is_plain(self) -> bool:
         return self.network.is_plain
@@ -50,9 +47,6 @@ class Load(Node):
 
     def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
         return substitute(self.stated, inputs) if self.stated else None
-
-    def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
-        return [Estimate(-math.inf, math.inf, math.inf)] * self.network.outputs
 
     @property
     def label(self) -> str:

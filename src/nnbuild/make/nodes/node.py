@@ -12,22 +12,11 @@ from nnbuild.core.box import Box
 from nnbuild.core.errors import brief
 from nnbuild.core.formula.expression import Expr, variable
 from nnbuild.core.network import Network
-from nnbuild.make.claims import (
-    Claim,
-    Limit,
-    Measure,
-    Printed,
-    Relation,
-    Size,
-    SizeClaim,
-    ValueClaim,
-)
-from nnbuild.make.nodes.shape import Shape
+from nnbuild.make.claims import Claim, Limit, Printed, ValueClaim
+from nnbuild.make.nodes.shape import PrintedSizes, Shape
 
 WEIGHT_ROUNDING = 16 * 2.0**-53
 """A few roundings of each weight, relative to the sizes that they multiply."""
-
-PrintedSizes = dict[str, tuple[Relation, Size | float]]
 
 
 class Estimate(NamedTuple):
@@ -57,15 +46,13 @@ class Estimate(NamedTuple):
 def weighted(weights: Sequence[float], terms: Sequence[Estimate], offset: float = 0.0) -> Estimate:
     """The sum-of-errors lemma."""
     pairs = [(weight, term) for weight, term in zip(weights, terms) if weight]
+    exposure = sum(abs(w) * (term.exposure + WEIGHT_ROUNDING * term.reach) for w, term in pairs)
     return Estimate(
         offset + sum(min(weight * term.lo, weight * term.hi) for weight, term in pairs),
         offset + sum(max(weight * term.lo, weight * term.hi) for weight, term in pairs),
         sum(abs(weight) * term.error for weight, term in pairs),
         sum(abs(weight) * term.allowance for weight, term in pairs),
-        WEIGHT_ROUNDING * abs(offset)
-        + sum(
-            abs(weight) * (term.exposure + WEIGHT_ROUNDING * term.reach) for weight, term in pairs
-        ),
+        WEIGHT_ROUNDING * abs(offset) + exposure,
     )
 
 
@@ -98,9 +85,9 @@ class Node(ABC):
     def target(self, inputs: Sequence[Expr]) -> list[Expr] | None:
         """What the network stands for, if that is known."""
 
-    @abstractmethod
     def estimate(self, inputs: Sequence[Estimate]) -> list[Estimate]:
         """The theory's bounds on each output, given those on the inputs, if it `rounds` nothing."""
+        return [Estimate(-math.inf, math.inf, math.inf)] * self.shape.outputs
 
     @property
     def rounds(self) -> bool:
@@ -194,14 +181,8 @@ class Node(ABC):
         return self.estimated([Estimate(lo, hi) for lo, hi in box])
 
     def claims(self, box: Box) -> Iterator[Claim]:
-        shape, printed = self.shape, self.printed_sizes()
         if self.is_sized:
-            yield self._size_claim("depth", shape.depth, printed)
-            yield self._size_claim("params", shape.params, printed)
-            yield self._size_claim("layers", shape.widths, printed)
-        if "wid1" in printed:
-            yield self._size_claim("wid1", shape.widths[1], printed)
-            yield self._size_claim("widH", shape.widths[-2], printed)
+            yield from self.shape.claims(self.family, self.printed_sizes())
         yield from self.error_claims(box)
         yield from self.more_claims(box)
 
@@ -214,12 +195,6 @@ class Node(ABC):
         # That smooth units equal their own formula to the last bits is no theorem, and a dear proof.
         if self.is_plain or not self.parts or any(limit.bound for limit in limits):
             yield ValueClaim(f"{self.family}.{self.error_id}", tuple(limits))
-
-    def _size_claim(self, measure: Measure, true: Size, printed: PrintedSizes) -> SizeClaim:
-        if measure not in printed:
-            return SizeClaim(f"{self.family}.{measure}", measure, true)
-        relation, bound = printed[measure]
-        return SizeClaim(f"{self.family}.{measure}", measure, true, bound, relation)
 
     @property
     def label(self) -> str:

@@ -5,7 +5,8 @@ from fractions import Fraction
 
 from nnbuild.core.formula.expression import Expr, call, number, times, total, variable
 from nnbuild.make.claims import Printed
-from nnbuild.make.nodes.node import PrintedSizes, power
+from nnbuild.make.nodes.node import power
+from nnbuild.make.nodes.shape import PrintedSizes
 from nnbuild.make.nodes.squares import Prd
 
 X = variable(0)

@@ -16,16 +16,8 @@ from nnbuild.make.nodes import printed
 from nnbuild.make.nodes.combinators import Compose, Scale, Stack, Sum
 from nnbuild.make.nodes.keys import Degree, Growth, Positive, Reals
 from nnbuild.make.nodes.linear import Aff, Cpy, Tun
-from nnbuild.make.nodes.node import (
-    WEIGHT_ROUNDING,
-    Curve,
-    Estimate,
-    Node,
-    PrintedSizes,
-    Profile,
-    power,
-)
-from nnbuild.make.nodes.shape import Shape, layered, require_at_most
+from nnbuild.make.nodes.node import WEIGHT_ROUNDING, Curve, Estimate, Node, Profile, power
+from nnbuild.make.nodes.shape import PrintedSizes, Shape, layered, require_at_most
 from nnbuild.make.nodes.squares import Prd, range_warning
 
 _X, _OUTPUT = variable(0), variable(1)

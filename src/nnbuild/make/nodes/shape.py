@@ -1,13 +1,15 @@
 """A network's size, worked out before any weight exists."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from nnbuild.core.errors import InputError
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, MAX_NONZEROS, count_params
+from nnbuild.make.claims import Measure, Relation, Size, SizeClaim
 
 MAX_ENDS = 100_000
 """The most inputs or outputs."""
+PrintedSizes = dict[str, tuple[Relation, Size | float]]
 
 
 class TooLargeError(InputError):
@@ -57,6 +59,17 @@ class Shape:
     def neurons(self) -> int:
         return sum(self.widths[1:-1])
 
+    def claims(self, family: str, printed: PrintedSizes) -> Iterator[SizeClaim]:
+        widths = self.widths
+        sizes: dict[Measure, Size] = {"depth": self.depth, "params": self.params, "layers": widths}
+        if "wid1" in printed:
+            sizes |= {"wid1": widths[1], "widH": widths[-2]}
+        for measure, true in sizes.items():
+            claim = SizeClaim(f"{family}.{measure}", measure, true)
+            if measure in printed:
+                claim = replace(claim, relation=printed[measure][0], printed=printed[measure][1])
+            yield claim
+
     def then(self, outer: "Shape") -> "Shape":
         merged = outer.entry * self.fan
         return Shape(
@@ -74,29 +87,19 @@ def layered(
     require_at_most(1 + sum(count for _, count in runs), MAX_DEPTH, "layers")
     widths = (inputs, *(width for width, count in runs for _ in range(count)), outputs)
     fan = -(-widths[-2] // outputs)
-    return Shape(
-        widths,
-        fan_in * sum(widths[1:]) + widths[-2],
-        min(inputs, 2) * widths[1] if runs else max(inputs, outputs),
-        fan,
-    )
+    entry = min(inputs, 2) * widths[1] if runs else max(inputs, outputs)
+    return Shape(widths, fan_in * sum(widths[1:]) + widths[-2], entry, fan)
+
+
+def _padded(shape: Shape, depth: int) -> Shape:
+    width, missing = shape.outputs, depth - shape.depth
+    return shape.then(layered(width, [(2 * width, missing)], width, fan_in=2)) if missing else shape
 
 
 def side_by_side(shapes: Sequence[Shape]) -> Shape:
-    depth = max(shape.depth for shape in shapes)
-    require_at_most(
-        sum(shape.outputs for shape in shapes) * (depth - 1), MAX_NEURONS, "neurons or more"
-    )
-    padded = [
-        shape.then(
-            layered(
-                shape.outputs, [(2 * shape.outputs, depth - shape.depth)], shape.outputs, fan_in=2
-            )
-        )
-        if shape.depth < depth
-        else shape
-        for shape in shapes
-    ]
+    depth, outputs = max(shape.depth for shape in shapes), sum(shape.outputs for shape in shapes)
+    require_at_most(outputs * (depth - 1), MAX_NEURONS, "neurons or more")
+    padded = [_padded(shape, depth) for shape in shapes]
     return Shape(
         tuple(map(sum, zip(*(shape.widths for shape in padded)))),
         sum(shape.weights for shape in padded),

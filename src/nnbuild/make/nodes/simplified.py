@@ -10,6 +10,7 @@ from nnbuild.core.box import Box
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr
 from nnbuild.core.network import Network
+from nnbuild.make.nodes.combinators import Wrapper
 from nnbuild.make.nodes.node import Estimate, Node
 from nnbuild.make.nodes.shape import Shape, layered
 
@@ -21,16 +22,13 @@ _CHANGE = 2.0**-29
 
 
 @dataclass(frozen=True, eq=False)
-class Simplify(Node):
+class Simplify(Wrapper):
     """The same function on the domain, with fewer neurons. In a spec its value is the node itself."""
 
     key = "simplify"
+    is_sized, is_plain, label = False, True, "Simplify"
     net: Node
     box: Box | None = None
-
-    @property
-    def parts(self) -> tuple[Node, ...]:
-        return (self.net,)
 
     def placed(self, inputs: Sequence[Estimate] | None) -> Node:
         box = tuple(x.widened for x in inputs) if inputs else None
@@ -55,18 +53,8 @@ class Simplify(Node):
         near = f"within {result.distance * 1.05:.1e} of" if result.distance else "exactly"
         yield "proved", f"{near} the original, on the domain"
 
-    is_plain = True
-
     def measure(self) -> Shape:
         return layered(self.net.shape.inputs, [], self.net.shape.outputs)
-
-    @property
-    def is_sized(self) -> bool:
-        return False
-
-    @property
-    def own_box(self) -> Box | None:
-        return self.net.own_box
 
     def own_settings(self) -> dict[str, Any]:
         return self.net.own_settings()
@@ -78,10 +66,3 @@ class Simplify(Node):
         outputs = self.net.estimated(inputs)
         change = _CHANGE * max(each.reach for each in outputs)
         return [each._replace(allowance=each.allowance + change) for each in outputs]
-
-    def warnings(self, inputs: Sequence[Estimate]) -> Iterator[str]:
-        return self.net.warnings(inputs)
-
-    @property
-    def label(self) -> str:
-        return "Simplify"

@@ -15,8 +15,8 @@ from nnbuild.make.claims import Claim, Limit, Printed, SizeClaim, ValueClaim
 from nnbuild.make.nodes.combinators import Compose, Scale, Sum
 from nnbuild.make.nodes.keys import Count, Growth, Positive
 from nnbuild.make.nodes.linear import Aff
-from nnbuild.make.nodes.node import WEIGHT_ROUNDING, Curve, Estimate, Node, PrintedSizes, Profile
-from nnbuild.make.nodes.shape import Shape, layered
+from nnbuild.make.nodes.node import WEIGHT_ROUNDING, Curve, Estimate, Node, Profile
+from nnbuild.make.nodes.shape import PrintedSizes, Shape, layered
 
 MAX_LEVELS = 500
 """A little beyond this, the last level's weight underflows and the square of the range overflows."""
@@ -279,12 +279,8 @@ class Prd(Node):
         return 360 * self.q / (self.q - 2) * (self.q + 1 - math.log2(self.eps)) - 252
 
     def printed_sizes(self) -> PrintedSizes:
-        return {
-            "depth": ("<=", self.printed_depth),
-            "params": ("<=", self.printed_params),
-            "wid1": ("=", 24),
-            "widH": ("=", 24),
-        }
+        ends: PrintedSizes = {"wid1": ("=", 24), "widH": ("=", 24)}
+        return {"depth": ("<=", self.printed_depth), "params": ("<=", self.printed_params), **ends}
 
     def printed_error(self, box: Box) -> Printed:
         scale = call("max", 1, abs(_X) ** self.q, abs(_Y) ** self.q)

@@ -15,17 +15,9 @@ from nnbuild.make.nodes import printed
 from nnbuild.make.nodes.combinators import Compose, Sum
 from nnbuild.make.nodes.keys import Degree, Growth, Positive
 from nnbuild.make.nodes.linear import Aff
-from nnbuild.make.nodes.node import (
-    WEIGHT_ROUNDING,
-    Curve,
-    Estimate,
-    Node,
-    PrintedSizes,
-    Profile,
-    power,
-)
+from nnbuild.make.nodes.node import WEIGHT_ROUNDING, Curve, Estimate, Node, Profile, power
 from nnbuild.make.nodes.series import Series
-from nnbuild.make.nodes.shape import Shape, TooLargeError
+from nnbuild.make.nodes.shape import PrintedSizes, Shape, TooLargeError
 from nnbuild.make.nodes.squares import Sqr
 
 _X = variable(0)

@@ -1,7 +1,7 @@
 """The audit of any model: its error or range, each claim's verdict, and the report of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,34 +9,22 @@ from typing import Any
 from nnbuild.core.box import Box
 from nnbuild.core.clock import Overdue
 from nnbuild.core.errors import InputError
-from nnbuild.core.formula.expression import Expr, is_constant, variable
+from nnbuild.core.formula.expression import Expr, variable
 from nnbuild.core.number_formats import FLOAT32, FLOAT64
 from nnbuild.core.rational import float_below, nearest
-from nnbuild.core.report import (
-    ClaimResult,
-    Enclosure,
-    Report,
-    Rounding,
-    Verdict,
-    finite,
-)
+from nnbuild.core.report import ClaimResult, Enclosure, Report, Rounding, Verdict, finite
 from nnbuild.core.standing import Finding, Standing
-from nnbuild.proof import (
-    Extent,
-    Extreme,
-    Judge,
-    Magnitude,
-    at_point,
-    describe_point,
-    float_at,
-    largest,
-)
+from nnbuild.proof import Extent, Extreme, Judge, Magnitude, describe_point, float_at, largest
 from nnbuild.spec.source import Source
-from nnbuild.tasks.check.sizes import judge_limit, step_outlines
-from nnbuild.tasks.check.values import asked_claim, upper_float
+from nnbuild.tasks.check.sizes import judge_limits, step_outlines
+from nnbuild.tasks.check.values import asked_claim, marks_at, upper_float
 
 Trials = dict[str, Callable[[], ClaimResult]]
 """Claims that are still to be tried, by their ids."""
+
+
+def already_tried(claims: Iterable[ClaimResult]) -> Trials:
+    return {claim.id: partial(replace, claim) for claim in claims}
 
 
 class Audit(ABC):
@@ -60,8 +48,8 @@ class Audit(ABC):
         """Bounds on the error among those claims."""
         return []
 
-    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
-        return iter(())
+    @abstractmethod
+    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]: ...
 
     def own_findings(self) -> dict[str, Any]:
         """The fields of the report that only this kind of model has."""
@@ -69,15 +57,10 @@ class Audit(ABC):
 
     def asked_trials(self) -> Trials:
         """The claims of the user's own settings."""
-        settings = self.settings
-        bands = self.judge.bands(settings, self.residuals)
-        return {
-            id: partial(asked_claim, self.judge, id, band, settings.runs)
-            for id, band in bands.items()
-        } | {
-            f"limits.{name}": partial(judge_limit, self.model, name, ceiling)
-            for name, ceiling in settings.limits.items()
-        }
+        judge, runs = self.judge, self.settings.runs
+        bands = judge.bands(self.settings, self.residuals).items()
+        values: Trials = {id: partial(asked_claim, judge, id, band, runs) for id, band in bands}
+        return values | already_tried(judge_limits(self.model, self.settings.limits))
 
     def enclose_ranges(self) -> list[tuple[Extreme, Extreme]]:
         outputs = [variable(len(self.box) + i) for i in range(self.model.outputs)]
@@ -118,9 +101,8 @@ class Audit(ABC):
         if not self.residuals:
             self._ranges = self.enclose_ranges()
             return
-        ceilings = [self.settings.tol, *self.own_ceilings()[:8]]
-        marks = {float_below(at_point([x], ())[0][0]) for x in ceilings if x and is_constant(x)}
-        aim = Magnitude(self.gap, self.judge.floor, tuple(marks), insist)
+        marks = marks_at([self.settings.tol, *self.own_ceilings()[:8]])
+        aim = Magnitude(self.gap, self.judge.floor, marks, insist)
         if self._gap_matters and not insist:  # a second search follows, and starts afresh
             aim = replace(aim, spare=aim.spare // 16)
         suprema = self.judge.enclose(self.residuals, self.box, aim)
@@ -131,17 +113,15 @@ class Audit(ABC):
 
     @property
     def _is_gap_met(self) -> bool:
-        return all(map(self._is_close, self.suprema)) and all(
-            self._is_close(*sides) for sides in self._ranges
-        )
+        ranges = (self._is_close(*sides) for sides in self._ranges)
+        return all(map(self._is_close, self.suprema)) and all(ranges)
 
     def _is_close(self, *sides: Extreme) -> bool:
         """Whether the gap is met: by a supremum, or by the two ends of a range together."""
         bounds = [side.bound for side in sides if side.bound is not None]
         open_gap = nearest(sum(bounds) - sum(side.attained for side in sides))
-        return len(bounds) == len(sides) and open_gap <= max(
-            self.gap * nearest(sum(bounds)), self.judge.floor
-        )
+        allowed = max(self.gap * nearest(sum(bounds)), self.judge.floor)
+        return len(bounds) == len(sides) and open_gap <= allowed
 
     def _verdict(self, claims: Sequence[ClaimResult]) -> tuple[Verdict, list[str]]:
         """With a word on what was left open. A gap that nobody asked for is missed only for time."""
@@ -150,33 +130,22 @@ class Audit(ABC):
         unfinished = missed or "undecided" in verdicts
         notes = []
         if unfinished and is_late:
-            notes.append(
-                "stopped early: the bounds hold, and more time (--timeout) would narrow them"
-            )
+            notes = ["stopped early: the bounds hold, and more time (--timeout) would narrow them"]
         elif missed and all(each.bound is not None for each in self.suprema):
-            notes.append(
-                f"float64 cannot resolve a gap of {self.gap:g} here; ask for a larger --gap"
-            )
+            notes = [f"float64 cannot resolve a gap of {self.gap:g} here; ask for a larger --gap"]
         return "fail" if "fails" in verdicts else "undecided" if unfinished else "pass", notes
 
     def _report(
-        self,
-        claims: list[ClaimResult],
-        rounding: Rounding,
-        notes: list[str],
-        own_findings: dict[str, Any],
+        self, claims: list[ClaimResult], rounding: Rounding, notes: list[str], own: dict[str, Any]
     ) -> Report:
         model, target, suprema = self.model, self.settings.target_text, self.suprema
         verdict, unfinished = self._verdict(claims)
         in_runs = {claim.runs for claim in claims if claim.runs}
         are_runs_proved = verdict == "pass" and in_runs == {Standing.PROVED}
-        ranges = [
-            [(lo := upper_float(low)) and -lo, upper_float(high)] for high, low in self._ranges
-        ]
-        reached = [
-            [finite(nearest(-low.attained)), finite(nearest(high.attained))]
-            for high, low in self._ranges
-        ]
+        ranges, reached = [], []
+        for high, low in self._ranges:
+            ranges.append([(lo := upper_float(low)) and -lo, upper_float(high)])
+            reached.append([finite(nearest(-low.attained)), finite(nearest(high.attained))])
         return Report(
             source=self.source.name,
             verdict=verdict,
@@ -198,11 +167,9 @@ class Audit(ABC):
             notes=list(dict.fromkeys(notes + unfinished)),
             runs=Standing.PROVED if are_runs_proved else Standing.SAMPLED,
             steps=step_outlines(model),
-            **own_findings,
+            **own,
         )
 
     def _enclosure(self, found: Extreme) -> Enclosure:
-        method = self.judge.exact.method(self.box)
-        return Enclosure(
-            float_below(found.attained), upper_float(found), list(found.witness), method
-        )
+        lower, upper = float_below(found.attained), upper_float(found)
+        return Enclosure(lower, upper, list(found.witness), self.judge.exact.method(self.box))

@@ -53,9 +53,7 @@ class NetworkAudit(Audit):
     def error_limits(self) -> list[Limit]:
         """The theory's bounds on the error, with the allowances that count."""
         own = set(self.residuals)
-        limits = (
-            each for claim in self._claims if isinstance(claim, ValueClaim) for each in claim.limits
-        )
+        limits = [x for each in self._claims if isinstance(each, ValueClaim) for x in each.limits]
         return [self._theory.as_tried(limit) for limit in limits if limit.quantity in own]
 
     def own_ceilings(self) -> list[Expr]:
@@ -85,16 +83,14 @@ class NetworkAudit(Audit):
         dtype, tol = self.network.dtype, self.settings.tol
         stray = rounding.by_type()[dtype]
         bounds = [each.bound for each in self.error_limits if isinstance(each.bound, float)]
-        if (bound := max(bounds, default=0.0)) and (
-            stray.sampled is None or stray.sampled > bound / 10
-        ):
+        bound = max(bounds, default=0.0)
+        if bound and (stray.sampled is None or stray.sampled > bound / 10):
             yield f"rounding-limited: a run in {dtype} strays by more than a tenth of the true bound"
         allowed = [float_at(tol)] if tol and is_constant(tol) else []
         least = min(filter(None, [*allowed, bound]), default=self.judge.runs.scale)
         if stray.depends_on_order and (stray.reordered is None or stray.reordered > least / 10):
-            how = (
-                "overflow" if stray.reordered is None else f"stray by {rounded(stray.reordered, 2)}"
-            )
+            off = stray.reordered
+            how = "overflow" if off is None else f"stray by {rounded(off, 2)}"
             yield (
                 f"these weights work only with nnbuild's order of summation: in others, runs in "
                 f"{dtype} {how}; an export to C keeps the order"

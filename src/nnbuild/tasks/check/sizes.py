@@ -1,5 +1,7 @@
 """Claims about a network's size."""
 
+from collections.abc import Iterator, Mapping
+
 from nnbuild.core.model import Model
 from nnbuild.core.network import Network
 from nnbuild.core.report import ClaimResult, Figure, StepOutline
@@ -36,23 +38,17 @@ def judge_size(network: Model, claim: SizeClaim) -> ClaimResult:
     elif printed is not None:
         excess = measured - printed if claim.relation == "<=" else printed - measured
         verdict = "holds" if excess <= 1e-8 * measured else "erratum"
-    return ClaimResult(
-        claim.id,
-        _figure(measured),
-        _figure(claim.true),
-        _figure(printed),
-        verdict,
-        note="the printed figure is a lower bound" if claim.relation == ">=" else None,
-        relation=claim.relation,
-    )
+    figures = _figure(measured), _figure(claim.true), _figure(printed)
+    note = "the printed figure is a lower bound" if claim.relation == ">=" else None
+    return ClaimResult(claim.id, *figures, verdict, note=note, relation=claim.relation)
 
 
-def judge_limit(network: Model, name: str, ceiling: int) -> ClaimResult:
-    measured = measure(network, name)
-    assert isinstance(measured, int)
-    return ClaimResult(
-        f"limits.{name}", measured, ceiling, None, "holds" if measured <= ceiling else "fails"
-    )
+def judge_limits(model: Model, limits: Mapping[str, int]) -> Iterator[ClaimResult]:
+    for name, ceiling in limits.items():
+        measured = measure(model, name)
+        assert isinstance(measured, int)
+        verdict: ClaimVerdict = "holds" if measured <= ceiling else "fails"
+        yield ClaimResult(f"limits.{name}", measured, ceiling, None, verdict)
 
 
 def _figure(size: Size | float | None) -> Figure:

@@ -114,6 +114,5 @@ class Theory:
             return finding
         if finding.outcome == "fails":
             return Finding("erratum", finding.witness)
-        return Finding(
-            "holds", note="only the true bound is proved; the printed one is not decided"
-        )
+        note = "only the true bound is proved; the printed one is not decided"
+        return Finding("holds", note=note)

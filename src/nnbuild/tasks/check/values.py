@@ -1,11 +1,13 @@
 """What the judge finds of `tol` and `side`, with the figures that a report shows."""
 
+from collections.abc import Iterable
+
 from nnbuild.core.box import Box
 from nnbuild.core.contract import Demand
 from nnbuild.core.formula.expression import Expr, is_constant
-from nnbuild.core.rational import Rational, float_above
+from nnbuild.core.rational import float_above, float_below
 from nnbuild.core.report import ClaimResult, finite
-from nnbuild.proof import Band, Extreme, Judge, UndefinedError, float_at
+from nnbuild.proof import Band, Extreme, Judge, UndefinedError, at_point, float_at
 
 
 def asked_claim(judge: Judge, id: str, band: Band, demand: Demand | None) -> ClaimResult:
@@ -19,14 +21,17 @@ def asked_claim(judge: Judge, id: str, band: Band, demand: Demand | None) -> Cla
         measured = wrong and max(wrong, 0.0)
     share = judge.share_used(band, finding) if varies else None
     bound = at_corners(band.ceiling, band.box)
-    return ClaimResult.of(
-        id, finding, measured, bound, witness=witness, pointwise=varies, share=share
-    )
+    more = {"witness": witness, "pointwise": varies, "share": share}
+    return ClaimResult.of(id, finding, measured, bound, **more)
+
+
+def marks_at(ceilings: Iterable[Expr | None]) -> tuple[float, ...]:
+    """Each constant among them, rounded down."""
+    return tuple({float_below(at_point([x], ())[0][0]) for x in ceilings if x and is_constant(x)})
 
 
 def upper_float(extreme: Extreme) -> float | None:
-    bound: Rational | None = extreme.bound
-    return None if bound is None else finite(float_above(bound))
+    return None if (bound := extreme.bound) is None else finite(float_above(bound))
 
 
 def at_corners(formula: Expr, box: Box) -> float | None:

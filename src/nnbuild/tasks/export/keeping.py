@@ -33,12 +33,9 @@ def passed(audit: Audit) -> Report:
 def require_sound(claims: Iterable[ClaimResult], names: Sequence[str]) -> None:
     for claim in claims:
         if claim.verdict == "fails":
-            where = (
-                f" at {brief(describe_point(names, claim.witness), 60)}" if claim.witness else ""
-            )
-            raise InputError(
-                f"not exported, as it fails its own claim '{claim.id}'{where}; see nnbuild check"
-            )
+            at = f" at {brief(describe_point(names, claim.witness), 60)}" if claim.witness else ""
+            cause = f"not exported, as it fails its own claim '{claim.id}'{at}; see nnbuild check"
+            raise InputError(cause)
 
 
 def left_open(claims: Sequence[ClaimResult]) -> list[str]:
@@ -80,7 +77,7 @@ def _not_kept(
     judge: Judge, guarantee: Guarantee, stray: float, band: Band, finding: Finding
 ) -> BrokenError:
     if not finding.runs:
-        broken = _breach(judge, guarantee, band, finding, "breaks")
+        broken = _breach(judge, guarantee, band, finding)
         return BrokenError(str(broken), broken.needed and broken.needed + SAFETY * stray)
     if not band.both_ways:
         return BrokenError(f"{_moved(judge, stray)}, which may take it off its side")
@@ -101,21 +98,17 @@ def _against(judge: Judge, guarantee: Guarantee, stray: float) -> str:
 def require_room(judge: Judge, guarantee: Guarantee, gaps: Gaps) -> Gaps:
     for band in judge.bands(guarantee).values() if gaps.bounds.any() else ():
         if (finding := judge.room_for(band, gaps, patient=True)).outcome != "holds":
-            raise _breach(judge, guarantee, band, finding, "leaves rounding no room in", gaps)
+            raise _breach(judge, guarantee, band, finding, gaps)
     return gaps
 
 
 def _breach(
-    judge: Judge,
-    guarantee: Guarantee,
-    band: Band,
-    found: Finding,
-    does: str,
-    gaps: Gaps | None = None,
+    judge: Judge, guarantee: Guarantee, band: Band, found: Finding, gaps: Gaps | None = None
 ) -> BrokenError:
+    """With `gaps`, it is they that find no room."""
     asked = f"its tol of {brief(guarantee.tol_text)}" if band.both_ways else "its side"
     where = brief(describe_point(guarantee.names, found.witness or judge.closest(band).witness), 60)
-    cause = f"it {does} {asked} at {where}"
+    cause = f"it {'breaks' if gaps is None else 'leaves rounding no room in'} {asked} at {where}"
     if found.outcome == "undecided":
         cause = f"{asked} could not be proved (more --timeout may help)"
     return BrokenError(f"in {judge.runs.runtime.dtype} {cause}", _needed(judge, band, gaps))

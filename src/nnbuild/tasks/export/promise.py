@@ -16,21 +16,13 @@ from nnbuild.core.network import Network
 from nnbuild.core.number_formats import NumberFormat
 from nnbuild.core.standing import Standing
 from nnbuild.files.candidates import BrokenError, Candidate
-from nnbuild.files.guarantee import SLACK, Evidence, Guarantee, Lines, with_slack
+from nnbuild.files.guarantee import SLACK, FileEvidence, Guarantee, Lines, with_slack
 from nnbuild.proof import Judge, Prover, settled_box
 from nnbuild.spec.settings import Settings
 from nnbuild.spec.source import Source
 from nnbuild.tasks.check.network import NetworkAudit
-from nnbuild.tasks.check.sizes import judge_limit
-from nnbuild.tasks.export.keeping import (
-    error_in_words,
-    left_open,
-    passed,
-    require_kept,
-    require_room,
-    require_sound,
-    sampled_stray,
-)
+from nnbuild.tasks.check.sizes import judge_limits
+from nnbuild.tasks.export import keeping
 
 _LAST_BITS = 32
 """In unit roundoffs of the largest output: the slack for a bound that the network attains."""
@@ -43,7 +35,7 @@ Forms = Sequence[type[Candidate]]
 class Chosen(NamedTuple):
     candidate: Candidate
     guarantee: Guarantee
-    evidence: Evidence
+    evidence: FileEvidence
     undecided: Sequence[str]
 
 
@@ -52,8 +44,7 @@ class Promise:
 
     def __init__(self, network: Network, settings: Settings, clock: Clock) -> None:
         """Only its limits are tried here. The judge tries its tol and side for each file."""
-        limits = [judge_limit(network, *limit) for limit in settings.limits.items()]
-        require_sound(limits, settings.names)
+        keeping.require_sound(judge_limits(network, settings.limits), settings.names)
         self.network, self.dtype, self._clock = network, network.dtype.working, clock
         self._asked = Guarantee(**settings.terms())
         self._audit: NetworkAudit | None = None
@@ -69,9 +60,9 @@ class Promise:
             clock.start_proof()
             promise._audit = audit = NetworkAudit(source, None, clock)
             audit.gap = max(audit.gap, SLACK / 10)
-            report = passed(audit)
+            report = keeping.passed(audit)
             promise._error = report.error.upper if report.error else None
-            promise._undecided = left_open(report.claims)
+            promise._undecided = keeping.left_open(report.claims)
         if asked := {"tol", "side"} & {*promise._undecided}:
             raise _unproved(max(asked))
         return promise
@@ -122,37 +113,40 @@ class Promise:
         slack = max(error + min(slack, last_bits) - bound, 0.0)
         return with_slack(asked, bound, slack, "the theory's true bound")
 
-    def _kept_by(self, candidate: Candidate, guarantee: Guarantee) -> Evidence:
+    def _kept_by(self, candidate: Candidate, guarantee: Guarantee) -> FileEvidence:
         """Raises `BrokenError` unless the judge accepts the file."""
         if not (box := guarantee.box):
-            return Evidence([])
+            return FileEvidence([])
         self._clock.start_proof()
         runtime = candidate if guarantee.tol else candidate.against(self.network)
         if self._audit and candidate.network is self.network:
             judge = self._audit.judge.run_by(runtime)
         else:
             judge = Judge(Prover(candidate.network, self._clock), runtime, box)
-        stray, dtype = sampled_stray(judge), candidate.dtype
+        stray, dtype = keeping.sampled_stray(judge), candidate.dtype
         runs = f"runs in {dtype}, {candidate.orders}"
         if not guarantee.tol:
-            return Evidence([("sampled", f"{runs}: within {above(stray, 2)} of the source")], stray)
-        findings = require_kept(judge, guarantee, stray)
+            return FileEvidence(
+                [("sampled", f"{runs}: within {above(stray, 2)} of the source")], stray
+            )
+        findings = keeping.require_kept(judge, guarantee, stray)
         is_proved = all(each.runs is Standing.PROVED for each in findings.values())
         lines = _proved(judge, guarantee, candidate, in_runs=is_proved)
         lines += [("not proved", f"that every run in {dtype} keeps it")] * (not is_proved)
         notes = "".join({f"; {each.note}": None for each in findings.values() if each.note})
         lines.append(("sampled", f"{runs}: rounding adds up to {above(stray, 2)}{notes}"))
-        return Evidence(lines, stray, Standing.PROVED if is_proved else Standing.SAMPLED)
+        return FileEvidence(lines, stray, Standing.PROVED if is_proved else Standing.SAMPLED)
 
 
 def _proved(judge: Judge, guarantee: Guarantee, candidate: Candidate, *, in_runs: bool) -> Lines:
     dtype = candidate.dtype
     if apart := candidate.apart:
         subject = f"every {dtype} run of the table" if in_runs else "the table"
-        gaps = apart.in_a_run if in_runs else require_room(judge, guarantee, apart.exactly)
+        gaps = apart.in_a_run if in_runs else keeping.require_room(judge, guarantee, apart.exactly)
         near = f"{subject} is within {above(gaps.bounds.max(), 2)} of the network, and keeps it"
-        return [("proved", f"{near}, {error_in_words(judge, guarantee, gaps)}")]
-    kept = f"the {dtype} weights in exact arithmetic keep it, {error_in_words(judge, guarantee)}"
+        return [("proved", f"{near}, {keeping.error_in_words(judge, guarantee, gaps)}")]
+    error = keeping.error_in_words(judge, guarantee)
+    kept = f"the {dtype} weights in exact arithmetic keep it, {error}"
     runs = f"so does every run in {dtype}, in any order of summation"
     return [("proved", kept)] + [("proved", runs)] * in_runs
 

@@ -8,7 +8,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, Polygon
 from matplotlib.textpath import text_to_path
 
-from nnbuild.views.plots.pictures import Block, Diagram, Parallel, Series
+from nnbuild.views.plots.pictures import Block, Diagram, Parallel, Serial
 
 _NAME, _DETAIL, _TITLE = 8.0, 6.5, 8.0
 _LINE, _PAD, _ARROW, _BUS, _BETWEEN = 8.0, 4.0, 17.0, 7.0, 6.0
@@ -43,13 +43,13 @@ def _lead(block: Block) -> float:
     return max(_ARROW, 4.0 * len(str(block.inputs or "")) + 9)
 
 
-def _size(part: Block | Parallel | Series) -> tuple[float, float]:
+def _size(part: Block | Parallel | Serial) -> tuple[float, float]:
     """Width and height, with the arrow that leads in."""
     if isinstance(part, Block):
         lengths = [text_length(line, _DETAIL) for line in part.details]
         lengths.append(text_length(part.name, _NAME, bold=True))
         return _lead(part) + max(lengths) + 2 * _PAD, _LINE * len(lengths) + 2 * _PAD
-    if isinstance(part, Series):
+    if isinstance(part, Serial):
         widths, heights = zip(*map(_size, part.parts))
         return sum(widths), max(heights)
     widths, heights = zip(*map(_size, part.branches))
@@ -84,7 +84,7 @@ class _Pen:
         head = [(tip, y), (tip - 4.5, y + 1.9), (tip - 4.5, y - 1.9)]
         self.axes.add_patch(Polygon(head, color=_INK, linewidth=0))
 
-    def series(self, series: Series, x: float, y: float, slots: Sequence[float] = ()) -> float:
+    def series(self, series: Serial, x: float, y: float, slots: Sequence[float] = ()) -> float:
         for index, part in enumerate(series.parts):
             width = slots[index] if slots else _size(part)[0]
             if isinstance(part, Block):

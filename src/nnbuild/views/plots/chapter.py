@@ -10,7 +10,7 @@ from nnbuild.core.errors import InputError, unknown
 from nnbuild.core.layer import Floats
 from nnbuild.make.nodes.squares import Phi, PhiK, Sqr
 from nnbuild.spec.opening import open_source
-from nnbuild.views.plots.pictures import Axis, Chart, Column, Diagram, Heat, Panel, Picture, Trace
+from nnbuild.views.plots.pictures import Axis, Chart, Column, Diagram, Heat, Panel, Picture, Stroke
 from nnbuild.views.plots.tree import tree_diagram
 
 _FAINTEST = -6
@@ -23,16 +23,14 @@ def _square_error(node: Phi | PhiK, x: Floats) -> Floats:
 
 def _phi_k_error() -> Chart:
     x, nodes = np.linspace(-2, 2, 200), [PhiK(k) for k in (1, 2, 5, 10, 15, 20)]
-    curves = [
-        Trace("member", f"k = {node.k}", x, np.log10(_square_error(node, x))) for node in nodes
+    curves = [Stroke("member", f"k = {n.k}", x, np.log10(_square_error(n, x))) for n in nodes]
+    bounds = [
+        Stroke("theory", "2^(−2k−2)", x[[0, -1]], np.log10([node.peak] * 2)) for node in nodes
     ]
-    bounds = [Trace("theory", "2^(−2k−2)", x[[0, -1]], np.log10([node.peak] * 2)) for node in nodes]
     up = Axis("|x² − Phi_k(x)|", math.floor(min(curve.y.min() for curve in curves)), 1, log=True)
-    return Chart(
-        "The error of Phi_k, sampled at 200 points",
-        "bounded on [0, 1]; elsewhere the curves coincide",
-        [Column("", [Panel(Axis("x", -2, 2), up, [*curves, *bounds])])],
-    )
+    panel = Panel(Axis("x", -2, 2), up, [*curves, *bounds])
+    subtitle = "bounded on [0, 1]; elsewhere the curves coincide"
+    return Chart.of("The error of Phi_k, sampled at 200 points", subtitle, panel)
 
 
 def _phi_contour() -> Chart:
@@ -41,11 +39,8 @@ def _phi_contour() -> Chart:
     errors = np.array([_square_error(Phi(10**power), x) for power in powers.tolist()])
     scale = Axis("|x² − Phi(x)|", _FAINTEST, -1, log=True)
     heat = Heat(scale, np.log10(np.maximum(errors, 10.0**_FAINTEST)), signed=False, bands=10)
-    return Chart(
-        "The error of Phi, sampled",
-        "the darkest band reaches down to 0",
-        [Column("", [Panel(Axis("x", 0, 1), Axis("eps", -4, 0, log=True), [], heat)])],
-    )
+    panel = Panel(Axis("x", 0, 1), Axis("eps", -4, 0, log=True), [], heat)
+    return Chart.of("The error of Phi, sampled", "the darkest band reaches down to 0", panel)
 
 
 def _sqr_depth() -> Chart:
@@ -61,14 +56,10 @@ def _sqr_depth() -> Chart:
     logs = {title: np.log10(np.array(each)).reshape(100, 100) for title, each in panels.items()}
     scale = Axis("log₁₀ depth", 0.3, math.ceil(10 * max(map(np.max, logs.values()))) / 10)
     bands = round(10 * (scale.hi - scale.lo))
-    return Chart(
-        "The depth of Sqr(q, eps), and its bound",
-        "max(1 + (1 + (q/2) log₂(1/eps))/(q − 2), 2)",
-        [
-            Column(title, [Panel(across, up, [], Heat(scale, values, signed=False, bands=bands))])
-            for title, values in logs.items()
-        ],
-    )
+    heats = {title: Heat(scale, each, signed=False, bands=bands) for title, each in logs.items()}
+    columns = [Column(title, [Panel(across, up, [], heat)]) for title, heat in heats.items()]
+    bound = "max(1 + (1 + (q/2) log₂(1/eps))/(q − 2), 2)"
+    return Chart("The depth of Sqr(q, eps), and its bound", bound, columns)
 
 
 def _diagram(spec: str) -> Diagram:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from nnbuild.proof import Prover, knots_along
 from nnbuild.spec.source import Source
 from nnbuild.tasks.check.base import Audit
 from nnbuild.tasks.check.checker import audit_of
-from nnbuild.views.plots.pictures import Axis, Chart, Column, Heat, Panel, Role, Trace, plain
+from nnbuild.views.plots.pictures import Axis, Chart, Column, Heat, Panel, Role, Stroke, plain
 from nnbuild.views.plots.sampling import Function, envelope, extremes
 from nnbuild.views.plots.widths import title
 
@@ -37,14 +37,14 @@ _LARGEST = 1e300
 """Beyond this, the arithmetic of drawing overflows."""
 
 
-def error_chart(source: Source, clock: Clock, view: "type[Output] | None" = None) -> Chart:
-    audit, view = audit_of(source, None, clock), view or _NetworkOutput
+def error_chart(source: Source, clock: Clock, view: "type[OutputView] | None" = None) -> Chart:
+    audit, view = audit_of(source, None, clock), view or _NetworkView
     if np.abs(audit.box).max() > _LARGEST:
         raise InputError(f"the domain is too large to draw; keep it within ±{rounded(_LARGEST)}")
     report, count = audit.report(), audit.model.outputs
     errors = _errors(report)
     order = sorted(range(count), key=lambda i: -errors[i].lower if errors else 0)
-    outputs = view.all_of(audit, report, order[:_MOST_COLUMNS])
+    outputs = [view(audit, report, index) for index in order[: view.most]]
     free = [axis for axis, (lo, hi) in enumerate(audit.box) if lo < hi] or [0]
     with np.errstate(all="ignore"):
         if len(free) == 2:
@@ -72,19 +72,16 @@ def _left_out(report: Report, free: int, shown: int) -> Iterator[str]:
 
 def _verdict(claim: ClaimResult, report: Report) -> str:
     """A picture is of the exact network, which may keep a bound that its runs do not."""
-    return claim.verdict + f" for runs in {report.dtype}" * bool(_is_open(claim) and claim.runs)
+    return claim.verdict + f" for runs in {report.dtype}" * bool(claim.is_unmet and claim.runs)
 
 
 def doubts(report: Report) -> tuple[str, ...]:
     said = (
         f"{claim.id} {'is ' * (claim.verdict == 'undecided')}{_verdict(claim, report)}"
-        for claim in filter(_is_open, report.claims)
+        for claim in report.claims
+        if claim.is_unmet
     )
     return (*(f"{each}; check has the details" for each in said), *report.notes)
-
-
-def _is_open(claim: ClaimResult) -> bool:
-    return claim.verdict in ("fails", "undecided")
 
 
 class _Bound(NamedTuple):
@@ -96,11 +93,13 @@ class _Bound(NamedTuple):
     high: Floats | float
 
 
-class Output(ABC):
+class OutputView(ABC):
     """One output, seen along lines and planes through its witness, or else through the centre."""
 
     noun, caveat = "network", ""
     """The caveat follows the proved bound, if the curve is a run and not the exact error."""
+    most = _MOST_COLUMNS
+    """How many outputs are drawn."""
     scouted = 64, 48
     """How many inputs are tried for a lively slice, and at how many points each."""
 
@@ -111,11 +110,6 @@ class Output(ABC):
         self.verdicts = {claim.id: _verdict(claim, report) for claim in report.claims}
         self.anchor = np.array(error.witness if error else [lo / 2 + hi / 2 for lo, hi in self.box])
         self.title = f"output {index + 1}" if audit.model.outputs > 1 else ""
-
-    @classmethod
-    def all_of(cls, audit: Any, report: Report, indices: Sequence[int]) -> Sequence["Output"]:
-        """Those to draw, of these."""
-        return [cls(audit, report, index) for index in indices]
 
     @abstractmethod
     def network(self, points: Floats) -> Floats: ...
@@ -133,7 +127,7 @@ class Output(ABC):
         sides = [self.box[axis] for axis in axes]
         return extremes(f, sides, self.anchor[axes].tolist(), climb=worst)
 
-    def knots(self) -> Iterator[Trace]:
+    def knots(self) -> Iterator[Stroke]:
         return iter(())
 
     def theory(self, points: Floats) -> Floats:
@@ -172,8 +166,8 @@ class Output(ABC):
         side, at = self.box[axis], self.anchor[axis]
         across, grid = self._axis(axis), between(*side, np.linspace(0, 1, 301))
 
-        def curve(role: Role, label: str, f: Function) -> Trace:
-            return Trace(role, label, *self.line(self.along([axis], f), axis))
+        def curve(role: Role, label: str, f: Function) -> Stroke:
+            return Stroke(role, label, *self.line(self.along([axis], f), axis))
 
         bounds = list(self._bounds(axis, grid))
         network = curve("network", f"{self.noun}, sampled", self.network)
@@ -184,9 +178,8 @@ class Output(ABC):
         error = curve("error", "error, sampled", self.residual)
         errors = [error, self._witness([axis], error.y[error.x == at])]
         lower = _panel(across, f"{self.noun} − target", errors, grid, bounds, 0.0)
-        return Column(
-            self.title, [_panel(across, "value", values, grid, [], values[0].y[0]), lower]
-        )
+        upper = _panel(across, "value", values, grid, [], values[0].y[0])
+        return Column(self.title, [upper, lower])
 
     def maps(self, axes: Sequence[int]) -> Column:
         at = self.anchor[axes].tolist()
@@ -199,13 +192,12 @@ class Output(ABC):
             scale = Axis.around(f"{self.noun} − target", *ends(np.append(errors, 0.0)))
             heats.append(Heat(scale, errors, signed=True))
             marks = [
-                Trace("target", self.target_label),
-                Trace("error", "each cell: its worst sample"),
+                Stroke("target", self.target_label),
+                Stroke("error", "each cell: its worst sample"),
                 self._witness(axes, np.array(at[1:])),
             ]
-        marks += [
-            Trace(bound.role, bound.label) for bound in self._bounds(axes[0], np.array(at[:1]))
-        ]
+        bounds = self._bounds(axes[0], np.array(at[:1]))
+        marks += [Stroke(bound.role, bound.label) for bound in bounds]
         return Column(self.title, [Panel(x, y, marks, heat) for heat in heats])
 
     @property
@@ -216,10 +208,10 @@ class Output(ABC):
     def _axis(self, axis: int) -> Axis:
         return Axis.around(plain(self.settings.names[axis], 20), *self.box[axis])
 
-    def _witness(self, axes: Sequence[int], height: Floats) -> Trace:
+    def _witness(self, axes: Sequence[int], height: Floats) -> Stroke:
         assert self.error
         label = f"witness: |error| ≥ {below(self.error.lower)}"
-        return Trace("witness", label, self.anchor[axes[:1]], height)
+        return Stroke("witness", label, self.anchor[axes[:1]], height)
 
     def _bounds(self, axis: int, x: Floats) -> Iterator[_Bound]:
         def on_the_line(f: Function) -> Floats:
@@ -254,15 +246,14 @@ class Output(ABC):
         return plain((short_text([formula], self.settings.names) or ["..."])[0], 22)
 
 
-class _NetworkOutput(Output):
+class _NetworkView(OutputView):
     audit: "NetworkAudit"
 
-    @classmethod
-    def all_of(cls, audit: Any, report: Report, indices: Sequence[int]) -> Sequence[Output]:
-        if audit.clock.is_up():
+    def __init__(self, audit: Audit, report: Report, index: int) -> None:
+        super().__init__(audit, report, index)
+        if self.audit.prover.clock.is_up():
             # Time may have cut the exact simplification short, and samples are noise without it.
-            audit.prover = Prover(audit.network, Clock(_SECONDS_TO_SIMPLIFY))
-        return super().all_of(audit, report, indices)
+            self.audit.prover = Prover(self.audit.network, Clock(_SECONDS_TO_SIMPLIFY))
 
     def network(self, points: Floats) -> Floats:
         return self.audit.network.run(points, FLOAT64)[:, self.index]
@@ -271,14 +262,13 @@ class _NetworkOutput(Output):
         """Never `network - target`, whose rounding can be larger than the error itself."""
         return self.audit.prover.sample([self.audit.residuals[self.index]], self.box, points)[:, 0]
 
-    def knots(self) -> Iterator[Trace]:
+    def knots(self) -> Iterator[Stroke]:
         """Where the pieces of a one-input network meet: in its first layer that does not clip."""
         from nnbuild.make.approx.lines import CLIP_LAYERS
 
         network, ((lo, hi), *others) = self.audit.network, self.box
         is_deep = network.depth > 2 and not isinstance(self.audit.theory, Approx)
         if others or network.depth < 2 or is_deep or not network.is_plain:
-            return
             return
         side, earlier, random = np.array([[lo], [hi]]), np.array([lo, hi]), np.random.default_rng(0)
         for count in range(1, min(network.depth - 1, CLIP_LAYERS + 1) + 1):
@@ -287,22 +277,20 @@ class _NetworkOutput(Output):
             if len(x) > 1 or network.widths[count] > _CLIPPING_NEURONS:
                 break
         if len(x) > _MOST_KNOTS:
-            yield Trace("knots", f"{len(x):,} knots (too many to mark)")
+            yield Stroke("knots", f"{len(x):,} knots (too many to mark)")
         elif len(x):
             marks = np.column_stack([x, self.network(x[:, None])]).repeat(2, axis=0)
             marks[1::2] = np.nan
-            yield Trace("knots", counted(len(x), "knot"), *marks.T)
+            yield Stroke("knots", counted(len(x), "knot"), *marks.T)
 
     def theory(self, points: Floats) -> Floats:
         """The least of the theory's bounds that speak of each point."""
         least = super().theory(points)
         for limit in self.audit.error_limits:
             if limit.quantity is self.audit.residuals[self.index]:
-                lo, hi = np.array(limit.box or self.box).T
+                stated, (lo, hi) = limit.bound, np.array(limit.box or self.box).T
                 inside = ((lo <= points) & (points <= hi)).all(axis=1)
-                bound = (
-                    _formula(limit.bound, points) if isinstance(limit.bound, Expr) else limit.bound
-                )
+                bound = _formula(stated, points) if isinstance(stated, Expr) else stated
                 least = np.fmin(least, np.where(inside, bound + limit.allowance, np.nan))
         return least
 
@@ -317,7 +305,12 @@ def _formula(formula: Expr, points: Floats) -> Floats:
 
 
 def _panel(
-    across: Axis, name: str, curves: list[Trace], x: Floats, bounds: Sequence[_Bound], origin: float
+    across: Axis,
+    name: str,
+    curves: list[Stroke],
+    x: Floats,
+    bounds: Sequence[_Bound],
+    origin: float,
 ) -> Panel:
     """Scaled to the curves and the origin, and to those bounds that would not flatten them."""
     shown = [np.array([origin]), *(curve.y for curve in curves)]
@@ -325,11 +318,11 @@ def _panel(
     lines = [np.concatenate([bound.low + 0 * x, [np.nan], bound.high + 0 * x]) for bound in bounds]
     shown += [y[(lo <= y) & (y <= hi)] for y in lines]
     up = Axis.around(name, *ends(np.concatenate(shown)), margin=0.07)
-    traces, far = list(curves), 10 * (up.hi - up.lo)
+    strokes, far = list(curves), 10 * (up.hi - up.lo)
     for (role, label, _, _), y in zip(bounds, lines):
         if ((up.lo <= y) & (y <= up.hi)).any():
             y = np.clip(y, up.lo - far, up.hi + far)
-            traces.append(Trace(role, label, np.concatenate([x, [np.nan], x]), y))
+            strokes.append(Stroke(role, label, np.concatenate([x, [np.nan], x]), y))
         else:
-            traces.append(Trace(role, label + " (off scale)" * bool(np.isfinite(y).any())))
-    return Panel(across, up, traces)
+            strokes.append(Stroke(role, label + " (off scale)" * bool(np.isfinite(y).any())))
+    return Panel(across, up, strokes)

@@ -19,7 +19,7 @@ from matplotlib.lines import Line2D
 
 from nnbuild.files.disk import replacing
 from nnbuild.views.plots.blocks import draw_diagram, text_length
-from nnbuild.views.plots.pictures import Axis, Chart, Heat, Panel, Picture, Role, Trace
+from nnbuild.views.plots.pictures import Axis, Chart, Heat, Panel, Picture, Role, Stroke
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -95,7 +95,7 @@ def _draw_chart(page: Figure, chart: Chart) -> None:
     across = min(_legend_columns(legend, width / len(legends)) for legend in legends)
     lines = textwrap.wrap(chart.title, int(width * 14))
     lines += textwrap.wrap(chart.subtitle, int(width * 15))
-    breaks = max(sum(trace.label.count("\n") for trace in legend) for legend in legends)
+    breaks = max(sum(stroke.label.count("\n") for stroke in legend) for legend in legends)
     foot = 0.148 * -(-max(map(len, legends)) // across) + 0.12 * breaks + 0.05 * any(legends)
     height = sum(heights) + 0.45 + 0.15 * len(lines) + foot
     bottom = foot / height
@@ -124,33 +124,33 @@ def _heights(chart: Chart) -> list[float]:
     return [1.15, 1.6] if len(panels) == 2 else [1.9]
 
 
-def _legends(chart: Chart, inches: float) -> list[list[Trace]]:
+def _legends(chart: Chart, inches: float) -> list[list[Stroke]]:
     """Slices of one output share a legend, unless a bound is off the scale of only some."""
     legends = [column.legend for column in chart.columns]
-    if len({tuple(trace.label for trace in legend) for legend in legends}) == 1:
+    if len({tuple(stroke.label for stroke in legend) for legend in legends}) == 1:
         legends = legends[:1]
     room = int(14.5 * inches / len(legends))
     return [[x._replace(label=textwrap.fill(x.label, room)) for x in each] for each in legends]
 
 
-def _legend_columns(traces: Sequence[Trace], inches: float) -> int:
+def _legend_columns(strokes: Sequence[Stroke], inches: float) -> int:
     """As many as fit, up to three."""
-    lengths = np.array([text_length(trace.label.replace("\n", " "), 7) + 27 for trace in traces])
+    lengths = np.array([text_length(stroke.label.replace("\n", " "), 7) + 27 for stroke in strokes])
     for count in (3, 2):
         parts = np.array_split(lengths, count)
-        if count <= len(traces) and sum(part.max() for part in parts) <= 72 * inches:
+        if count <= len(strokes) and sum(part.max() for part in parts) <= 72 * inches:
             return count
     return 1
 
 
 def _draw_legend(
-    page: Figure, traces: Sequence[Trace], top: tuple[float, float], across: int
+    page: Figure, strokes: Sequence[Stroke], top: tuple[float, float], across: int
 ) -> None:
     handles = [
-        Line2D([], [], **look, visible=bool(trace.x.size))
-        for trace, look in zip(traces, _looks(traces))
+        Line2D([], [], **look, visible=bool(stroke.x.size))
+        for stroke, look in zip(strokes, _looks(strokes))
     ]
-    labels = [trace.label for trace in traces]
+    labels = [stroke.label for stroke in strokes]
     page.legend(handles, labels, bbox_to_anchor=top, ncols=across, **_LEGEND)
 
 
@@ -162,7 +162,7 @@ def _draw_panel(page: Figure, axes: Axes, panel: Panel, ticks: int) -> None:
         mark(bar.ax.yaxis, heat.scale.ticks(7))
     else:
         open_frame(axes)
-    for (role, label, xs, ys), look in zip(panel.traces, _looks(panel.traces)):
+    for (role, label, xs, ys), look in zip(panel.strokes, _looks(panel.strokes)):
         if role == "width":
             axes.fill(xs, ys, color="#CDE7F8", linewidth=0)
         if xs.size:
@@ -173,9 +173,9 @@ def _draw_panel(page: Figure, axes: Axes, panel: Panel, ticks: int) -> None:
     axes.set(xlim=(x.lo, x.hi), ylim=(y.lo, y.hi), ylabel=y.label)
 
 
-def _looks(traces: Sequence[Trace]) -> list[dict[str, Any]]:
+def _looks(strokes: Sequence[Stroke]) -> list[dict[str, Any]]:
     members = ({**_LOOKS["member"], "color": colour} for colour in cycle(_MEMBERS))
-    return [next(members) if trace.role == "member" else _LOOKS[trace.role] for trace in traces]
+    return [next(members) if stroke.role == "member" else _LOOKS[stroke.role] for stroke in strokes]
 
 
 def _draw_heat(axes: Axes, heat: Heat, x: Axis, y: Axis) -> ScalarMappable:

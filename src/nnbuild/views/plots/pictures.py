@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nnbuild.core.errors import brief
+from nnbuild.core.errors import brief, printable
 from nnbuild.core.layer import Floats
 
 Role = Literal[
@@ -19,7 +19,7 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 def plain(text: str, length: int) -> str:
     """A user's text on one short line, with no control characters."""
-    return "".join(each if each.isprintable() else "?" for each in brief(text, length))
+    return printable(brief(text, length))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Axis:
         return {float(x): label.replace("-", "−") for x, label in zip(values, labels)}
 
 
-class Trace(NamedTuple):
+class Stroke(NamedTuple):
     """A line, broken at each NaN, or a point. With no points it is only named in the legend."""
 
     role: Role
@@ -94,7 +94,7 @@ class Heat(NamedTuple):
 class Panel:
     x: Axis
     y: Axis
-    traces: list[Trace]
+    strokes: list[Stroke]
     heat: Heat | None = None
 
 
@@ -106,9 +106,9 @@ class Column:
     panels: list[Panel]
 
     @property
-    def legend(self) -> list[Trace]:
-        named = {trace.label: trace for panel in self.panels for trace in panel.traces}
-        return [trace for label, trace in named.items() if label]
+    def legend(self) -> list[Stroke]:
+        named = {stroke.label: stroke for panel in self.panels for stroke in panel.strokes}
+        return [stroke for label, stroke in named.items() if label]
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,11 @@ class Chart:
     wide: bool = False
     """Whether even one column takes the width of a page."""
 
+    @classmethod
+    def of(cls, title: str, subtitle: str, *panels: Panel, **more: Any) -> "Chart":
+        """With one column."""
+        return cls(title, subtitle, [Column("", [*panels])], **more)
+
 
 class Block(NamedTuple):
     kind: Literal["network", "linear", "tunnel", "gap"]
@@ -129,7 +134,7 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Series:
+class Serial:
     """In the order in which they run."""
 
     parts: list["Block | Parallel"]
@@ -137,14 +142,14 @@ class Series:
 
 @dataclass(frozen=True)
 class Parallel:
-    branches: list[Series]
+    branches: list[Serial]
 
 
 @dataclass(frozen=True)
 class Diagram:
     title: str
     subtitle: str
-    flow: Series
+    flow: Serial
     inputs: str
     outputs: str
     warnings: tuple[str, ...] = ()

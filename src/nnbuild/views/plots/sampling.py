@@ -72,9 +72,8 @@ class _Cells:
 
         def moved(cells: NDArray[np.intp], steps: Floats) -> tuple[Floats, Floats]:
             moves = steps[:, None] * self.random.standard_normal(points[cells].shape)
-            tried = np.clip(
-                points[cells] + moves * self.size[cells], self.lo[cells], self.hi[cells]
-            )
+            leaps = points[cells] + moves * self.size[cells]
+            tried = np.clip(leaps, self.lo[cells], self.hi[cells])
             return tried, self.f(tried)
 
         # The width of a tooth is not known, so a few cells try every step, and the rest follow.

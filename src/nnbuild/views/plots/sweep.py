@@ -42,7 +42,7 @@ class Point(NamedTuple):
 Curves = Mapping[str, Sequence[Point]]
 
 
-class Scale(NamedTuple):
+class AxisScale(NamedTuple):
     name: str
     log: bool = True
     powers: bool = False
@@ -53,8 +53,8 @@ class Scale(NamedTuple):
 
 class CurveFamily(NamedTuple):
     curves: Curves
-    x: Scale
-    y: Scale
+    x: AxisScale
+    y: AxisScale
     bounds: Mapping[str, Curves] = {}
     """Each takes the colour of the curve of its name. With no curves it is only in the legend."""
     note: str = ""
@@ -62,7 +62,9 @@ class CurveFamily(NamedTuple):
 
 def write(curves: Curves, title: str, size: str, path: Path, inches: float, dpi: int) -> None:
     """Size against proved error."""
-    family = CurveFamily(curves, Scale("proved bound on the sup error", powers=True), Scale(size))
+    family = CurveFamily(
+        curves, AxisScale("proved bound on the sup error", powers=True), AxisScale(size)
+    )
     paper.write(page_of([family], title, inches, dpi), path)
 
 
@@ -179,7 +181,7 @@ def _places(axes: Axes, point: Point, pixels: float) -> Iterator[tuple[tuple[flo
             yield (dx, dy), box
 
 
-def _rule(ruler: Ruler, scale: Scale, values: Sequence[float]) -> tuple[float, float]:
+def _rule(ruler: Ruler, scale: AxisScale, values: Sequence[float]) -> tuple[float, float]:
     """Returns its ends. Matplotlib's own labels are math text, which is off for users' text's sake."""
     label = scale.name
     if scale.log:

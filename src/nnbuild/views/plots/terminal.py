@@ -10,19 +10,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from nnbuild.core.layer import Floats
-from nnbuild.views.plots.pictures import (
-    Block,
-    Column,
-    Diagram,
-    Heat,
-    Panel,
-    Picture,
-    Role,
-    Series,
-    Trace,
-)
+from nnbuild.views.plots import pictures
+from nnbuild.views.plots.pictures import Block, Column, Diagram, Heat, Panel, Serial, Stroke
 
-_MARKS: dict[Role, tuple[str, str]] = {
+_MARKS: dict[pictures.Role, tuple[str, str]] = {
     # In the order of drawing: each covers those before it.
     "theory": ("┄", "magenta"),
     "tol": ("=", "green"),
@@ -50,16 +41,14 @@ _ASCII: dict[int, str | int] = {
 class Drawing:
     """A picture that rich can print."""
 
-    picture: Picture
+    picture: pictures.Picture
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for line in self._lines(min(options.max_width, _WIDEST)):
             line.rstrip()
             if options.ascii_only:
-                simple = (
-                    line.plain.replace("×10⁻", "x1e-").replace("(×10", "(x1e").translate(_ASCII)
-                )
-                line = Text(simple.encode("ascii", "replace").decode())
+                powers = line.plain.replace("×10⁻", "x1e-").replace("(×10", "(x1e")
+                line = Text(powers.translate(_ASCII).encode("ascii", "replace").decode())
             yield line
 
     def _lines(self, width: int) -> Iterator[Text]:
@@ -74,15 +63,14 @@ class Drawing:
                 yield from _column(column, max(width, 40))
 
 
-def _steps(series: Series) -> Iterator[Text]:
+def _steps(series: Serial) -> Iterator[Text]:
     """From top to bottom, with branches that run side by side in one bracket."""
     for part in series.parts:
         if isinstance(part, Block):
             keys, sizes = part.details[:-2], part.details[-2:]
             name = Text(part.name, "dim" if part.kind == "gap" else "bold")
-            yield Text.assemble(
-                "↓ ", name, *(f"({x})" for x in keys), ("  " + ", ".join(sizes), "dim")
-            )
+            keyed = (f"({key})" for key in keys)
+            yield Text.assemble("↓ ", name, *keyed, ("  " + ", ".join(sizes), "dim"))
             continue
         for index, branch in enumerate(part.branches):
             for row, line in enumerate(_steps(branch)):
@@ -100,15 +88,13 @@ def _column(column: Column, width: int) -> Iterator[Text]:
         yield Text(panel.y.label) + (_key(panel.heat) if panel.heat else "")
         yield from _panel(panel, width, 12 if last or panel.heat else 8, margin)
     yield Text(column.panels[-1].x.label.center(width + margin).rstrip())
-    for trace, (mark, colour) in _marked(column.legend):
-        yield Text.assemble((mark if trace.x.size else " ", colour), " ", trace.label)
+    for stroke, (mark, colour) in _marked(column.legend):
+        yield Text.assemble((mark if stroke.x.size else " ", colour), " ", stroke.label)
 
 
-def _marked(traces: list[Trace]) -> list[tuple[Trace, tuple[str, str]]]:
+def _marked(strokes: list[Stroke]) -> list[tuple[Stroke, tuple[str, str]]]:
     members = cycle(_MEMBERS)
-    return [
-        (each, next(members) if each.role == "member" else _MARKS[each.role]) for each in traces
-    ]
+    return [(x, next(members) if x.role == "member" else _MARKS[x.role]) for x in strokes]
 
 
 def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
@@ -130,7 +116,7 @@ def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
         ruler.ticks(places.tolist(), [label.rjust(pad) for label in ticks.values()])
     for x, y, shade, colour in _shaded(panel.heat, rows, width - margin - 2) if panel.heat else ():
         draw(x, y, shade, colour)
-    in_order = sorted(panel.traces, key=lambda trace: list(_MARKS).index(trace.role))
+    in_order = sorted(panel.strokes, key=lambda stroke: list(_MARKS).index(stroke.role))
     for (_, _, x, y), mark in _marked(in_order):
         shown = np.flatnonzero((panel.y.lo <= y) & (y <= panel.y.hi))
         for run in filter(len, np.split(shown, np.flatnonzero(np.diff(shown) > 1) + 1)):

@@ -12,7 +12,7 @@ from nnbuild.make.nodes.combinators import Compose, Scale, Stack, Sum
 from nnbuild.make.nodes.linear import Tun
 from nnbuild.make.nodes.node import Node
 from nnbuild.spec.source import Source
-from nnbuild.views.plots.pictures import Block, Diagram, Parallel, Series, plain
+from nnbuild.views.plots.pictures import Block, Diagram, Parallel, Serial, plain
 from nnbuild.views.plots.widths import sizes, title
 
 Item = TypeVar("Item")
@@ -28,14 +28,14 @@ def tree_diagram(source: Source) -> Diagram:
     if source.tree and (source.tree.is_sized or source.tree.parts):
         root = source.tree.definition() or source.tree
         # Nested parts are opened for as long as the picture stays legible.
-        flow = Series(_opened(root, 1))
+        flow = Serial(_opened(root, 1))
         for levels in range(2, _MOST_LEVELS + 1):
-            columns, rows = _extent(finer := Series(_opened(root, levels)))
+            columns, rows = _extent(finer := Serial(_opened(root, levels)))
             if columns > _MOST_COLUMNS or rows > _MOST_ROWS:
                 break
             flow = finer
     else:
-        flow = Series(_layers(shape.widths) if source.is_plain else _steps(source.network.steps))
+        flow = Serial(_layers(shape.widths) if source.is_plain else _steps(source.network.steps))
     inputs = ", ".join(names) if len(", ".join(names)) <= 10 else counted(len(names), "input")
     outputs = "output" if shape.outputs == 1 else counted(shape.outputs, "output")
     return Diagram(title(source), sizes(source), flow, plain(inputs, 20), outputs)
@@ -60,16 +60,13 @@ def _steps(steps: Steps) -> Parts:
         step, reads = steps[number - 1], steps[number - 1].reads
         named = plain("reads " + ", ".join(str(read or "inputs") for read in reads), 30)
         params = counted(count_params((step.layer.inputs, step.layer.outputs)), "param")
-        details = (
-            *[named] * ([*reads] != before),
-            f"{step.outputs:,} {step.operation.name}",
-            params,
-        )
+        units = f"{step.outputs:,} {step.operation.name}"
+        details = (units, params) if [*reads] == before else (named, units, params)
         return [Block("network", f"Layer {number}", details, step.layer.inputs)]
 
     def level(depth: int) -> Parts:
         blocks = _elided(levels[depth], _MOST_BRANCHES, lambda k: block(k, levels[depth - 1]))
-        return [Parallel([*map(Series, blocks)])] if blocks[1:] else blocks[0]
+        return [Parallel([*map(Serial, blocks)])] if blocks[1:] else blocks[0]
 
     return [part for each in _elided(range(1, len(levels)), _MOST_STEPS, level) for part in each]
 
@@ -88,14 +85,11 @@ def _opened(node: Node, levels: int) -> Parts:
             tunnel = [_block(Tun(missing + 1, net.shape.outputs))] if missing else []
             return [*_opened(net, levels - 1), *tunnel]
 
-        branches = Parallel([Series(each) for each in _elided(node.nets, _MOST_BRANCHES, padded)])
+        branches = Parallel([Serial(each) for each in _elided(node.nets, _MOST_BRANCHES, padded)])
         if isinstance(node, Stack):
             return [branches]
-        return [
-            _sized("Cpy", (), (shape.inputs, count * shape.inputs)),
-            branches,
-            _sized("Sum", (), (count * shape.outputs, shape.outputs)),
-        ]
+        copies = _sized("Cpy", (), (shape.inputs, count * shape.inputs))
+        return [copies, branches, _sized("Sum", (), (count * shape.outputs, shape.outputs))]
     return [_block(node)]
 
 
@@ -124,9 +118,9 @@ def _sized(name: str, keys: tuple[str, ...], widths: Sequence[int]) -> Block:
     return Block("network" if depth > 1 else "linear", name, details, widths[0])
 
 
-def _extent(part: Block | Parallel | Series) -> tuple[int, int]:
+def _extent(part: Block | Parallel | Serial) -> tuple[int, int]:
     """In columns and rows of blocks."""
     if isinstance(part, Block):
         return 1, 1
-    columns, rows = zip(*map(_extent, part.parts if isinstance(part, Series) else part.branches))
-    return (sum(columns), max(rows)) if isinstance(part, Series) else (max(columns), sum(rows))
+    columns, rows = zip(*map(_extent, part.parts if isinstance(part, Serial) else part.branches))
+    return (sum(columns), max(rows)) if isinstance(part, Serial) else (max(columns), sum(rows))

@@ -5,7 +5,7 @@ import numpy as np
 from nnbuild.core.digits import counted
 from nnbuild.core.model import NETWORK
 from nnbuild.spec.source import Source
-from nnbuild.views.plots.pictures import Axis, Chart, Column, Panel, Trace, plain
+from nnbuild.views.plots.pictures import Axis, Chart, Panel, Stroke, plain
 
 
 def title(source: Source) -> str:
@@ -28,8 +28,8 @@ def widths_chart(source: Source) -> Chart:
     widths = np.array(source.shape.widths, dtype=float)
     starts = np.flatnonzero(np.diff(widths, prepend=-1))
     edges = np.append(starts, len(widths)) - 0.5
-    steps = Trace("width", "", edges.repeat(2), np.pad(widths[starts].repeat(2), 1))
+    steps = Stroke("width", "", edges.repeat(2), np.pad(widths[starts].repeat(2), 1))
     room = 0.5 + len(widths) / 50
     across = Axis("layer (0 is the input)", -room, len(widths) - 1 + room, whole=True)
     up = Axis("width", 0.0, 1.07 * float(widths.max()), whole=True)
-    return Chart(title(source), sizes(source), [Column("", [Panel(across, up, [steps])])])
+    return Chart.of(title(source), sizes(source), Panel(across, up, [steps]))

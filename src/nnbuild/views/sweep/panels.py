@@ -10,7 +10,7 @@ from nnbuild.core.digits import counted, rounded
 from nnbuild.core.errors import InputError
 from nnbuild.tasks.sweep.results import Sweep, column_of
 from nnbuild.views.plots.pictures import SUPERSCRIPTS, plain
-from nnbuild.views.plots.sweep import MOST_CURVES, CurveFamily, Curves, Point, Scale, page_of
+from nnbuild.views.plots.sweep import MOST_CURVES, AxisScale, CurveFamily, Curves, Point, page_of
 from nnbuild.views.sweep import words
 from nnbuild.views.sweep.layout import MEASURES, Layout, Plot, bounds_on
 from nnbuild.views.sweep.words import Row, is_number, number_in
@@ -66,21 +66,23 @@ class _Panels:
             elif lines:
                 bounds[kind] = lines
         note = "" if x == along else f"points are marked with {_symbol(along)}"
-        return CurveFamily(curves, across, Scale(_name(self.rows, y)), bounds, note)
+        return CurveFamily(curves, across, AxisScale(_name(self.rows, y)), bounds, note)
 
-    def _across(self, x: str) -> tuple[Scale, list[float | None]]:
+    def _across(self, x: str) -> tuple[AxisScale, list[float | None]]:
         """The axis, and each cell's place on it."""
         values = [number_in(row, x) for row in self.rows]
         if x in MEASURES:
             places = [value if value and value > 0 else None for value in values]
-            return Scale(_name(self.rows, x), powers=x.startswith("error")), places
+            return AxisScale(_name(self.rows, x), powers=x.startswith("error")), places
         if not all(map(is_number, values)):
             names = list(dict.fromkeys(self.shown[x]))
-            return Scale(_symbol(x), log=False, names=names), list(map(names.index, self.shown[x]))
+            return AxisScale(_symbol(x), log=False, names=names), list(
+                map(names.index, self.shown[x])
+            )
         steps = sorted({*values})
         lo, hi = steps[0], steps[-1]
         is_even = len(steps) > 2 and hi - steps[-2] < 1.5 * (steps[1] - lo)
-        return Scale(_symbol(x), lo > 0 and hi >= 8 * lo and not is_even, lo < 1), values
+        return AxisScale(_symbol(x), lo > 0 and hi >= 8 * lo and not is_even, lo < 1), values
 
     def _curves(self, y: str, x: str, places: list[float | None], along: str) -> Curves:
         curves: dict[str, list[Point]] = {}

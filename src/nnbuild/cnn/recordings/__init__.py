@@ -1,1 +1,0 @@
-"""Recordings: reading one, splitting it, and finding its held-out rows again."""

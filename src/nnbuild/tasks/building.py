@@ -1,0 +1,49 @@
+"""What `build` settles before it writes a file: where it goes, what it holds, and the verdict."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from nnbuild.core.clock import Clock
+from nnbuild.core.errors import InputError, located
+from nnbuild.core.model import NETWORK
+from nnbuild.files import npz
+from nnbuild.spec.opening import open_source
+from nnbuild.spec.source import Source
+from nnbuild.tasks.check.checker import audit
+from nnbuild.tasks.check.sizes import judge_limits
+
+
+def as_stored(given: Source, layout: npz.Layout | None) -> Source:
+    """What is judged is what the file will hold."""
+    if not layout or given.is_plain:
+        return given.as_stored()
+    with located(given.name):
+        return replace(open_source(npz.as_laid_out(given.network, layout)), name=given.name)
+
+
+def path_for(opened: Source, output: Path | None, layout: npz.Layout | None) -> Path:
+    """Refuses what it can before anything is built."""
+    path = output or Path((opened.path.stem if opened.path else "net") + ".npz")
+    if path.suffix.lower() != ".npz":
+        raise InputError("build writes .npz; for other formats, use nnbuild export", str(path))
+    if output is None and path.exists() and any(path.samefile(read) for read in opened.files):
+        raise InputError("it would replace its own input; name the output with -o", str(path))
+    if layout and opened.kind != NETWORK:
+        cause = f"a {opened.kind} is stored in one way only; its own layout is a key of the spec"
+        raise InputError(cause, "--layout")
+    if layout:
+        npz.choose_layout(opened.outline.params, layout)
+    return path
+
+
+def judged(opened: Source, clock: Clock) -> tuple[str, str]:
+    """The verdict on what the user claims, and its summary if there is anything to add."""
+    settings = opened.settings
+    if all(claim.verdict == "holds" for claim in judge_limits(opened.model, settings.limits)):
+        if opened.is_proved_by_building:
+            return "pass", ""
+        if not (settings.tol or settings.side or settings.runs == "proved"):
+            done = "only its limits" if settings.limits else "nothing yet"
+            return "pass", f"{done}; nnbuild check tries its claims"
+    report = audit(opened, None, clock)
+    return report.verdict, report.summary
