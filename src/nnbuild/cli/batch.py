@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from nnbuild.cli import common
+from nnbuild.cli.common import Overrides, opened, timed
 from nnbuild.cli.interrupts import as_cancellation
 from nnbuild.core.errors import InputError, TimeUpError, brief
 from nnbuild.core.faults import saved_fault
@@ -21,18 +21,13 @@ _Timed = tuple[Report | NoReport, float]
 
 
 def outcome_of(
-    name: str,
-    cancel: Event | None = None,
-    *,
-    overrides: common.Overrides,
-    gap: float | None,
-    timeout: float | None,
+    overrides: Overrides, gap: float | None, timeout: float | None, name: str, cancel: Event | None
 ) -> _Timed:
     outcome: Report | NoReport
     start = time.monotonic()
     try:
-        with common.timed(timeout, name if cancel else None, cancel) as clock:
-            outcome = audit(common.opened(name, overrides), gap, clock)
+        with timed(timeout, name if cancel else None, cancel) as clock:
+            outcome = audit(opened(name, overrides), gap, clock)
     except InputError as error:
         outcome = NoReport(name, str(error))
     except MemoryError:
@@ -62,7 +57,7 @@ def in_order(task: Callable[..., _Timed], names: list[str], jobs: int) -> Iterat
 
 def _from_folder(folder: Path, task: Callable[..., _Timed], name: str) -> _Timed:
     with chdir(folder):  # a worker that is used again may have been started elsewhere
-        return task(name)
+        return task(name, None)
 
 
 def specs_in(source: str) -> list[str]:

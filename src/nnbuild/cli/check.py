@@ -39,7 +39,7 @@ def check(
     if junit := common.only(junits, "--junit"):
         common.require_writable(junit)
     names = [name for source in sources for name in batch.specs_in(source)]
-    task = partial(batch.outcome_of, overrides=overrides, gap=gap, timeout=timeout)
+    task = partial(batch.outcome_of, overrides, gap, timeout)
     outcomes, times = list[Report | NoReport](), list[float]()
     for outcome, seconds in batch.in_order(task, names, jobs):
         if isinstance(outcome, NoReport):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from nnbuild.cnn.fitting.fit import Ladder
 
 Remarks = list[tuple[str, str]]
+_Fitted = tuple[Scaling, "Ladder", HeldOut | None]
 
 
 def build(request: CnnRequest, progress: Progress) -> tuple[CNN, Remarks]:
@@ -35,16 +36,11 @@ def build(request: CnnRequest, progress: Progress) -> tuple[CNN, Remarks]:
         ]
         remarks = ladder.remarks
     progress("compiling", 0.99)
-    plan, nets = _compile(request, fits, remarks)
-    depth = max(len(net.layers) for net in nets)
-    sizes = f"{plan.units} units, filter length {plan.long:,}, J = {depth:,}"
-    remarks.append(("cnn", f"{plan.layout}, {sizes}"))
+    nets = _compile(request, fits, remarks)
     return CNN(request.channels, request.length, scaling, nets, tuple(ridges), held_out), remarks
 
 
-def _to_formula(
-    request: CnnRequest, progress: Progress
-) -> tuple[Scaling, "Ladder", HeldOut | None]:
+def _to_formula(request: CnnRequest, progress: Progress) -> _Fitted:
     from nnbuild.cnn.fitting.fit import fit_formula
     from nnbuild.proof import Prover, settled_box
 
@@ -54,7 +50,7 @@ def _to_formula(
     return scaling, fit_formula(request, scaling, progress), None
 
 
-def _to_data(request: CnnRequest, progress: Progress) -> tuple[Scaling, "Ladder", HeldOut | None]:
+def _to_data(request: CnnRequest, progress: Progress) -> _Fitted:
     from nnbuild.cnn.fitting.fit import fit_data
     from nnbuild.cnn.recordings import is_shuffled, read_recording, ridge_regression, split
 
@@ -80,14 +76,15 @@ def _in_floats(ridge: Ridge) -> Ridge:
     return ridge.rounded()
 
 
-def _compile(
-    request: CnnRequest, fits: list[Fit], remarks: Remarks
-) -> tuple[LayerPlan, tuple[ConvNet, ...]]:
+def _compile(request: CnnRequest, fits: list[Fit], remarks: Remarks) -> tuple[ConvNet, ...]:
     """In the first layout that is accurate."""
     for plan in (plans := request.plans(fits[0].ridge.units)):
         nets = tuple(filter(None, (_net(fit, plan, request) for fit in fits)))
         if len(nets) == len(fits):
-            return plan, nets
+            depth = max(len(net.layers) for net in nets)
+            sizes = f"{plan.units} units, filter length {plan.long:,}, J = {depth:,}"
+            remarks.append(("cnn", f"{plan.layout}, {sizes}"))
+            return nets
         lack = f"layout {plan.layout} has no accurate filters for this ridge function"
         if plan.layout == "common":
             lack = "the channels' filters have no common factor"

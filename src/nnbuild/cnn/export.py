@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from nnbuild.cnn.audit import scores
 from nnbuild.cnn.audit.audit import CnnAudit
-from nnbuild.cnn.audit.exactness import above as float_above
+from nnbuild.cnn.audit.claims import above as float_above
 from nnbuild.cnn.audit.output import Output
 from nnbuild.cnn.audit.subject import CnnRuntime, ExactCnn
 from nnbuild.cnn.core.model import ConvNet, Convolution

@@ -94,20 +94,18 @@ def split(
     for name, start, stop in zip(_PARTS, cuts, cuts[1:]):
         if len(first := recording.full(start, stop, span)) < _FEWEST_WINDOWS:
             where = "" if shuffled else f" from row {start:,}"
-            raise InputError(
-                f"too few rows: the {stop - start:,} {name} rows{where} hold "
-                f"{len(first)} windows of {span:,} rows, and {_FEWEST_WINDOWS} are needed",
-                place,
-            )
+            part = f"the {stop - start:,} {name} rows{where}"
+            held = f"{len(first)} windows of {span:,} rows, and {_FEWEST_WINDOWS} are needed"
+            raise InputError(f"too few rows: {part} hold {held}", place)
         parts.append(windows_at(np.sort(order[first]) + length - 1, recording.values, task, length))
     seen = recording.values[order[: cuts[1]], : len(task.inputs)]
     if (constant := np.ptp(seen, axis=0) == 0).any():
         where = "" if shuffled else f" 0 to {cuts[1] - 1:,}"
-        raise InputError(
-            f"the column '{task.inputs[constant.argmax()]}' is constant on the training rows"
-            f"{where}, so nothing can be learnt from it; leave it out of inputs",
-            place,
+        column = f"the column '{task.inputs[constant.argmax()]}'"
+        cause = (
+            f"{column} is constant on the training rows{where}, so nothing can be learnt from it"
         )
+        raise InputError(f"{cause}; leave it out of inputs", place)
     centre = seen.mean(axis=0)
     radius = 2 * np.abs(seen - centre).max(axis=0)
     box = np.column_stack([centre - radius, centre + radius])

@@ -105,12 +105,10 @@ def _fill_in_sizes(options: dict[str, Any], given: Given) -> None:
     channels, domain = options.setdefault("channels", 1), given.get("domain", (None,))[0]
     if ridge := options.get("ridge"):
         settle("units", ridge.units, f"ridge has {ridge.units:,} rows in a")
-        if ridge.inputs != channels * options.setdefault("length", ridge.inputs // channels or 1):
-            raise InputError(
-                f"a row of a has {ridge.inputs:,} numbers, but channels times length is "
-                f"{channels * options['length']:,}",
-                given["ridge"][1],
-            )
+        inputs = channels * options.setdefault("length", ridge.inputs // channels or 1)
+        if ridge.inputs != inputs:
+            row = f"a row of a has {ridge.inputs:,} numbers"
+            raise InputError(f"{row}, but channels times length is {inputs:,}", given["ridge"][1])
     elif "length" not in options:
         if task or channels > 1:
             raise InputError("cnn needs the key 'length'")

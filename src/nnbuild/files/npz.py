@@ -48,9 +48,8 @@ class _Joint(NamedTuple):
 
 def choose_layout(params: int, wanted: Layout | None) -> Layout:
     if wanted == "dense" and params > MAX_DENSE_PARAMS:
-        raise InputError(
-            f"the dense layout would take {8 * params / 1e9:,.1f} GB; use --layout sparse"
-        )
+        size = f"{8 * params / 1e9:,.1f} GB"
+        raise InputError(f"the dense layout would take {size}; use --layout sparse")
     return wanted or ("sparse" if params > SPARSE_ABOVE else "dense")
 
 
@@ -185,9 +184,8 @@ def _dense_layers(arrays: Arrays) -> tuple[Layer, ...]:
     matches = list(filter(None, map(_LAYER_KEY.fullmatch, arrays.members)))
     names = {(match[1].lower(), int(match[2])): match[0] for match in matches}
     if not names:
-        raise InputError(
-            f"expected the arrays W1, b1, W2, ..., not [{brief(', '.join(arrays.members))}]"
-        )
+        found = brief(", ".join(arrays.members))
+        raise InputError(f"expected the arrays W1, b1, W2, ..., not [{found}]")
     if len(names) < len(matches):
         raise InputError("the names of two arrays differ only in letter case")
     numbers = [number for _, number in names]

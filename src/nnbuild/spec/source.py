@@ -176,11 +176,8 @@ class Source:
 
     def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
         """With these settings in place of its own. Messages name each as `prefix` and its key."""
-        given = {
-            key: (plain_data(value), prefix + key)
-            for key, value in settings.items()
-            if value is not None
-        }
+        asked = {key: value for key, value in settings.items() if value is not None}
+        given = {key: (plain_data(value), prefix + key) for key, value in asked.items()}
         for key, (value, place) in given.items():
             if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
                 given[key] = read_document(value, place, numbered=False), place

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from nnbuild.cnn.audit import exactness, scores, structure
+from nnbuild.cnn.audit import claims, scores
 from nnbuild.cnn.audit.output import Output
 from nnbuild.cnn.audit.subject import PROVED_IF_ASKED, CnnRuntime, ExactCnn
 from nnbuild.cnn.source import CnnSource
@@ -25,7 +25,7 @@ class CnnAudit(Audit):
         settings, tol, cnn = source.settings, source.settings.tol, source.cnn
         if not settings.targets and (settings.side or (tol and not is_constant(tol))):
             raise InputError("side, and a tol that varies, need a target; give one with --target")
-        self.plan = structure.plan_of(cnn, self.request)
+        self.plan = claims.plan_of(cnn, self.request)
         self.own_box: Box = tuple(map(tuple, cnn.scaling.box.tolist()))
         # Whether a formula is defined on the box does not depend on the network.
         blank = Prover.of_formulas(cnn.inputs, clock)
@@ -42,14 +42,14 @@ class CnnAudit(Audit):
 
     def own_trials(self) -> Trials:
         apart = [self._exact.apart(each, self.own_box) for each in self._exact.from_ridges]
-        exact, run = exactness.exact_claim(self.outputs, apart), exactness.run_claim(self.outputs)
+        exact, run = claims.exact_claim(self.outputs, apart), claims.run_claim(self.outputs)
         if self.settings.runs == "proved" and run.verdict == "sampled":
             note = "a CNN's runs cannot be proved, only sampled"
             run = replace(run, verdict="undecided", note=note)
-        claims = [*structure.shape_claims(self.cnn, self.plan), exact, run]
+        tried = [*claims.shape_claims(self.cnn, self.plan), exact, run]
         if exact.verdict in ("holds", "estimated"):  # else there is no ridge function to speak of
-            claims.append(exactness.normalisation_claim(self.outputs))
-        return already_tried(claims)
+            tried.append(claims.normalisation_claim(self.outputs))
+        return already_tried(tried)
 
     def asked_trials(self) -> Trials:
         is_on_rows = self.settings.tol and not self.residuals
@@ -83,22 +83,22 @@ class CnnAudit(Audit):
             plan.units,
             plan.long,
             cnn.depth - 1,
-            structure.longest_filter(cnn, plan),
-            exactness.of_all(self.outputs),
+            claims.longest_filter(cnn, plan),
+            claims.exactness(self.outputs),
             None if self.clock.is_up() else scores.curve(cnn, request, own),
             list(request.data.inputs) if request.data else None,
             scored,
         )
         return {"cnn": found}
 
-    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
+    def own_notes(self, rounding: Rounding, results: Sequence[ClaimResult]) -> Iterator[str]:
         if self.plan.layout != (wanted := self.request.plans(self.plan.units)[0].layout):
             yield f"layout {wanted} was not possible, so this is {self.plan.layout}"
         if not self._scores and (unscored := scores.unscored(self.cnn, self.request)):
             yield unscored
-        unmet = {claim.id for claim in claims if claim.is_unmet}
+        unmet = {claim.id for claim in results if claim.is_unmet}
         if unmet & {"cnn.exact", "cnn.run"}:
-            yield from exactness.diagnosis(max(self.outputs, key=lambda each: each.distance or 0))
-        is_open = self.is_gap_asked or any(claim.verdict == "undecided" for claim in claims)
+            yield from claims.diagnosis(max(self.outputs, key=lambda each: each.distance or 0))
+        is_open = self.is_gap_asked or any(claim.verdict == "undecided" for claim in results)
         if is_open and self.settings.targets and not self._exact.is_small:
             yield f"upper bounds are proved only where at most {PROVED_IF_ASKED} inputs vary"

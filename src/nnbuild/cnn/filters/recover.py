@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -146,12 +147,9 @@ def recover(
                 dips = [(forms.swing(s, plan.length) - s[CONSTANT]).max() for s in signals]
                 slack = slack + np.maximum(np.array(dips, slack.dtype), 0)
                 first_kink = first_kink or (number if max(dips) > 0 else None)
+    row = partial(forms.row, signals[0], channels=plan.channels, length=plan.length)
     try:
-        ridge = _read_out(
-            net,
-            plan,
-            lambda at: numbers.value(forms.row(signals[0], at, plan.channels, plan.length)),
-        )
+        ridge = _read_out(net, plan, lambda at: numbers.value(row(at)))
         return Recovered(ridge, numbers.value(slack)[0] * _gain(net), prove, first_kink)
     except OverflowError:
         return None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nnbuild.core.rational import ZERO, Rational, exact, float_above, shortened
 from nnbuild.files.milp.model import Milp
-from nnbuild.files.milp.signals import LineSum, MilpSignal
+from nnbuild.files.milp.signals import LineSum, LpSignal
 
 
 class _Slip(NamedTuple):
@@ -28,7 +28,7 @@ def margin(milp: Milp, tolerance: float) -> float:
     """
     plain = exact(tolerance)
     in_a_share = plain / exact(milp.whole)
-    slips: dict[MilpSignal, _Slip] = {}
+    slips: dict[LpSignal, _Slip] = {}
     for signal, mix in milp.mixes.items():
         position = _passed_on(signal.sum, slips) if signal.sum else plain
         position += in_a_share / mix.scale
@@ -37,12 +37,11 @@ def margin(milp: Milp, tolerance: float) -> float:
         position += 3 * in_a_share * (mix.corners[-1] - mix.corners[0])
         drift = _drift(mix.corners, plain, in_a_share)
         slips[signal] = _Slip(shortened(ZERO, position)[1], drift)
-    return float_above(
-        max(_passed_on(total, slips) + in_a_share / scale for total, scale in milp.output_rows)
-    )
+    moves = (_passed_on(total, slips) + in_a_share / scale for total, scale in milp.output_rows)
+    return float_above(max(moves))
 
 
-def _passed_on(total: LineSum, slips: dict[MilpSignal, _Slip]) -> Rational:
+def _passed_on(total: LineSum, slips: dict[LpSignal, _Slip]) -> Rational:
     moved = ZERO
     for signal, line in total.lines.items():
         slopes = [*accumulate((gain for _, gain in sorted(line.gains.items())), initial=line.slope)]

@@ -10,20 +10,12 @@ import math
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from nnbuild.core import rational
 from nnbuild.core.box import Box
 from nnbuild.core.errors import InputError
 from nnbuild.core.network import Network
-from nnbuild.core.rational import (
-    ONE,
-    ZERO,
-    Rational,
-    exact,
-    exponent,
-    float_above,
-    float_below,
-    nearest,
-)
-from nnbuild.files.milp.signals import LineSum, MilpSignal, signals_and_outputs
+from nnbuild.core.rational import ONE, ZERO, Rational, exact, float_above, float_below, nearest
+from nnbuild.files.milp.signals import LineSum, LpSignal, signals_and_outputs
 
 _TWO = 2 * ONE
 _SMALLEST, _LARGEST = _TWO**-28, 1e15
@@ -78,7 +70,7 @@ class Milp:
         """Variables from 0 to `whole`."""
         self.binaries: list[str] = []
         self.rows: list[Row] = []
-        self.mixes: dict[MilpSignal, Mix] = {}
+        self.mixes: dict[LpSignal, Mix] = {}
         self.output_rows: list[tuple[LineSum, Rational]] = []
         """Each output's sum, and the scale of its row."""
         signals, sums = signals_and_outputs(network, box)
@@ -131,7 +123,7 @@ class Milp:
         self._add_equation(terms, side)
         return total.error + rounding + abs(exact(side) / scale + total.constant)
 
-    def _add_signal(self, name: str, signal: MilpSignal, total: _Affine) -> None:
+    def _add_signal(self, name: str, signal: LpSignal, total: _Affine) -> None:
         knots = sorted(signal.knots)
         sizes = [signal.hi - signal.lo, *(knot - knots[0] for knot in knots)]
         if signal.sum:
@@ -186,7 +178,7 @@ def _scale(coefficients: Iterable[Rational], offset: Rational) -> Rational:
     sizes = [abs(each) for each in coefficients]
     largest = max([*sizes, abs(offset)]) or ONE
     least = min((size for size in sizes if size > _NEGLIGIBLE * largest), default=largest)
-    return _TWO ** max(-exponent(largest), exponent(_SMALLEST / least) + 1)
+    return _TWO ** max(-rational.exponent(largest), rational.exponent(_SMALLEST / least) + 1)
 
 
 def _outer_scale(coefficients: Iterable[Rational], offset: Rational) -> Rational:

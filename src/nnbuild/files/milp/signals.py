@@ -19,7 +19,7 @@ from nnbuild.proof import Broken, Unit, exact_units, layer_ceilings
 
 
 class LineSum(NamedTuple):
-    lines: dict["MilpSignal", Broken]
+    lines: dict["LpSignal", Broken]
     constant: Rational = ZERO
 
     @property
@@ -33,7 +33,7 @@ class LineSum(NamedTuple):
 
 
 @dataclass(eq=False)
-class MilpSignal:
+class LpSignal:
     lo: Rational
     hi: Rational
     sum: LineSum | None = None
@@ -42,14 +42,14 @@ class MilpSignal:
     """Where the lines that the outputs need bend, strictly between `lo` and `hi`."""
 
 
-_Known = dict[object, tuple[MilpSignal, Rational, Rational]]
+_Known = dict[object, tuple[LpSignal, Rational, Rational]]
 """By the shape of a sum: its signal, and that signal's leading weight and constant."""
 
 
-def signals_and_outputs(network: Network, box: Box) -> tuple[list[MilpSignal], list[LineSum]]:
+def signals_and_outputs(network: Network, box: Box) -> tuple[list[LpSignal], list[LineSum]]:
     """The inputs and then the other signals that the outputs need, each after those it reads."""
     assert network.is_plain  # as each hidden unit is taken for a ReLU
-    inputs = [MilpSignal(exact(lo), exact(hi)) for lo, hi in box]
+    inputs = [LpSignal(exact(lo), exact(hi)) for lo, hi in box]
     values = [LineSum({signal: Broken(ONE, ZERO, {})}) for signal in inputs]
     units = list(exact_units(network.program))
     known: _Known = {}
@@ -78,8 +78,8 @@ def _ceilings(network: Network, box: Box) -> list[list[float]]:
 def _summed(unit: Unit, values: list[LineSum]) -> LineSum:
     """Its lines have no intercepts, and whatever cancels is gone."""
     terms, constant = unit
-    slopes: dict[MilpSignal, Rational] = defaultdict(int)
-    gains: dict[MilpSignal, dict[Rational, Rational]] = defaultdict(lambda: defaultdict(int))
+    slopes: dict[LpSignal, Rational] = defaultdict(int)
+    gains: dict[LpSignal, dict[Rational, Rational]] = defaultdict(lambda: defaultdict(int))
     for weight, source in terms:
         constant += weight * values[source].constant
         for signal, line in values[source].lines.items():
@@ -107,7 +107,7 @@ def _relu(total: LineSum, low: float, high: float, known: _Known) -> LineSum:
 
 def _straightened(
     total: LineSum, low: float, high: float, known: _Known
-) -> tuple[MilpSignal, Broken]:
+) -> tuple[LpSignal, Broken]:
     """The sum as a straight line in one signal, which is new only if no known one will do."""
     (signal, line), *others = total.lines.items()
     if not others and not line.gains:
@@ -122,13 +122,13 @@ def _straightened(
         lo, hi = total.range
         lo = max(lo, exact(low)) if math.isfinite(low) else lo
         hi = min(hi, exact(high)) if math.isfinite(high) else hi
-        known[shape] = MilpSignal(*shortened(lo, hi), total), lead, total.constant
+        known[shape] = LpSignal(*shortened(lo, hi), total), lead, total.constant
     signal, own_lead, own_constant = known[shape]
     slope = lead / own_lead
     return signal, Broken(slope, total.constant - slope * own_constant, {})
 
 
-def _mark_knots(sums: Iterable[LineSum]) -> set[MilpSignal]:
+def _mark_knots(sums: Iterable[LineSum]) -> set[LpSignal]:
     """Give each signal the knots that these sums use, and return the signals that they read."""
     read = set()
     for total in sums:

@@ -74,9 +74,8 @@ class Series(Curve):
     def build(self) -> Network:
         terms, depth = self.terms, self.shape.depth
         wanted = ((terms[i], network) for i, network in enumerate(self._powers()) if i in terms)
-        return calculus.add(
-            *(calculus.scale(float(c), calculus.pad(network, depth)) for c, network in wanted)
-        )
+        branches = (calculus.scale(float(c), calculus.pad(network, depth)) for c, network in wanted)
+        return calculus.add(*branches)
 
     def definition(self) -> Node:
         return Sum(tuple(Scale(float(c), Pwr(i, self.q, self.eps)) for i, c in self.terms.items()))

@@ -288,9 +288,8 @@ class Prd(Node):
 
     def more_claims(self, box: Box) -> Iterator[Claim]:
         output, allowance = variable(2), self.estimates(box)[0].allowance
-        axes = [
-            (*box[:i], (0.0, 0.0), *box[i + 1 :]) for i, (lo, hi) in enumerate(box) if lo <= 0 <= hi
-        ]
+        crossed = (i for i, (lo, hi) in enumerate(box) if lo <= 0 <= hi)
+        axes = [(*box[:i], (0.0, 0.0), *box[i + 1 :]) for i in crossed]
         yield from _vanishes("prd.zero", output, axes, allowance)
         radius = _X**2 + _Y**2
         printed = Printed(1.5 * (number(self.eps) / 3 + radius), is_theorem=True)

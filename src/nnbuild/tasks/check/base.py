@@ -49,7 +49,7 @@ class Audit(ABC):
         return []
 
     @abstractmethod
-    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]: ...
+    def own_notes(self, rounding: Rounding, results: Sequence[ClaimResult]) -> Iterator[str]: ...
 
     def own_findings(self) -> dict[str, Any]:
         """The fields of the report that only this kind of model has."""

@@ -38,12 +38,9 @@ class NetworkAudit(Audit):
     @cached_property
     def _unbounded(self) -> list[str]:
         """The ids of those that claim nothing of some output, and so are not tried."""
-        return [
-            claim.id
-            for claim in self._stated
-            if isinstance(claim, ValueClaim)
-            and not all(self._theory.as_tried(limit).ceiling for limit in claim.limits)
-        ]
+        values = (claim for claim in self._stated if isinstance(claim, ValueClaim))
+        tried = self._theory.as_tried
+        return [claim.id for claim in values if not all(tried(x).ceiling for x in claim.limits)]
 
     @property
     def _claims(self) -> list[Claim]:
@@ -60,14 +57,11 @@ class NetworkAudit(Audit):
         return [ceiling for limit in self.error_limits if (ceiling := limit.ceiling)]
 
     def own_trials(self) -> Trials:
-        return {
-            claim.id: partial(judge_size, self.network, claim)
-            if isinstance(claim, SizeClaim)
-            else partial(self._value_claim, claim)
-            for claim in self._claims
-        }
+        return {claim.id: partial(self._tried, claim) for claim in self._claims}
 
-    def _value_claim(self, claim: ValueClaim) -> ClaimResult:
+    def _tried(self, claim: Claim) -> ClaimResult:
+        if isinstance(claim, SizeClaim):
+            return judge_size(self.network, claim)
         theory, target = self.theory, None
         assert theory
         is_error = claim.limits[0].quantity in theory.residuals[:1]
@@ -78,7 +72,7 @@ class NetworkAudit(Audit):
             target = brief("; ".join(spelled or ["the target of its tree"]), 200)
         return self._theory.claim(claim, in_runs=is_error, target=target)
 
-    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
+    def own_notes(self, rounding: Rounding, results: Sequence[ClaimResult]) -> Iterator[str]:
         yield from (f"the theory gives no finite bound for {id} here" for id in self._unbounded)
         dtype, tol = self.network.dtype, self.settings.tol
         stray = rounding.by_type()[dtype]

@@ -11,12 +11,8 @@ from nnbuild.make.claims import Size, SizeClaim
 
 def measure(network: Model, name: str) -> Size:
     widths = network.widths
-    named: dict[str, Size] = {
-        "layers": widths,
-        "wid1": widths[1],
-        "widH": widths[-2],
-        "width": max(widths[1:-1], default=0),
-    }
+    hidden = {"wid1": widths[1], "widH": widths[-2], "width": max(widths[1:-1], default=0)}
+    named: dict[str, Size] = {"layers": widths, **hidden}
     size: Size = named[name] if name in named else getattr(network, name)
     return size
 

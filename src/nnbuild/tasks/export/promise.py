@@ -126,9 +126,8 @@ class Promise:
         stray, dtype = keeping.sampled_stray(judge), candidate.dtype
         runs = f"runs in {dtype}, {candidate.orders}"
         if not guarantee.tol:
-            return FileEvidence(
-                [("sampled", f"{runs}: within {above(stray, 2)} of the source")], stray
-            )
+            near = f"{runs}: within {above(stray, 2)} of the source"
+            return FileEvidence([("sampled", near)], stray)
         findings = keeping.require_kept(judge, guarantee, stray)
         is_proved = all(each.runs is Standing.PROVED for each in findings.values())
         lines = _proved(judge, guarantee, candidate, in_runs=is_proved)

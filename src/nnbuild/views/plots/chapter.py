@@ -24,9 +24,7 @@ def _square_error(node: Phi | PhiK, x: Floats) -> Floats:
 def _phi_k_error() -> Chart:
     x, nodes = np.linspace(-2, 2, 200), [PhiK(k) for k in (1, 2, 5, 10, 15, 20)]
     curves = [Stroke("member", f"k = {n.k}", x, np.log10(_square_error(n, x))) for n in nodes]
-    bounds = [
-        Stroke("theory", "2^(−2k−2)", x[[0, -1]], np.log10([node.peak] * 2)) for node in nodes
-    ]
+    bounds = [Stroke("theory", "2^(−2k−2)", x[[0, -1]], np.log10([n.peak] * 2)) for n in nodes]
     up = Axis("|x² − Phi_k(x)|", math.floor(min(curve.y.min() for curve in curves)), 1, log=True)
     panel = Panel(Axis("x", -2, 2), up, [*curves, *bounds])
     subtitle = "bounded on [0, 1]; elsewhere the curves coincide"

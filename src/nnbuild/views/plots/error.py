@@ -76,11 +76,8 @@ def _verdict(claim: ClaimResult, report: Report) -> str:
 
 
 def doubts(report: Report) -> tuple[str, ...]:
-    said = (
-        f"{claim.id} {'is ' * (claim.verdict == 'undecided')}{_verdict(claim, report)}"
-        for claim in report.claims
-        if claim.is_unmet
-    )
+    unmet = (claim for claim in report.claims if claim.is_unmet)
+    said = (f"{x.id} {'is ' * (x.verdict == 'undecided')}{_verdict(x, report)}" for x in unmet)
     return (*(f"{each}; check has the details" for each in said), *report.notes)
 
 
@@ -305,12 +302,7 @@ def _formula(formula: Expr, points: Floats) -> Floats:
 
 
 def _panel(
-    across: Axis,
-    name: str,
-    curves: list[Stroke],
-    x: Floats,
-    bounds: Sequence[_Bound],
-    origin: float,
+    across: Axis, name: str, curves: list[Stroke], x: Floats, bounds: list[_Bound], origin: float
 ) -> Panel:
     """Scaled to the curves and the origin, and to those bounds that would not flatten them."""
     shown = [np.array([origin]), *(curve.y for curve in curves)]

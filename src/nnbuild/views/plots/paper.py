@@ -37,6 +37,7 @@ BARE_LEGEND: dict[str, Any] = {"loc": "upper center", "frameon": False, "borderp
 _LEGEND: dict[str, Any] = BARE_LEGEND | {"borderaxespad": 0.2, "labelspacing": 0.4}
 _LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.6}
 _DOTS = {"linestyle": "none", "marker": "o"}
+_HOLLOW = {"markerfacecolor": "white", "markeredgecolor": "black", "markeredgewidth": 1.0}
 # Okabe and Ito's colours; each role also has a stroke of its own, for print in grey.
 _LOOKS: dict[Role, dict[str, Any]] = {
     "network": {"color": "#56B4E9", "linewidth": 2.0},
@@ -48,15 +49,7 @@ _LOOKS: dict[Role, dict[str, Any]] = {
     "theory": {"color": "#444444", "linewidth": 1.1, "dashes": (1, 1.8), "zorder": 2.4},
     "tol": {"color": "#009E73", "linewidth": 1.1, "dashes": (5, 2.5), "zorder": 2.3},
     "knots": {**_DOTS, "markersize": 2.6, "color": "black", "markeredgewidth": 0, "zorder": 2.5},
-    "witness": {
-        **_DOTS,
-        "markersize": 5,
-        "markerfacecolor": "white",
-        "markeredgecolor": "black",
-        "markeredgewidth": 1.0,
-        "clip_on": False,
-        "zorder": 5,
-    },
+    "witness": {**_DOTS, **_HOLLOW, "markersize": 5, "clip_on": False, "zorder": 5},
 }
 _MEMBERS = ("black", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC79A7")
 

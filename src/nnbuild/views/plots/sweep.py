@@ -62,10 +62,8 @@ class CurveFamily(NamedTuple):
 
 def write(curves: Curves, title: str, size: str, path: Path, inches: float, dpi: int) -> None:
     """Size against proved error."""
-    family = CurveFamily(
-        curves, AxisScale("proved bound on the sup error", powers=True), AxisScale(size)
-    )
-    paper.write(page_of([family], title, inches, dpi), path)
+    error = AxisScale("proved bound on the sup error", powers=True)
+    paper.write(page_of([CurveFamily(curves, error, AxisScale(size))], title, inches, dpi), path)
 
 
 def page_of(
@@ -104,9 +102,8 @@ def _draw(axes: Axes, family: CurveFamily, inches: float) -> float:
             if line := bounds.get(name):
                 lone = "_" if len(line) == 1 else ""
                 axes.plot(*list(zip(*line))[:2], color=colour, marker=lone, **_stroke(kind))
-    drawn = [
-        p for each in (curves, *family.bounds.values()) for line in each.values() for p in line
-    ]
+    lines = (points for each in (curves, *family.bounds.values()) for points in each.values())
+    drawn = [point for points in lines for point in points]
     axes.set(xscale="log" if family.x.log else "linear", yscale="log")
     axes.set_xlim(_rule(axes.xaxis, family.x, [point.x for point in drawn]))
     axes.set_ylim(_rule(axes.yaxis, family.y, [point.y for point in drawn]))
@@ -154,11 +151,8 @@ def _label(axes: Axes, curves: Curves) -> None:
     """As many points as can be marked clear of every line, point and other mark."""
     lines = [line.get_path().transformed(axes.transData) for line in axes.lines]
     pixels = axes.figure.dpi / 72
-    taken = [
-        Bbox([vertex, vertex]).padded(2 * pixels)
-        for line in lines
-        for vertex, _ in line.iter_segments(simplify=False)
-    ]
+    vertices = (vertex for line in lines for vertex, _ in line.iter_segments(simplify=False))
+    taken = [Bbox([vertex, vertex]).padded(2 * pixels) for vertex in vertices]
     for points, colour in zip(curves.values(), cycle(_COLOURS)):
         for point in points[:: -(-len(points) // _MOST_LABELS)]:
             for offset, box in _places(axes, point, pixels) if point.label else ():

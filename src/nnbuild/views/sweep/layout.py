@@ -7,6 +7,8 @@ from typing import NamedTuple
 from nnbuild.core.errors import InputError, brief, unknown
 from nnbuild.tasks.sweep.results import BOUNDS, column_of
 
+Names = str | Sequence[str]
+
 
 class Measure(NamedTuple):
     quantity: str
@@ -54,31 +56,20 @@ class Layout:
 
     @classmethod
     def of(
-        cls,
-        varied: Sequence[str],
-        columns: str | Sequence[str],
-        plots: str | Sequence[str],
-        along: str | None,
-        bounds: bool,
+        cls, varied: Sequence[str], columns: Names, plots: Names, along: str | None, bounds: bool
     ) -> "Layout":
         """It needs no results, so that a slip is refused before the work."""
         keys = [column_of(key) for key in varied]
-        named = [
-            _known("column", name, [*keys, *MEASURES, "verdict", "remark"])
-            for each in _listed(columns)
-            for name in each.split(",")
-        ]
+        known = [*keys, *MEASURES, "verdict", "remark"]
+        named = [_known("column", x, known) for each in _listed(columns) for x in each.split(",")]
         if named and not set(named) & set(keys):
             named = keys + named
-        return cls(
-            list(dict.fromkeys(named)),
-            [_plot(each, keys) for each in _listed(plots) or ["nonzeros:error"]],
-            None if along is None else _known("varied key", column_of(along), keys),
-            bounds,
-        )
+        panels = [_plot(each, keys) for each in _listed(plots) or ["nonzeros:error"]]
+        along = None if along is None else _known("varied key", column_of(along), keys)
+        return cls(list(dict.fromkeys(named)), panels, along, bounds)
 
 
-def _listed(given: str | Sequence[str]) -> Sequence[str]:
+def _listed(given: Names) -> Sequence[str]:
     return [given] if isinstance(given, str) else given
 
 

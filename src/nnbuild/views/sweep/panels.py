@@ -37,13 +37,11 @@ class _Panels:
         self.layout, self.rows = layout, found.rows()
         self.warnings: list[str] = []
         self.counts = words.varying(found) or {column_of(found.keys[-1]): 1}
-        self.shown = {
-            key: [
-                _typeset(entry) if is_number(row[key]) else plain(entry, 30)
-                for row, entry in zip(self.rows, words.entries(self.rows, key))
-            ]
-            for key in map(column_of, found.keys)
-        }
+        self.shown = {key: self._typeset_column(key) for key in map(column_of, found.keys)}
+
+    def _typeset_column(self, key: str) -> list[str]:
+        entries = zip(self.rows, words.entries(self.rows, key))
+        return [_typeset(x) if is_number(row[key]) else plain(x, 30) for row, x in entries]
 
     def family(self, plot: Plot) -> CurveFamily:
         y, asked, x = plot
@@ -76,9 +74,8 @@ class _Panels:
             return AxisScale(_name(self.rows, x), powers=x.startswith("error")), places
         if not all(map(is_number, values)):
             names = list(dict.fromkeys(self.shown[x]))
-            return AxisScale(_symbol(x), log=False, names=names), list(
-                map(names.index, self.shown[x])
-            )
+            scale = AxisScale(_symbol(x), log=False, names=names)
+            return scale, list(map(names.index, self.shown[x]))
         steps = sorted({*values})
         lo, hi = steps[0], steps[-1]
         is_even = len(steps) > 2 and hi - steps[-2] < 1.5 * (steps[1] - lo)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Group, JustifyMethod, RenderableType
 from rich.progress import MofNCompleteColumn
 from rich.table import Table
 from rich.text import Text
@@ -26,11 +26,8 @@ def table(found: Sweep, layout: Layout) -> RenderableType:
     rows, cells = found.rows(), found.cells
     bounds = filled(rows, bounds_on("error")) * layout.bounds
     names = layout.columns or [*map(column_of, found.keys), *SIZES, "error", *bounds]
-    columns = {
-        name: [plain(entry, 60) for entry in entries(rows, name)]
-        for name in names
-        if name not in ("verdict", "remark")
-    }
+    names = [name for name in names if name not in ("verdict", "remark")]
+    columns = {name: [plain(entry, 60) for entry in entries(rows, name)] for name in names}
     # Whatever is chosen for the files, the one who runs the sweep must see what went wrong.
     marks = {remark: f"[{number}]" for remark, number in remarks(found).items()}
     columns["verdict"] = [f"{c.verdict} {marks.get(c.remark, '')}".strip() for c in cells]
@@ -45,12 +42,9 @@ def table(found: Sweep, layout: Layout) -> RenderableType:
 
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for name in columns:
-        grid.add_column(
-            Text(titles[name]),
-            justify="left" if name.startswith(("error", "verdict")) else "right",
-            overflow="fold",
-            no_wrap=not layout.columns and (name in MEASURES or name == "verdict"),
-        )
+        justify: JustifyMethod = "left" if name.startswith(("error", "verdict")) else "right"
+        is_whole = not layout.columns and (name in MEASURES or name == "verdict")
+        grid.add_column(Text(titles[name]), justify=justify, overflow="fold", no_wrap=is_whole)
     for cell, (*row, verdict) in zip(cells, zip(*columns.values())):
         grid.add_row(*map(Text, row), Text(verdict, VERDICT_STYLES.get(cell.verdict, "red")))
     counts = ", ".join(f"{n} {verdict}" for verdict, n in Counter(c.verdict for c in cells).items())

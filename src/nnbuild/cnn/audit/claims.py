@@ -1,4 +1,4 @@
-"""Claims that a CNN is its ridge function: in exact arithmetic, in a run, and in the user's units."""
+"""What is claimed of every CNN: that it has the shape of its layout, and is its ridge function."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -7,10 +7,13 @@ from fractions import Fraction
 import numpy as np
 
 from nnbuild.cnn.audit.output import Output
+from nnbuild.cnn.core.model import CNN, ConvNet, FilterShape
 from nnbuild.cnn.core.search import probes
+from nnbuild.cnn.filters.layouts import LayerPlan, bias_shapes, count_params
 from nnbuild.cnn.filters.recover import EXACT_WITHIN, bias_ratios
+from nnbuild.cnn.request import CnnRequest
 from nnbuild.core.rational import ONE, float_above, float_below
-from nnbuild.core.report import ClaimResult, Exactness, finite
+from nnbuild.core.report import ClaimResult, Exactness, Figure, finite
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.proof import Extreme, Point
 
@@ -18,11 +21,48 @@ _Tried = tuple[Finding, float | None, float]
 """With what was measured, and its bound."""
 
 
+def plan_of(cnn: CNN, request: CnnRequest) -> LayerPlan:
+    """The layout that the weights have, among those that the spec allows; else the first of those."""
+    stored = request.ridge or cnn.ridges[-1][0]
+    plans = request.plans(request.units or stored.units)
+    fitting = (plan for plan in plans if _expected(plan, cnn.nets[0]) == cnn.nets[0].shapes)
+    return next(fitting, plans[0])
+
+
+def _expected(plan: LayerPlan, net: ConvNet) -> list[FilterShape]:
+    return plan.shapes(first_taps=net.shapes[0][2])
+
+
+def longest_filter(cnn: CNN, plan: LayerPlan) -> int:
+    """The paper's merging layer has a length of its own, so it counts only where it stands alone."""
+    merges = plan.layout == "common" or (plan.layout == "concat" and plan.channels > 1)
+    return max(taps for net in cnn.nets for *_, taps in net.shapes[merges:] or net.shapes)
+
+
+def shape_claims(cnn: CNN, plan: LayerPlan) -> Iterator[ClaimResult]:
+    def claim(name: str, measured: Figure, bound: Figure, holds: bool) -> ClaimResult:
+        return ClaimResult(f"cnn.{name}", measured, bound, None, "holds" if holds else "fails")
+
+    def widths(shapes: list[FilterShape]) -> list[int]:
+        return [channels * width for channels, width in bias_shapes(shapes, plan.length)]
+
+    expected = [_expected(plan, net) for net in cnn.nets]
+    depth, planned = max(len(net.layers) for net in cnn.nets), max(map(len, expected))
+    yield claim("depth", depth, planned, depth <= planned)
+    taps, allowed = longest_filter(cnn, plan), plan.long if plan.layout == "single" else plan.taps
+    yield claim("taps", taps, allowed, taps <= allowed)
+    pairs = [(widths(net.shapes), widths(shapes)) for net, shapes in zip(cnn.nets, expected)]
+    found, wanted = max(pairs, key=lambda pair: pair[0] != pair[1])
+    yield claim("widths", found, wanted, found == wanted)
+    params = sum(count_params(shapes, plan.length) for shapes in expected)
+    yield claim("params", cnn.params, params, cnn.params <= params)
+
+
 def above(value: Fraction | None, size: float = 1.0) -> float | None:
     return None if value is None else finite(float_above(ONE * value / Fraction(size)))
 
 
-def of_all(outputs: Sequence[Output]) -> Exactness:
+def exactness(outputs: Sequence[Output]) -> Exactness:
     def most(values: list[float | None]) -> float | None:
         return None if None in values else max(filter(None, values), default=0.0)
 
