@@ -17,7 +17,7 @@ def build(source: SourceLike, *, timeout: float | None = None) -> Model:
 
 
 def load(path: str | PathLike[str], *, timeout: float | None = None) -> Model:
-    """The network in an .npz, .onnx or .nnet file."""
+    """The network in an .npz, .onnx, .nnet, .safetensors or .csv file, which may end in .gz too."""
     with Clock(timeout).enforced():
         return reading.read(Path(path))
 

@@ -86,6 +86,34 @@ def test_the_cut_down_header(load):
     assert all(run_exactly(network, point) == list(bare(fractions(point))) for point in POINTS)
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        {"line3": "2,2,1,1,"},
+        {"line4": "This line extraneous"},
+        {
+            "line5": "-1.1,0.3,9,",
+            "line6": "2.5,0.7,0,",
+            "line7": "0.1,0.2,4,7.5,",
+            "line8": "3,0.7,0,1.3,",
+        },
+    ],
+)
+def test_the_headers_that_circulate(lines, load):
+    network = load(edited(**lines))
+    assert all(run_exactly(network, point) == whole(point) for point in POINTS)
+
+
+def test_a_header_with_nothing_for_the_outputs_leaves_them_as_they_are(load):
+    network = load(edited(line7="0,0,", line8="1,1,"))
+    assert run_exactly(network, [1, 0.5]) == list(bare(fractions([1, 0.5])))
+
+
+def test_a_header_may_repeat_its_scaling_for_each_output(load):
+    network = load("1,1,2,2\n1,2\n0\n0\n1\n0,5,5\n1,2,2\n1\n-1\n0\n0\n")
+    assert network([1]).tolist() == [[7, 3]]
+
+
 def test_one_input_whose_minimum_is_zero_is_not_cut_down(load):
     network = load("1,1,1,1\n1,1\n0\n0\n1\n0,0\n1,1\n2\n0\n")
     assert network([-1, 0.25, 3]).ravel().tolist() == [0, 0.5, 2]
@@ -120,7 +148,11 @@ def test_files_as_people_save_them(text, load):
         (edited(line3="2,10000000,1,"), ":11: expected 2 number"),
         (edited(line5="nan,0,"), ":5: NaN"),
         (edited(line5="0,0.8,"), ":6: no number lies between the limits of input 2"),
-        (edited(line7="0.1,0.2,"), ":7: expected 3 number"),
+        (edited(line7="0.1,"), ":7: expected 3 number"),
+        (edited(line5="0,"), ":5: expected 2 number"),
+        (edited(line3="2,2,1,2,"), ":3: expected 3 number"),
+        (edited(line5="0,0,0,", line6="1,1,1,"), ":7: it is unclear whether"),
+        ("1,1,2,2\n1,2\n0\n0\n1\n0,1,2\n", ":6: the outputs have different means"),
         (edited(line8="3,0,1,"), ":8: a range is zero"),
         (edited(line9="0.3,nan,"), ":9: NaN or infinity in the weights of layer 1"),
         (edited(line9="0.3,1e999,"), ":9: NaN or infinity"),

@@ -14,7 +14,7 @@ import yaml
 from onnx import TensorProto, helper, numpy_helper
 
 from nnbuild.cnn import spec as cnn
-from nnbuild.files.onnx.operations import OPERATIONS
+from nnbuild.files.onnx.operations.catalogue import OPERATIONS
 from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.spec import request
 from nnbuild.spec.settings import LIMITS, SETTINGS

@@ -14,7 +14,7 @@ def node(line, **attributes):
     """`node("y = Gemm x w", transB=1)`. The name `_` is an input left out."""
     outputs, (operation, *inputs) = (side.split() for side in line.split("="))
     inputs = ["" if name == "_" else name for name in inputs]
-    domain = "ai.onnx.ml" if operation == "Scaler" else ""
+    domain = "ai.onnx.ml" if onnx.defs.has(operation, "ai.onnx.ml") else ""
     return helper.make_node(operation, inputs, outputs, domain=domain, **attributes)
 
 
@@ -55,7 +55,13 @@ def run_onnxruntime(path, points, batch=1):
             dtype = {"tensor(double)": "f8", "tensor(float)": "f4", "tensor(float16)": "f2"}
             feed[port.name] = taken.reshape(shape).astype(dtype[port.type])
         assert rows.size == 0
-        results.append(np.hstack([y.reshape(batch, -1) for y in session.run(None, feed)]))
+        # A list holds a ZipMap's scores, and what is no float is a class label.
+        outputs = [
+            [[*row.values()] for row in y] if type(y) is list else y
+            for y in session.run(None, feed)
+        ]
+        scores = [y for y in map(np.asarray, outputs) if y.dtype.kind == "f"]
+        results.append(np.hstack([y.reshape(batch, -1) for y in scores]))
     return np.vstack(results, dtype=np.float64)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import NoReturn
 
@@ -12,6 +13,7 @@ from nnbuild.core.layer import Floats
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, Network
 from nnbuild.core.number_formats import NumberFormat
 from nnbuild.files import stamp
+from nnbuild.files.packed import content_of
 from nnbuild.files.tracing import Trace, Traced
 
 # Converters write the largest float32, to any number of digits, for an input with no limit.
@@ -25,9 +27,8 @@ class _Lines:
     """The lines that hold numbers, one at a time."""
 
     def __init__(self, path: Path) -> None:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"larger than {MAX_BYTES:,} bytes")
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+        content = BytesIO(content_of(path, MAX_BYTES))
+        lines = TextIOWrapper(content, "utf-8-sig", "replace").read().split("\n")
         self.path, self.number = path, 1
         self.stamp = "".join(
             line.removeprefix(STAMP_LINE) for line in lines if line.startswith(STAMP_LINE)
@@ -44,10 +45,14 @@ class _Lines:
     def refuse(self, cause: str) -> NoReturn:
         raise InputError(cause, f"{self.path}:{self.number}")
 
-    def numbers(self, what: str, *counts: int, finite: bool = True) -> list[float]:
+    def text(self, what: str) -> str:
         if not self.unread:
             self.refuse(f"the file ends before the {what}")
         self.number, text = self.unread.pop()
+        return text
+
+    def numbers(self, what: str, *counts: int, finite: bool = True) -> list[float]:
+        text = self.text(what)
         fields = text.replace(",", " ").split()
         try:
             values = list(map(float, fields))
@@ -92,14 +97,14 @@ def read(path: Path) -> Network:
 
 def _network(lines: _Lines, dtype: NumberFormat) -> Network:
     widths = _widths(lines)
-    lines.numbers("unused flag")
+    lines.text("unused flag")
     trace = Trace(widths[0])
     inputs = trace.inputs(np.arange(widths[0]), dtype)
     if lines.skip_zeros(4):
         return trace.network(_layers(lines, inputs, widths))
-    lows, highs = _limits(lines, widths[0])
-    means = np.array(lines.numbers("means", widths[0] + 1))
-    ranges = np.array(lines.numbers("ranges", widths[0] + 1))
+    lows, highs, columns = _limits(lines, widths[0])
+    means = _scaling(lines, "means", widths, columns, 0.0)
+    ranges = _scaling(lines, "ranges", widths, columns, 1.0)
     if not ranges.all():
         lines.refuse("a range is zero")
     outputs = _layers(
@@ -115,18 +120,36 @@ def _widths(lines: _Lines) -> list[int]:
     depth, *declared = lines.sizes("counts", 4, 3, 1)
     if depth >= MAX_DEPTH:
         lines.refuse(f"too deep: {depth:,} layers")
-    widths = lines.sizes("layer sizes", depth + 1)
+    widths = lines.sizes("layer sizes", depth + 1, depth + 2)
+    # ARCH-COMP's controllers repeat the last.
+    if len(widths) > depth + 1 and widths.pop() != widths[-1]:
+        lines.refuse(f"expected {depth + 1} number(s) for the layer sizes, not {depth + 2}")
     if declared and declared[:2] != [widths[0], widths[-1]]:
         lines.refuse(f"the counts call for {declared[0]} input(s) and {declared[1]} output(s)")
     return widths
 
 
-def _limits(lines: _Lines, inputs: int) -> tuple[Floats, Floats]:
-    lows = np.array(lines.numbers("input minima", inputs, finite=False))
-    highs = np.array(lines.numbers("input maxima", inputs, finite=False))
+def _limits(lines: _Lines, inputs: int) -> tuple[Floats, Floats, int]:
+    """Also how many columns the header has. The first ACAS Xu files have 7 for their 5 inputs."""
+    minima = lines.numbers("input minima", finite=False)
+    if (columns := len(minima)) < inputs:
+        lines.refuse(f"expected {inputs} number(s) for the input minima, not {columns}")
+    maxima = lines.numbers("input maxima", columns, finite=False)
+    lows, highs = np.array([minima, maxima])[:, :inputs]
     if (empty := (lows > highs) | (lows == np.inf) | (highs == -np.inf)).any():
         lines.refuse(f"no number lies between the limits of input {empty.argmax() + 1}")
-    return np.where(lows > -NO_LIMIT, lows, -np.inf), np.where(highs < NO_LIMIT, highs, np.inf)
+    lows[lows <= -NO_LIMIT], highs[highs >= NO_LIMIT] = -np.inf, np.inf
+    return lows, highs, columns
+
+
+def _scaling(lines: _Lines, what: str, widths: list[int], columns: int, neutral: float) -> Floats:
+    """One for each input, and then the one of all outputs. Some files have none, or one for each."""
+    values = lines.numbers(what, columns + 1, columns, columns + widths[-1])
+    if len(last := set(values[columns:]) or {neutral}) > 1:
+        lines.refuse(f"the outputs have different {what}, and readers disagree on which to use")
+    if len(values) == columns > widths[0]:
+        lines.refuse(f"it is unclear whether the last of the {what} is that of the outputs")
+    return np.array([*values[: widths[0]], *last])
 
 
 def _layers(lines: _Lines, values: Traced, widths: list[int]) -> Traced:

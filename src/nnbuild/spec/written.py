@@ -34,7 +34,7 @@ class Written(NamedTuple):
 
     @property
     def is_network_file(self) -> bool:
-        return self.path is not None and self.path.suffix.lower() in reading.READERS
+        return self.path is not None and reading.is_network_file(self.path)
 
 
 def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
@@ -48,7 +48,7 @@ def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
     name, path = ("stdin", None) if source == "-" else (str(source), Path(source))
     if path and (written := Written(name, {"load": path.name}, name, path)).is_network_file:
         return written
-    if path and path.suffix.lower() in (".c", ".csv", ".lp", ".safetensors", ".vnnlib"):
+    if path and path.suffix.lower() in (".c", ".lp", ".vnnlib"):
         raise InputError(f"only specs and {', '.join(reading.READERS)} files can be read", name)
     if path and _FORMULA.search(name) and not os.path.exists(path):  # noqa: PTH110
         example = f"approx: {{f: {brief(name)}, domain: [-1, 1], tol: 1e-3}}"

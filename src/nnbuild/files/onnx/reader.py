@@ -1,123 +1,89 @@
-"""Reading ONNX: run the graph on affine functions in place of numbers, and keep the ReLUs."""
+"""Reading ONNX: run the graph on signals in place of numbers, and keep what it does to them."""
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from inspect import signature
+from io import BufferedReader, BytesIO
 from itertools import accumulate
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
-from onnx.numpy_helper import to_array
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    ValueInfoProto,
+    helper,
+)
 
 from nnbuild.core.errors import InputError, brief
 from nnbuild.core.network import Network
 from nnbuild.files import stamp
 from nnbuild.files.folding import require_small
-from nnbuild.files.onnx.constants import ARITHMETIC, cast_doubt, doubt_if_dropped, fold
-from nnbuild.files.onnx.operations import (
-    FLOAT_TYPES,
+from nnbuild.files.messages import warn
+from nnbuild.files.onnx import graph, obstacles
+from nnbuild.files.onnx.constants import Call, doubt_if_dropped, work_out
+from nnbuild.files.onnx.functions import inlined
+from nnbuild.files.onnx.operations.catalogue import (
+    AMPLIFY_DOUBT,
     OPERATIONS,
-    Array,
-    NotABatchError,
-    Shape,
-    Tensor,
-    Value,
-    as_matrix,
+    TAKE_SPARSE,
+    meaning,
+    opset_of,
 )
+from nnbuild.files.onnx.parsing import MAX_BYTES, Store, about, parse
+from nnbuild.files.onnx.sparse import Shape, Sparse
+from nnbuild.files.onnx.tensors import FLOAT_TYPES, MISFITS, NotABatchError, Tensor, Value, constant
+from nnbuild.files.packed import unpacked
 from nnbuild.files.tracing import Trace, stack
-
-_STANDARD_DOMAINS = ("", "ai.onnx")
-_STORED_TYPES = {*FLOAT_TYPES, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
-_OLDEST_OPSET = 6
-_NEWEST_OPSETS = {"": 29, "ai.onnx": 29, "ai.onnx.ml": 5}
-"""The last whose operations were read against the standard. A later one may have changed any."""
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
-_OLD_DEFAULTS: dict[str, tuple[int, dict[str, Any]]] = {
-    "Clip": (10, {"min": -_FLOAT32_MAX, "max": _FLOAT32_MAX}),
-    "Dropout": (6, {"is_test": 0}),
-}
-"""The defaults that an operation had up to some opset."""
-
-_MISFITS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-"""What NumPy and the operations raise when given shapes or attributes that make no sense."""
 
 
 def read(path: Path) -> Network:
     """The model's function of one sample, with its inputs and outputs flattened in their order."""
-    model = _parse(path)
-    network = _network(model, path.parent)
-    stamps = [entry.value for entry in model.metadata_props if entry.key == stamp.KEY]
-    return replace(network, meta=stamp.read(stamps[0])[0]) if stamps else network
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError("too large: an ONNX file holds under 2 GB")
+    with unpacked(path) as file:
+        model, store = parse(file, path.parent)
+    return _network(model, store, str(path))
 
 
-def _network(model: ModelProto, folder: Path) -> Network:
-    stored = {tensor.name for tensor in model.graph.initializer}
-    inputs = [port for port in model.graph.input if port.name not in stored]
-    if not inputs or not model.graph.output:
+def from_model(model: ModelProto) -> Network:
+    return _network(*parse(BufferedReader(BytesIO(model.SerializeToString())), None), "model")
+
+
+def _network(model: ModelProto, store: Store, name: str) -> Network:
+    opset_of(model)
+    model = inlined(model)
+    stored = dict(graph.stored(model.graph))
+    ports = [port for port in model.graph.input if port.name not in stored]
+    if not ports or not model.graph.output:
         raise InputError("the model has no input or no output")
-    shapes = list(map(_input_shape, inputs))
+    outputs, labels = graph.scores_and_labels(model.graph, (port.name for port in ports))
+    shapes = list(map(_input_shape, ports))
+    network, reading = None, (model, store, ports, shapes)
     # A first axis may be an example batch, or the rows of one column vector or image.
     lengths = {shape[0] if len(shape) > 1 else 1 for shape in shapes}
     if len(lengths) == 1:
         with suppress(NotABatchError):
-            return _Reading(model, folder, inputs, shapes, lengths.pop()).network()
-    return _Reading(model, folder, inputs, shapes, 1).network()
-
-
-def _parse(path: Path) -> ModelProto:
-    if path.stat().st_size >= 2**31:
-        raise InputError("too large: an ONNX file holds under 2 GB")
-    model = ModelProto()
-    try:
-        model.ParseFromString(path.read_bytes())
-    except (DecodeError, UnicodeDecodeError):
-        model.Clear()
-    if not model.HasField("graph") or not model.opset_import:
-        raise InputError("not an ONNX model, or cut off")
-    if model.graph.sparse_initializer:
-        raise InputError("sparse initializers are not supported")
-    if any(
-        _operation(function.domain, function.name) in OPERATIONS for function in model.functions
-    ):
-        raise InputError("the model redefines a standard operation")
-    return model
-
-
-def _opset(model: ModelProto) -> int:
-    for entry in model.opset_import:
-        if entry.version > (newest := _NEWEST_OPSETS.get(entry.domain, entry.version)):
-            raise InputError(
-                f"opset {entry.version} of {entry.domain or 'ai.onnx'} is newer than this nnbuild "
-                f"knows; export the model with opset {newest} or earlier, or upgrade nnbuild"
-            )
-    versions = {entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS}
-    if min(versions, default=_OLDEST_OPSET) < _OLDEST_OPSET:
-        raise InputError(f"opset {min(versions)} is too old: {_OLDEST_OPSET} or later is needed")
-    return int(min(versions, default=_OLDEST_OPSET))
-
-
-def _operation(domain: str, name: str) -> str:
-    return name if domain in _STANDARD_DOMAINS else f"{domain}.{name}"
-
-
-@contextmanager
-def _about(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{subject}: {error.cause}") from None
+            network = _Reading(*reading, lengths.pop()).network(outputs)
+    network = network or _Reading(*reading, 1).network(outputs)
+    if labels:
+        warn(
+            f"{name}: the class label '{brief(', '.join(map(str, labels)))}' is left out, "
+            f"and the outputs are the scores '{brief(', '.join(map(str, outputs)))}'"
+        )
+    stamps = [entry.value for entry in model.metadata_props if entry.key == stamp.KEY]
+    return replace(network, meta=stamp.read(stamps[0])[0]) if stamps else network
 
 
 def _input_shape(port: ValueInfoProto) -> Shape:
     """The declared shape, with a symbolic batch as 1."""
     declared = port.type.tensor_type
-    with _about(f"input '{brief(port.name)}'"):
+    with about(f"input '{brief(port.name)}'"):
         if declared.elem_type not in FLOAT_TYPES:
             raise InputError("must be a tensor of float16, bfloat16, float32 or float64")
         sizes = [dim.dim_value for dim in declared.shape.dim]
@@ -128,55 +94,73 @@ def _input_shape(port: ValueInfoProto) -> Shape:
     return shape
 
 
-def _needed_nodes(graph: GraphProto) -> list[NodeProto]:
-    """The nodes that the outputs depend on. ONNX lists each node after those that it reads."""
-    defined = Counter(name for node in graph.node for name in node.output if name)
-    defined.update(tensor.name for tensor in graph.initializer)
-    stored = {tensor.name for tensor in graph.initializer}
-    defined.update(port.name for port in graph.input if port.name not in stored)
-    for name, count in defined.most_common(1):
-        if count > 1:
-            raise InputError(f"'{brief(name)}' is defined twice")
-    wanted, nodes = {port.name for port in graph.output}, []
-    for node in reversed(graph.node):
-        if not wanted.isdisjoint(node.output):
-            wanted.update(filter(None, node.input))
-            nodes.append(node)
-    return nodes[::-1]
-
-
 class _Reading:
     """One pass over the graph."""
 
     def __init__(
         self,
         model: ModelProto,
-        folder: Path,
+        store: Store,
         inputs: list[ValueInfoProto],
         shapes: list[Shape],
         batch: int,
     ) -> None:
-        self.graph, self.opset, self.folder = model.graph, _opset(model), folder
-        self.stored = {tensor.name: tensor for tensor in model.graph.initializer}
+        self.graph, self.opset, self.store = model.graph, opset_of(model), store
         edges = [0, *accumulate(prod(shape) // batch for shape in shapes)]
         self.trace = Trace(edges[-1])
         self.circuit = self.trace.circuit
-        self.values: dict[str, Value] = {}
+        self.stored: dict[str, TensorProto | SparseTensorProto] = {}
+        self.values: dict[str, Value | Sparse] = {}
         self.doubts: dict[str, float] = {}
         for port, shape, start, end in zip(inputs, shapes, edges, edges[1:]):
             dtype = FLOAT_TYPES[port.type.tensor_type.elem_type]
             forms = self.trace.inputs(np.arange(start, end), dtype)
             self.values[port.name] = Tensor(forms, shape, batch, is_input=True)
 
-    def network(self) -> Network:
-        for node in _needed_nodes(self.graph):
-            name = _operation(node.domain, node.op_type)
-            label = node.name or next(filter(None, node.output), "")
-            with _about(f"{brief(name)} node '{brief(label)}'"):
-                results = self._run(name, node)
-            self.values.update(zip(node.output, results))
-        outputs = [self._output(port.name) for port in self.graph.output]
-        return self.trace.network(stack([output.forms for output in outputs]))
+    def network(self, outputs: Sequence[str]) -> Network:
+        self._run_graph(self.graph, outputs)
+        return self.trace.network(stack([self._output(name).forms for name in outputs]))
+
+    def _run_graph(self, body: GraphProto, outputs: Sequence[str]) -> None:
+        """The whole model's, or a branch. The standard lets no branch hide a name from outside."""
+        nodes = graph.needed_nodes(body, outputs)
+        varying = (name for name, value in self.values.items() if isinstance(value, Tensor))
+        obstacles.require_none(nodes, varying)
+        wanted = {*outputs, *(name for node in nodes for name in graph.reads(node))}
+        own = [*dict(graph.stored(body)), *(name for node in nodes for name in node.output if name)]
+        for name in own:
+            if name in self.values or name in self.stored:
+                raise InputError(f"'{brief(name)}' is defined twice")
+        self.stored.update(graph.stored(body))
+        for node in nodes:
+            with about(graph.described(node)):
+                results = self._branch(node) if graph.operation(node) == "If" else self._run(node)
+                for number, name in enumerate(node.output):
+                    if number < len(results) and (result := results[number]) is not None:
+                        self.values[name] = result
+                    elif name in wanted:
+                        raise InputError(f"its output '{brief(name)}' is not supported")
+
+    def _branch(self, node: NodeProto) -> list[Any]:
+        """PyTorch writes an If where a shape decides, as in `squeeze`."""
+        try:
+            (condition,) = map(self._value, node.input)
+            key = "then_branch" if constant(condition).item() else "else_branch"
+            (body,) = (attribute.g for attribute in node.attribute if attribute.name == key)
+        except InputError:
+            raise
+        except MISFITS:
+            raise InputError("it needs one condition and two branches") from None
+        outputs = [port.name for port in body.output]
+        outside = self.stored, self.values
+        self.stored, self.values = dict(self.stored), dict(self.values)
+        self.circuit.spend(len(self.stored) + len(self.values))
+        self._run_graph(body, outputs)
+        results = list(map(self._value, outputs))
+        doubts = [self.doubts.get(name, 0.0) for name in outputs]
+        self.doubts.update(zip(node.output, doubts))
+        self.stored, self.values = outside
+        return results
 
     def _output(self, name: str) -> Tensor:
         value = self._value(name)
@@ -184,114 +168,78 @@ class _Reading:
             raise InputError(f"output '{brief(name)}' does not depend on the input")
         return value
 
-    def _value(self, name: str) -> Value:
+    def _value(self, name: str) -> Value | Sparse:
         if name not in self.values:
             if name not in self.stored:
-                raise InputError(f"'{brief(name)}' is used before it is defined")
-            with _about(f"tensor '{brief(name)}'"):
-                self.values[name] = self._array(self.stored[name])
+                raise InputError(f"'{brief(name)}' is used, but never defined")
+            self.values[name] = self.store.initializer(name, self.stored[name])
+            self.circuit.spend(self.values[name].size)
         return self.values[name]
 
-    def _run(self, name: str, node: NodeProto) -> list[Value]:
-        if name not in OPERATIONS:
-            raise InputError("not supported: it has no exact form as affine layers and ReLUs here")
-        if name == "PRelu" and self.opset < 7:
-            raise InputError("not supported before opset 7, when its slopes had another layout")
+    def _dense(self, value: Any) -> Any:
+        if isinstance(value, Sparse):
+            self.circuit.spend(prod(value.shape))
+            return value.dense()
+        return value
+
+    def _run(self, node: NodeProto) -> list[Any]:
+        name = graph.operation(node)
         operands: list[Any] = [self._value(source) if source else None for source in node.input]
         try:
-            attributes = self._attributes(name, node)
-            if name == "Gemm" and self.opset < 29:
-                operands[0] = as_matrix(operands[0], bool(attributes.get("transA")))
+            call = Call(name, self.opset, self._attributes(name, node), len(node.output))
             with np.errstate(all="ignore"):
-                result = self._apply(name, node, operands, attributes)
-            results = result if isinstance(result, list) else [result]
-            self.circuit.spend(sum(value.size for value in results))
+                results = self._apply(call, node, operands)
+            self.circuit.spend(sum(value.size for value in results if value is not None))
         except InputError:
             raise
-        except _MISFITS:
-            raise InputError(_misfit(name, node, operands)) from None
+        except MISFITS as error:
+            raise InputError(_misfit(node, operands, error)) from None
         return results
 
-    def _apply(
-        self, name: str, node: NodeProto, operands: list[Any], attributes: dict[str, Any]
-    ) -> Value | list[Value]:
+    def _apply(self, call: Call, node: NodeProto, operands: list[Any]) -> list[Any]:
         """Also notes how far runtimes may differ on the constants that it makes or uses."""
-        doubts = [self.doubts.get(source, 0.0) for source in node.input]
+        name, doubts = call.name, [self.doubts.get(source, 0.0) for source in node.input]
+        varies = any(isinstance(each, Tensor) for each in operands)
+        if name == "CastLike":  # It looks only at the type of its second operand.
+            varies, doubts = isinstance(operands[0], Tensor), doubts[:1]
+        if name not in TAKE_SPARSE or not (varies or len(operands) == 1):
+            operands = list(map(self._dense, operands))
+        if not varies and not any(isinstance(each, Sparse) for each in operands):
+            results, doubt = work_out(self.circuit, call, operands, doubts)
+            self.doubts.update(dict.fromkeys(node.output, doubt))
+            return results
+        if name not in OPERATIONS:
+            raise InputError("not supported on a value that depends on the input")
+        if name in AMPLIFY_DOUBT and any(doubts):
+            raise InputError("its constants are rounded; export the model with them folded")
         fixed = [each for each in operands if isinstance(each, np.ndarray)]
-        if any(isinstance(each, Tensor) for each in operands):
-            self.trace.doubt += sum(doubts) + sum(doubt_if_dropped(name, each) for each in fixed)
-            return OPERATIONS[name](*operands, **attributes)
-        result: Any
-        if name in ARITHMETIC:
-            signature(OPERATIONS[name]).bind(*operands, **attributes)
-            result, doubt = fold(self.circuit, name, *operands, *doubts)
-        else:
-            result, doubt = OPERATIONS[name](*operands, **attributes), max(doubts, default=0.0)
-            doubt = cast_doubt(fixed[0], result, doubt) if name == "Cast" else doubt
-        self.doubts.update(dict.fromkeys(node.output, 0.0 if name == "Shape" else doubt))
-        return result  # type: ignore[no-any-return]
+        self.trace.doubt += sum(doubts) + sum(doubt_if_dropped(name, each) for each in fixed)
+        result = meaning(name, self.opset)(*operands, **call.attributes)
+        return result if isinstance(result, list) else [result]
 
     def _attributes(self, name: str, node: NodeProto) -> dict[str, Any]:
-        last_opset, defaults = _OLD_DEFAULTS.get(name, (0, {}))
-        attributes = dict(defaults) if self.opset <= last_opset else {}
+        attributes = {}
         for attribute in node.attribute:
             value = helper.get_attribute_value(attribute)
             if value is None:
                 raise InputError(f"attribute '{brief(attribute.name)}' has no type")
-            is_tensor = isinstance(value, TensorProto)
-            attributes[attribute.name] = self._array(value) if is_tensor else value
-        if len({attribute.name for attribute in node.attribute}) < len(node.attribute):
+            if isinstance(value, TensorProto | SparseTensorProto):
+                value = self._dense(self.store.numbers(value))
+            attributes[attribute.name] = value
+        if len(attributes) < len(node.attribute):
             raise InputError("an attribute is given twice")
         count = len(node.output)
         if name == "Split" and attributes.setdefault("num_outputs", count) != count:
             raise InputError(f"it has {count} outputs, which is not its num_outputs")
+        # Before opset 14, only its outputs tell that it is in training mode.
+        if name == "BatchNormalization" and any(node.output[1:]):
+            attributes["training_mode"] = 1
         return attributes
 
-    def _array(self, tensor: TensorProto) -> Array:
-        if tensor.data_type not in _STORED_TYPES:
-            raise InputError(
-                "its type is not float16, bfloat16, float32, float64, int32, int64 or bool"
-            )
-        try:
-            if min(tensor.dims, default=0) < 0:
-                raise ValueError
-            self.circuit.spend(prod(tensor.dims))
-            if tensor.data_location == TensorProto.EXTERNAL:
-                return _side_array(tensor, self.folder)
-            return to_array(tensor)
-        except InputError:
-            raise
-        except _MISFITS:
-            raise InputError(f"its data do not fit its shape {brief(list(tensor.dims))}") from None
 
-
-def _misfit(name: str, node: NodeProto, operands: list[Value | None]) -> str:
-    known = signature(OPERATIONS[name]).parameters
+def _misfit(node: NodeProto, operands: list[Any], error: Exception) -> str:
     for attribute in node.attribute:
-        if attribute.name not in known and name != "Constant":
+        if f"unexpected keyword argument '{attribute.name}'" in str(error):
             return f"attribute '{brief(attribute.name)}' is not supported"
     shapes = ", ".join(str(list(value.shape)) for value in operands if value is not None)
     return f"its attributes or the shapes of its inputs do not fit: {brief(shapes or 'none', 60)}"
-
-
-def _side_array(tensor: TensorProto, folder: Path) -> Array:
-    """Weights in a side file, which must be a plain file in the model's folder or below."""
-    entries = {entry.key: entry.value for entry in tensor.external_data}
-    location = entries.get("location", "")
-    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type).newbyteorder("<")
-    count, offset = prod(tensor.dims), int(entries.get("offset", 0))
-    length = count * dtype.itemsize
-    if offset < 0 or int(entries.get("length", length)) != length:
-        raise ValueError
-    with _about(f"side file '{brief(location)}'"):
-        try:
-            side = (folder / location).resolve()
-            if not side.is_relative_to(folder.resolve()):
-                raise InputError("outside the model's folder")
-            if not side.is_file():
-                raise InputError("missing; keep it beside the model")
-            if offset + length > side.stat().st_size:
-                raise InputError("cut off")
-            return np.fromfile(side, dtype, count, offset=offset).reshape(tuple(tensor.dims))
-        except (OSError, RuntimeError):  # The second is a loop of links.
-            raise InputError("cannot be read") from None

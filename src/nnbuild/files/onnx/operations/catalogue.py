@@ -1,0 +1,78 @@
+"""Every operation that is read, in every opset that is."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+from onnx import ModelProto
+
+from nnbuild.core.errors import InputError
+from nnbuild.files.onnx.graph import STANDARD_DOMAINS
+from nnbuild.files.onnx.operations import (
+    arithmetic,
+    kinks,
+    learners,
+    matrices,
+    moves,
+    normalizations,
+    reductions,
+    shuffles,
+    windows,
+)
+from nnbuild.files.onnx.tensors import Operations
+
+_KINDS = (
+    arithmetic,
+    kinks,
+    learners,
+    matrices,
+    moves,
+    normalizations,
+    reductions,
+    shuffles,
+    windows,
+)
+OPERATIONS: Operations = {name: how for kind in _KINDS for name, how in kind.OPERATIONS.items()}
+
+TAKE_SPARSE = {"Gemm", "Identity", "MatMul", "Transpose"}
+AMPLIFY_DOUBT = {"Resize", "Upsample"}
+"""Their constants are no weights, so that the last bit of one may matter more than a weight's."""
+
+_OLDEST_OPSET = 6
+_NEWEST_OPSETS = {"": 29, "ai.onnx": 29, "ai.onnx.ml": 5}
+"""The last whose operations were read against the standard. A later one may have changed any."""
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def _old_prelu(*_: Any) -> NoReturn:
+    raise InputError("not supported before opset 7, when its slopes had another layout")
+
+
+_FORMERLY: dict[str, tuple[int, Callable[..., Any]]] = {
+    "BatchNormalization": (6, partial(normalizations.batch_normalization, is_test=0)),
+    "Clip": (10, partial(kinks.clip, min=-_FLOAT32_MAX, max=_FLOAT32_MAX)),
+    "Dropout": (6, partial(moves.dropout, is_test=0)),
+    "Gemm": (28, matrices.gemm_of_matrices),
+    "PRelu": (6, _old_prelu),
+    "Resize": (10, shuffles.upsample),
+}
+"""What an operation did up to some opset."""
+
+
+def meaning(name: str, opset: int) -> Callable[..., Any]:
+    last, former = _FORMERLY.get(name, (0, OPERATIONS[name]))
+    return former if opset <= last else OPERATIONS[name]
+
+
+def opset_of(model: ModelProto) -> int:
+    for entry in model.opset_import:
+        if entry.version > (newest := _NEWEST_OPSETS.get(entry.domain, entry.version)):
+            raise InputError(
+                f"opset {entry.version} of {entry.domain or 'ai.onnx'} is newer than this nnbuild "
+                f"knows; export the model with opset {newest} or earlier, or upgrade nnbuild"
+            )
+    versions = {entry.version for entry in model.opset_import if entry.domain in STANDARD_DOMAINS}
+    if min(versions, default=_OLDEST_OPSET) < _OLDEST_OPSET:
+        raise InputError(f"opset {min(versions)} is too old: {_OLDEST_OPSET} or later is needed")
+    return int(min(versions, default=_OLDEST_OPSET))

@@ -1,0 +1,139 @@
+"""Packed files, our own exports, other frameworks' files, and models in memory."""
+
+import gzip
+import json
+import pickle
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nnbuild
+from nnbuild.files import nnet
+from tests.support.onnx_models import run_exactly
+
+SQUARE = "{sqr: {q: 3, eps: 0.1}, domain: [-1, 1], tol: 0.1}"
+X = np.linspace(-1, 1, 101)
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".nnet", ".safetensors", ".csv"])
+def test_an_export_is_read_again_packed_or_not(run, suffix):
+    nnbuild.export(SQUARE, path := Path(f"net{suffix}"))
+    (packed := Path(f"net{suffix}.GZ")).write_bytes(content := gzip.compress(path.read_bytes()))
+    for each in (path, packed):
+        assert nnbuild.load(each)(X) == pytest.approx(nnbuild.build(SQUARE)(X), abs=1e-14)
+    asked = ["--target=x^2", "--tol=0.1"] * (suffix == ".csv")
+    assert run("check", packed, "--json", *asked).reports[0]["verdict"] == "pass"
+    for damaged in (content[:-5], content[:-8] + bytes(8), path.read_bytes()):
+        packed.write_bytes(damaged)
+        assert "not a whole .gz file" in run("check", packed).refusal()
+
+
+def test_a_packed_file_is_held_to_the_limit_of_its_format(tmp_path, monkeypatch):
+    monkeypatch.setattr(nnet, "MAX_BYTES", 10_000)
+    (path := tmp_path / "net.nnet.gz").write_bytes(gzip.compress(bytes(10_001)))
+    with pytest.raises(nnbuild.InputError, match="larger than 10,000 bytes when unpacked"):
+        nnbuild.load(path)
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("unpickled"),)
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("model.pt", "torch.onnx.export("),
+        ("model.pth.gz", "torch.onnx.export("),
+        ("model.h5", 'format="onnx"'),
+        ("model.keras", 'format="onnx"'),
+        ("model.pkl", "skl2onnx.to_onnx("),
+    ],
+)
+def test_a_frameworks_own_file_gets_the_line_that_exports_it(run, name, line):
+    Path(name).write_bytes(pickle.dumps(Trap()))
+    assert line in run("check", name).refusal() and line in run("build", f"load: {name}").refusal()
+    assert not Path("unpickled").exists()
+
+
+def saved(path, tensors, **metadata):
+    header, data = {"__metadata__": metadata}, b""
+    for key, array in tensors.items():
+        offsets = [len(data), len(data := data + array.tobytes())]
+        header[key] = {
+            "dtype": f"F{8 * array.itemsize}",
+            "shape": array.shape,
+            "data_offsets": offsets,
+        }
+    spelled = json.dumps(header).encode()
+    path.write_bytes(len(spelled).to_bytes(8, "little") + spelled + data)
+    return path
+
+
+ABS = {
+    "2.weight": np.float32([[1, 1]]),
+    "2.bias": np.float32([3]),
+    "0.weight": np.float32([[1], [-1]]),
+}
+
+
+def test_a_sequential_that_names_its_activation(tmp_path):
+    network = nnbuild.load(saved(tmp_path / "net.safetensors", ABS, activation="ReLU"))
+    assert (network([-2, 1]).ravel().tolist(), network.dtype) == ([5, 4], "float32")
+
+
+@pytest.mark.parametrize(
+    ("more", "metadata", "message"),
+    [
+        ({}, {"format": "pt"}, "does not name its activation; export the model with: torch"),
+        ({}, {"activation": "maxout"}, "'maxout' is not supported"),
+        ({"1.weight": np.float32([0.25])}, {"activation": "relu"}, "not those of Sequential"),
+        ({"2.bias": np.float64([3])}, {"activation": "relu"}, "in one type"),
+        ({"2.bias": np.float32([3, 3])}, {"activation": "relu"}, "module 2 does not have"),
+        ({"2.weight": np.float32([[1]])}, {"activation": "relu"}, "module 2 takes 1 values, not 2"),
+    ],
+)
+def test_a_sequential_is_never_guessed(tmp_path, more, metadata, message):
+    with pytest.raises(nnbuild.InputError, match=message):
+        nnbuild.load(saved(tmp_path / "net.safetensors", ABS | more, **metadata))
+
+
+def test_every_cut_of_a_safetensors_file_is_refused(tmp_path):
+    content = (path := saved(tmp_path / "net.safetensors", ABS, activation="relu")).read_bytes()
+    for length in range(len(content)):
+        path.write_bytes(content[:length])
+        with pytest.raises(nnbuild.InputError, match="not a whole"):
+            nnbuild.load(path)
+
+
+def test_a_rounded_table_is_read_within_the_distance_that_it_is_said_to_be(tmp_path, caplog):
+    spec = "approx: {f: [sin(3*x), exp(x)], domain: [-1, 2], tol: 1e-2}"
+    nnbuild.export(spec, path := tmp_path / "net.csv", dtype="float32")
+    network = nnbuild.load(path)
+    said = float(caplog.messages[-1].split()[-3])
+    apart = [
+        abs(y - Fraction(slope) * Fraction(x) - Fraction(intercept))
+        for row in np.loadtxt(path, delimiter=",", skiprows=1)
+        for x in row[:2]
+        for y, slope, intercept in zip(run_exactly(network, [x]), row[2::2], row[3::2])
+    ]
+    assert 0.9 * said < max(apart) <= said < 1e-5 and network.meta == {"domain": [[-1, 2]]}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("", "has the header knot,end,slope,intercept"),
+        ("0,1,1,0\n1,2,1\n", ":3: expected 4 finite numbers"),
+        ("0,1,nan,0\n", ":2: expected 4 finite"),
+        ("0,1,1,0\n1.5,2,1,0\n", ":3: a piece must begin where"),
+        ("0,1,1,0\n1,2,1,0.001\n", "jumps at 1.0"),
+        ("1e300,1e301,1e300,0\n", "overflow"),
+    ],
+)
+def test_a_table_that_is_no_network(tmp_path, rows, message):
+    (path := tmp_path / "net.csv").write_text(f"knot,end,slope,intercept\n{rows}")
+    with pytest.raises(nnbuild.InputError, match=message):
+        nnbuild.load(path)
