@@ -24,6 +24,8 @@ from nnbuild.files.disk import require_few_ends
 _MOST_FOLDED = 2_500_000
 """With more products than this, two maps stay two steps."""
 _MAX_BITS = 2**20
+_MOST_RATIO = 2.0**14
+"""A ratio between two rows that every number format can hold."""
 # Work is counted in units of one float term.
 _RATIONAL_COST = 4
 _STEP_COST = 50
@@ -195,12 +197,26 @@ class Affine:
 
     def larger(self, other: "Affine", dtype: NumberFormat) -> "Affine":
         """One of the two plus a ramp. It is not the one with a far constant, such as a mask's."""
-        lead, far = self - other, np.maximum(self._constant_sizes(), _NEAR_ZERO[dtype])
-        if not (swapped := (other._constant_sizes() > far) * 1.0).any():
+        lead, far = self - other, np.maximum(self.constant_sizes(), _NEAR_ZERO[dtype])
+        if not (swapped := (other.constant_sizes() > far) * 1.0).any():
             return other + lead.relu()
         return other + lead.scale(swapped) + lead.scale(1 - 2 * swapped).relu()
 
-    def _constant_sizes(self) -> Exact:
+    def ratios_to(self, other: "Affine") -> Floats | None:
+        """If each row is a multiple of the other's: the factors, rounded away from zero."""
+        if not (
+            np.array_equal(self.rows, other.rows) and np.array_equal(self.columns, other.columns)
+        ):
+            return None
+        ratios = self.circuit.rational(self.values) / self.circuit.rational(other.values)
+        is_unlike = (ratios[1:] != ratios[:-1]) & (self.rows[1:] == self.rows[:-1])
+        if is_unlike.any() or not all(1 / _MOST_RATIO < abs(each) < _MOST_RATIO for each in ratios):
+            return None
+        factors = np.zeros(self.size)
+        factors[self.rows] = ratios.astype(np.float64) * (1 + 2.0**-50)
+        return factors
+
+    def constant_sizes(self) -> Exact:
         sizes, constant = np.zeros(self.size, self.values.dtype), self.columns == BIAS
         sizes[self.rows[constant]] = abs(self.values[constant])
         return sizes

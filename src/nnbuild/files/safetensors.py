@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from nnbuild.core.errors import InputError, brief
+from nnbuild.core.errors import InputError, brief, unknown
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS
+from nnbuild.core.operations import ACTIVATIONS, Operation
 from nnbuild.files import stamp
 from nnbuild.files.candidates import Candidate
 from nnbuild.files.folding import exact, require_small
@@ -51,9 +52,10 @@ def read(path: Path) -> Network:
     activation = about.get("activation", "relu" if stamp.KEY in about else None)
     if activation is None:
         raise InputError(f"it does not name its activation; export the model with: {FROM_PYTORCH}")
-    if activation.lower() != "relu":
-        raise InputError(f"its activation '{brief(activation)}' is not supported")
-    network = _sequential({key: _tensor(entry, content[start:]) for key, entry in header.items()})
+    if (name := activation.lower()) not in ("relu", *ACTIVATIONS):
+        raise InputError(unknown("activation", activation, ["relu", *ACTIVATIONS]))
+    tensors = {key: _tensor(entry, content[start:]) for key, entry in header.items()}
+    network = _sequential(tensors, Operation(name))
     return replace(network, meta=stamp.read(about.get(stamp.KEY, "{}"))[0])
 
 
@@ -75,7 +77,7 @@ def _tensor(entry: Any, data: memoryview) -> np.ndarray:
         raise InputError(_DAMAGED) from None
 
 
-def _sequential(tensors: dict[str, np.ndarray]) -> Network:
+def _sequential(tensors: dict[str, np.ndarray], activation: Operation) -> Network:
     """Every second module is a Linear, which may have no bias."""
     dtypes = {tensor.dtype.name for tensor in tensors.values()}
     layers: list[tuple[np.ndarray, np.ndarray]] = []
@@ -98,7 +100,7 @@ def _sequential(tensors: dict[str, np.ndarray]) -> Network:
             )
         require_small(int(np.count_nonzero(weights)))
         picks = np.broadcast_to(np.arange(values.size), weights.shape)
-        values = values.relu() if number else values
+        values = values.apply(activation) if number else values
         values = values.transform(picks, exact(weights)).shift(exact(bias))
     return trace.network(values)
 

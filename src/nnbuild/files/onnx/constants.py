@@ -17,7 +17,7 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.number_formats import FORMATS, NumberFormat
 from nnbuild.files.folding import Circuit, exact, is_float, require_small
 from nnbuild.files.onnx import reference
-from nnbuild.files.onnx.operations import arithmetic, moves
+from nnbuild.files.onnx.operations import arithmetic, moves, quantised
 from nnbuild.files.onnx.sparse import Array
 from nnbuild.files.onnx.tensors import Operations
 
@@ -71,6 +71,13 @@ def work_out(
         signature(arithmetic.OPERATIONS[name]).bind(*operands, **call.attributes)
         (a, b), (doubt_a, doubt_b) = operands, doubts
         result, doubt = fold(circuit, name, a, b, doubt_a, doubt_b)
+        return [result], doubt
+    if name == "DequantizeLinear":
+        steps, scales = quantised.steps_and_scales(*operands, **call.attributes)
+        rounded = steps.astype(scales.dtype)
+        result, doubt = fold(
+            circuit, "Mul", rounded, scales, cast_doubt(steps, rounded, 0.0), doubt
+        )
         return [result], doubt
     results = call(operands)
     if name in ("Shape", "Size"):

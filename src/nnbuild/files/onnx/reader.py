@@ -32,7 +32,7 @@ from nnbuild.files.onnx.operations.catalogue import (
     AMPLIFY_DOUBT,
     OPERATIONS,
     TAKE_SPARSE,
-    meaning,
+    on_signals,
     opset_of,
 )
 from nnbuild.files.onnx.parsing import MAX_BYTES, Store, about, parse
@@ -214,8 +214,7 @@ class _Reading:
             raise InputError("its constants are rounded; export the model with them folded")
         fixed = [each for each in operands if isinstance(each, np.ndarray)]
         self.trace.doubt += sum(doubts) + sum(doubt_if_dropped(name, each) for each in fixed)
-        result = meaning(name, self.opset)(*operands, **call.attributes)
-        return result if isinstance(result, list) else [result]
+        return on_signals(name, self.opset, operands, call.attributes)
 
     def _attributes(self, name: str, node: NodeProto) -> dict[str, Any]:
         attributes = {}

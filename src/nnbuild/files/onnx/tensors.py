@@ -47,6 +47,10 @@ class Tensor:
     shape: Shape
     batch: int
     is_input: bool = False
+    is_whole: bool = False
+    """Whether its type in the file is bool or an integer."""
+    lead: Traced | None = None
+    """Of a comparison: it is true where this is positive, and false where this is negative."""
 
     @property
     def ndim(self) -> int:
@@ -74,8 +78,9 @@ class Tensor:
         return Tensor(forms, self.shape if shape is None else shape, self.batch)
 
     def take(self, picks: Integers) -> "Tensor":
-        forms = self.forms.take(self.sample(picks, picks.shape, self.forms.size))
-        return replace(self, forms=forms, shape=picks.shape)
+        own = self.sample(picks, picks.shape, self.forms.size)
+        lead = self.lead and self.lead.take(own)
+        return replace(self, forms=self.forms.take(own), shape=picks.shape, lead=lead)
 
     def weighted_sums(self, picks: Integers, weights: Array) -> "Tensor":
         """The sum over the last axis of `weights * self.flat[picks]`, with broadcasting."""

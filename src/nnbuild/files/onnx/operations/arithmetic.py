@@ -7,6 +7,7 @@ from functools import reduce
 
 import numpy as np
 
+from nnbuild.core.operations import Operation
 from nnbuild.files.folding import exact
 from nnbuild.files.onnx.tensors import (
     Operations,
@@ -15,6 +16,12 @@ from nnbuild.files.onnx.tensors import (
     constant,
     signal,
 )
+
+
+def unit(name: str, x: Value, /) -> Tensor:
+    """An operation of a network's units, on each entry."""
+    x = signal(x)
+    return x.holding(x.forms.apply(Operation(name)))
 
 
 def add(a: Value, b: Value, /, *, broadcast: int = 0) -> Tensor:
@@ -32,11 +39,16 @@ def sub(a: Value, b: Value, /, *, broadcast: int = 0) -> Tensor:
 
 def mul(a: Value, b: Value, /, *, broadcast: int = 0) -> Tensor:
     x = signal(a, b)
+    if x is a and isinstance(b, Tensor):
+        shape = np.broadcast_shapes(x.shape, b.shape)
+        return x.holding(x.spread(x, shape) * x.spread(b, shape), shape)
     return x.weighted_sums(x.index[..., None], constant(b if x is a else a)[..., None])
 
 
 def div(a: Value, b: Value, /, *, broadcast: int = 0) -> Tensor:
-    divisors, x = exact(constant(b)), signal(a)
+    if isinstance(b, Tensor):
+        return mul(a, unit("reciprocal", b))
+    divisors, x = exact(b), signal(a)
     shape = np.broadcast_shapes(x.shape, divisors.shape)
     return x.holding(x.spread(x, shape).divide(x.sample(divisors, shape)), shape)
 

@@ -1,6 +1,7 @@
 """Every operation that is read, in every opset that is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -11,32 +12,30 @@ from nnbuild.core.errors import InputError
 from nnbuild.files.onnx.graph import STANDARD_DOMAINS
 from nnbuild.files.onnx.operations import (
     arithmetic,
+    choices,
+    curves,
     kinks,
     learners,
     matrices,
     moves,
     normalizations,
+    quantised,
     reductions,
     shuffles,
     windows,
 )
-from nnbuild.files.onnx.tensors import Operations
+from nnbuild.files.onnx.tensors import Operations, Tensor
 
-_KINDS = (
-    arithmetic,
-    kinks,
-    learners,
-    matrices,
-    moves,
-    normalizations,
-    reductions,
-    shuffles,
-    windows,
-)
+_KINDS = [arithmetic, choices, curves, kinks, learners, matrices, moves]
+_KINDS += [normalizations, quantised, reductions, shuffles, windows]
 OPERATIONS: Operations = {name: how for kind in _KINDS for name, how in kind.OPERATIONS.items()}
 
 TAKE_SPARSE = {"Gemm", "Identity", "MatMul", "Transpose"}
-AMPLIFY_DOUBT = {"Resize", "Upsample"}
+_GIVE_WHOLE = {*choices.TRUTHS, "QuantizeLinear"}
+_KEEP_WHOLE = {*moves.OPERATIONS, "MaxPool", "Where"} - {"Cast", "CastLike"}
+_TAKE_WHOLE = {*_KEEP_WHOLE, *choices.TRUTHS, "Cast", "CastLike", "DequantizeLinear"}
+"""Arithmetic on integers wraps around and truncates, so it is not that of floats."""
+AMPLIFY_DOUBT = {"Pow", "Resize", "Upsample"}
 """Their constants are no weights, so that the last bit of one may matter more than a weight's."""
 
 _OLDEST_OPSET = 6
@@ -54,15 +53,28 @@ _FORMERLY: dict[str, tuple[int, Callable[..., Any]]] = {
     "Clip": (10, partial(kinks.clip, min=-_FLOAT32_MAX, max=_FLOAT32_MAX)),
     "Dropout": (6, partial(moves.dropout, is_test=0)),
     "Gemm": (28, matrices.gemm_of_matrices),
+    "LogSoftmax": (12, partial(normalizations.over_later_axes, normalizations.log_softmax)),
     "PRelu": (6, _old_prelu),
     "Resize": (10, shuffles.upsample),
+    "Softmax": (12, partial(normalizations.over_later_axes, normalizations.softmax)),
 }
 """What an operation did up to some opset."""
 
 
-def meaning(name: str, opset: int) -> Callable[..., Any]:
+def on_signals(
+    name: str, opset: int, operands: Sequence[Any], attributes: Mapping[str, Any]
+) -> list[Any]:
+    """A node's results, where some operand is a signal."""
+    data = operands[1:] if name == "Where" else operands
+    has_whole = any(isinstance(each, Tensor) and each.is_whole for each in data)
+    if has_whole and name not in _TAKE_WHOLE:
+        raise InputError("not supported on integers that depend on the input")
     last, former = _FORMERLY.get(name, (0, OPERATIONS[name]))
-    return former if opset <= last else OPERATIONS[name]
+    result = (former if opset <= last else OPERATIONS[name])(*operands, **attributes)
+    results = result if isinstance(result, list) else [result]
+    if name in _GIVE_WHOLE or (has_whole and name in _KEEP_WHOLE):
+        return [replace(x, is_whole=True) if isinstance(x, Tensor) else x for x in results]
+    return results
 
 
 def opset_of(model: ModelProto) -> int:

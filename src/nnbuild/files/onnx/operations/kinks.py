@@ -1,5 +1,6 @@
 """Piecewise-linear functions."""
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -71,14 +72,23 @@ def minimum(*values: Value) -> Value:
     return neg(maximum(*map(neg, values)))
 
 
-def largest(x: Tensor, picks: Integers) -> Tensor:
-    """The maximum over the last axis of `x.flat[picks]`, as a balanced tree."""
-    while (count := picks.shape[-1]) > 1:
-        half = count // 2
-        winners = larger(x.take(picks[..., :half]), x.take(picks[..., half : 2 * half]))
-        x = signal(concat(winners, x.take(picks[..., -1:]), axis=-1)) if count % 2 else winners
+def in_pairs(join: Callable[[Tensor, Tensor], Tensor], x: Tensor, picks: Integers) -> Tensor:
+    """Joins the entries along the last axis of `x.flat[picks]`, as a balanced tree."""
+    while picks.shape[-1] > 1:
+        x = halved(join, x, picks)
         picks = x.index
     return x.take(picks[..., 0])
+
+
+def halved(join: Callable[[Tensor, Tensor], Tensor], x: Tensor, picks: Integers) -> Tensor:
+    """Joins each entry of the first half with its fellow in the second. An odd one stays last."""
+    half, is_odd = divmod(picks.shape[-1], 2)
+    joined = join(x.take(picks[..., :half]), x.take(picks[..., half : 2 * half]))
+    return signal(concat(joined, x.take(picks[..., -1:]), axis=-1)) if is_odd else joined
+
+
+def largest(x: Tensor, picks: Integers) -> Tensor:
+    return in_pairs(larger, x, picks)
 
 
 OPERATIONS: Operations = {

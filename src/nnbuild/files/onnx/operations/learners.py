@@ -9,9 +9,12 @@ from onnx import TensorProto
 
 from nnbuild.core.errors import InputError, brief
 from nnbuild.files.onnx.graph import ML
-from nnbuild.files.onnx.operations.arithmetic import add, mul, sub
+from nnbuild.files.onnx.operations.arithmetic import add, div, mul, sub, unit
+from nnbuild.files.onnx.operations.kinks import largest
 from nnbuild.files.onnx.operations.matrices import matmul
 from nnbuild.files.onnx.operations.moves import cast, concat, flatten, gather
+from nnbuild.files.onnx.operations.normalizations import lp_normalization, softmax
+from nnbuild.files.onnx.operations.reductions import reduced
 from nnbuild.files.onnx.tensors import (
     Operations,
     Tensor,
@@ -46,6 +49,9 @@ def _scores(
 def _transformed(scores: Tensor, how: bytes) -> Tensor:
     if how == b"NONE":
         return scores
+    # onnxruntime treats a lone score in ways of its own.
+    if how in (b"LOGISTIC", b"SOFTMAX") and scores.shape[-1] > 1:
+        return softmax(scores) if how == b"SOFTMAX" else unit("sigmoid", scores)
     raise InputError(f"post_transform {brief(how.decode())} is not supported")
 
 
@@ -100,6 +106,13 @@ def imputer(
     return x
 
 
+def normalizer(x: Value, /, *, norm: bytes = b"MAX") -> Tensor:
+    x = _single(x)
+    if norm == b"MAX":
+        return div(x, reduced(largest, x, [-1]))
+    return lp_normalization(x, p={b"L1": 1, b"L2": 2}[norm])
+
+
 def zip_map(x: Value, /, *, classlabels_int64s: Any = (), classlabels_strings: Any = ()) -> Value:
     """It only names the scores, which stay in their order."""
     if x.shape[-1] != len(classlabels_int64s or classlabels_strings):
@@ -113,6 +126,7 @@ OPERATIONS: Operations = {
     ML + "Imputer": imputer,
     ML + "LinearClassifier": linear_classifier,
     ML + "LinearRegressor": linear_regressor,
+    ML + "Normalizer": normalizer,
     ML + "Scaler": scaler,
     ML + "ZipMap": zip_map,
 }

@@ -13,7 +13,6 @@ from nnbuild.files.onnx.tensors import (
     Operations,
     Tensor,
     Value,
-    constant,
     signal,
 )
 
@@ -38,8 +37,12 @@ def _sums_of_products(a: Value, left: Array, b: Value, right: Array) -> Tensor:
     """Over the last axis. Each array has a constant's entries, or the numbers of a signal's."""
     if not isinstance(a, Tensor):
         return signal(b).weighted_sums(right, left)
-    constant(b)
-    return a.weighted_sums(left, right)
+    if not isinstance(b, Tensor):
+        return a.weighted_sums(left, right)
+    require_small(prod(np.broadcast_shapes(left.shape, right.shape)))
+    left, right = np.broadcast_arrays(left, right)
+    products = mul(a.take(left), b.take(right))
+    return products.weighted_sums(products.index, np.ones(1))
 
 
 def _sparse_product(matrix: Sparse, value: Any, *, on_the_left: bool) -> Tensor:

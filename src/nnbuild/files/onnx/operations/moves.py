@@ -33,8 +33,10 @@ def cast(x: Value, /, *, to: int, saturate: int = 1, round_mode: bytes = b"up") 
     if isinstance(x, Tensor):
         # Rounding the input to float32 is part of running any float32 network.
         is_wide = dtype == FLOAT32 and (x.is_input or x.forms.dtype != FLOAT64)
-        if dtype and (is_wide or dtype in (FLOAT64, x.forms.dtype)):
-            return replace(x, forms=x.forms.cast(dtype))
+        if dtype and (is_wide or x.is_whole or dtype in (FLOAT64, x.forms.dtype)):
+            return replace(x, forms=x.forms.cast(dtype), is_whole=False, lead=None)
+        if to == TensorProto.BOOL and x.lead:
+            return x
     elif dtype:
         return dtype.rounded(x).astype(dtype)
     elif to in WHOLE_TYPES:
@@ -46,6 +48,8 @@ def cast(x: Value, /, *, to: int, saturate: int = 1, round_mode: bytes = b"up") 
 
 
 def cast_like(x: Value, like: Value, /, **attributes: Any) -> Value:
+    if isinstance(like, Tensor) and like.is_whole:
+        raise InputError("a cast to the type of a signal is supported only for floats")
     dtype = np.dtype(like.forms.dtype) if isinstance(like, Tensor) else like.dtype
     return cast(x, to=helper.np_dtype_to_tensor_dtype(dtype), **attributes)
 

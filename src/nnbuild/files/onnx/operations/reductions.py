@@ -9,8 +9,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from nnbuild.core.layer import Integers
 from nnbuild.files.folding import require_small
-from nnbuild.files.onnx.operations.arithmetic import div, neg
-from nnbuild.files.onnx.operations.kinks import absolute, largest
+from nnbuild.files.onnx.operations.arithmetic import add, div, mul, neg, sub, unit
+from nnbuild.files.onnx.operations.kinks import absolute, in_pairs, largest
 from nnbuild.files.onnx.tensors import (
     Operations,
     Tensor,
@@ -18,6 +18,7 @@ from nnbuild.files.onnx.tensors import (
     integers,
     signal,
 )
+from nnbuild.files.tracing import stack
 
 Reduction = Callable[[Tensor, Integers], Tensor]
 """It makes one value of the entries that each row of picks names."""
@@ -33,6 +34,18 @@ def average(x: Tensor, picks: Integers) -> Tensor:
 
 def smallest(x: Tensor, picks: Integers) -> Tensor:
     return signal(neg(largest(signal(neg(x)), picks)))
+
+
+def total_of_squares(x: Tensor, picks: Integers) -> Tensor:
+    return total(mul(x, x), picks)
+
+
+def log_add_exp(a: Tensor, b: Tensor) -> Tensor:
+    """It starts from the one with the smaller constant, so that a mask's does not have to cancel."""
+    is_far = a.forms.exact.constant_sizes() > b.forms.exact.constant_sizes()
+    picks, both = np.arange(size := len(is_far)), stack([a.forms, b.forms])
+    near, far = (a.holding(both.take(picks + size * each)) for each in (is_far, ~is_far))
+    return add(near, unit("softplus", sub(far, near)))
 
 
 def reduced(
@@ -72,8 +85,13 @@ OPERATIONS: Operations = {
     "GlobalAveragePool": partial(global_pool, average),
     "GlobalMaxPool": partial(global_pool, largest),
     "ReduceL1": partial(reduced, lambda x, picks: total(absolute(x), picks)),
+    "ReduceL2": partial(reduced, lambda x, picks: unit("sqrt", total_of_squares(x, picks))),
+    "ReduceLogSum": partial(reduced, lambda x, picks: unit("log", total(x, picks))),
+    "ReduceLogSumExp": partial(reduced, partial(in_pairs, log_add_exp)),
     "ReduceMax": partial(reduced, largest),
     "ReduceMean": partial(reduced, average),
     "ReduceMin": partial(reduced, smallest),
+    "ReduceProd": partial(reduced, partial(in_pairs, mul)),
     "ReduceSum": partial(reduced, total),
+    "ReduceSumSquare": partial(reduced, total_of_squares),
 }
