@@ -26,7 +26,7 @@ _MODULES += (test_soundness_verdicts, test_soundness_graphs)
 TRIALS = {name: trial for module in _MODULES for name, trial in module.TRIALS.items()}
 SLOW = 10.0
 TURNS = {
-    200: "formula graph unit-boxes units",
+    200: "formula graph blocks unit-boxes units",
     120: "sparse-1 folds-1 rounding",
     80: "smooth tree layers",
     50: "dense-1 table theory skips",

@@ -321,7 +321,7 @@ TABLE = {
         ("one-order-tried", "in_any_order=True", "in_any_order=False"),
     ],
     ("files/onnx/writer.py", EXPORTS): [("relu-lost", "if number > 1:", "if number > 2:")],
-    ("files/nnet_writer.py", EXPORTS): [("digits-lost", "{each!r},", "{each:.15g},")],
+    ("files/nnet.py", EXPORTS): [("digits-lost", "{each!r},", "{each:.15g},")],
     ("files/safetensors.py", EXPORTS): [
         ("transposed", "layer.dense().astype", "layer.dense().T.astype"),
     ],

@@ -11,7 +11,10 @@ from nnbuild.spec.opening import SourceLike, open_source
 
 
 def build(source: SourceLike, *, timeout: float | None = None) -> Model:
-    """The network of a spec: a path, YAML text such as `"sqr: {q: 3, eps: 0.1}"`, or a mapping."""
+    """The network of a spec: a path, YAML text such as `"sqr: {q: 3, eps: 0.1}"`, or a mapping.
+
+    It also takes an `onnx.ModelProto`, or a list of (W, b) with a ReLU between each and the next.
+    """
     with Clock(timeout).enforced():
         return open_source(source).model
 

@@ -294,14 +294,18 @@ def with_dims(*dims):
 
 
 REFUSED = [
-    (single("y = Tanh x", [1], name="act"), "Tanh node 'act': not supported"),
-    (single("y = BatchNormalization x c c c c", [1, 1], SQUARE), "BatchNormalization node 'y'"),
+    (single("y = Hardmax x", [1], name="act"), "Hardmax node 'act': not supported"),
+    (single("y = BatchNormalization x c c c c", [1, 1], {"c": [-1.0]}), "variance is negative"),
     (single("y = Cast x", [1], to=TensorProto.INT64), "cast to INT64"),
     (single("y = Cast x", [1], to=TensorProto.FLOAT16), "cast to FLOAT16"),
     (model(["r = Relu x", node("y = Cast r", to=1)], [1], dtype="f8"), "cast to FLOAT "),
-    (single("y = Mul x x", [1]), "needs a constant"),
-    (single("y = MatMul x x", [1]), "needs a constant"),
-    (single("y = Div c x", [1], SQUARE), "needs a constant"),
+    (single("y = Conv x x", [1, 1, 1]), "needs a constant"),
+    (single("y = Pow x c", [1], {"c": 1e9}), "exponent 1e"),
+    (model(["q = QuantizeLinear x c", "y = Add q q"], [1], {"c": 0.5}), "on integers"),
+    (single("y = BatchNormalization x c c c c", [1, 1], {"c": (1,)}, training_mode=1), "training"),
+    (single("y = MaxPool x", [1, 1, 4], kernel_shape=[2], pads=[2, 0]), "nothing but padding"),
+    (single("a y = MaxPool x", [1, 1, 4], kernel_shape=[2]), "its output 'y' is not supported"),
+    (single("y = ScatterElements x i x", [2], {"i": [0, 0]}), "writes twice"),
     (single("y = Div x c", [1], {"c": 0.0}), "division by zero"),
     (single("y = Dropout x p t", [1], {"p": 0.5, "t": True}), "training mode"),
     (single("y = Dropout x", [1], opset=6), "training mode"),

@@ -219,7 +219,7 @@ def test_what_depends_on_constants_alone_is_worked_out_within_its_doubt(name):
         network([1.0], dtype="float64"),
         run_onnxruntime(proto.SerializeToString(), np.ones((1, 1))),
     )
-    doubt = network.steps[-1].doubt
+    doubt = network.written[-1].doubt
     assert doubt == np.inf if name == "Softmax" else (abs(ours - theirs) <= doubt * abs(ours)).all()
     assert (doubt == 0) == (name in ("mask", "Floor")) and (doubt < 0.5 or name == "Softmax")
 

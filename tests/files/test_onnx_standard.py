@@ -12,29 +12,30 @@ from onnx import helper, numpy_helper
 from onnx.backend.test.case import node as standard
 
 import nnbuild
+from nnbuild.files.onnx.operations import choices, curves, quantised
 from nnbuild.files.onnx.operations.catalogue import OPERATIONS
 from nnbuild.files.onnx.reader import from_model
+from tests.support import blocks
 from tests.support.onnx_models import run_onnxruntime
 from tests.support.random_nodes import MAKERS
 
-NOT_READ = re.compile(
-    r"training|scatter.*(add|mul|max|min|mean|duplicate)|gathernd_selected_kv"
-    r"|resize_(?!upsample_scales_nearest)"
+LEFT_CASES = re.compile(
+    r"training|scatter.*(add|mul|max|min|mean|duplicate)|resize_(?!upsample_scales_nearest)"
+    r"|l2normalization_axis_0"
 )
-"""The cases that are refused, as they are random or do more than move entries."""
+"""Those that are refused, as they are random or do more than move entries, and one of 0 / 0."""
 # These take seconds to make, or have no case on floats.
 LEFT_OUT = {"Cast", "CastLike", "Constant", "Shape", "Size", "AveragePool", "MaxPool"}
 MODULES = {
     "BatchNormalization": "batchnorm",
     "ai.onnx.ml.ArrayFeatureExtractor": "ai_onnx_ml.array_feature_extractor",
-    **dict.fromkeys(["GatherElements", "ScatterElements"]),
 }
 
 
 @cache
 def cases_of(name):
     """Importing a module of them makes its cases."""
-    module = MODULES.get(name) or name.lower()
+    module = MODULES.get(name, name.lower())
     for spelling in (module, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()):
         try:
             import_module(f"{standard.__name__}.{spelling}")
@@ -81,9 +82,10 @@ def on_constants(case):
 def test_the_cases_of_the_standard(how):
     passed = set()
     for name in sorted(OPERATIONS.keys() - LEFT_OUT):
-        for case in cases_of(name) if how is on_a_signal or "." not in name else ():
+        needs_a_signal = "." in name or name == "GroupNormalization"
+        for case in () if needs_a_signal and how is on_constants else cases_of(name):
             (first, *_), (expected, *_) = case.data_sets[0]
-            if is_usable(first) and is_usable(expected) and not NOT_READ.search(case.name):
+            if is_usable(first) and is_usable(expected) and not LEFT_CASES.search(case.name):
                 margin = 1e-4 * max(float(abs(expected).max()), 1)
                 assert how(case).ravel() == pytest.approx(expected.ravel(), abs=margin), case.name
                 passed.add(name)
@@ -96,7 +98,7 @@ def test_random_attributes_mean_what_they_do_to_onnxruntime(maker):
     for seed in range(100):
         proto = maker(rng := np.random.default_rng(seed))
         try:
-            network = from_model(proto)
+            network = nnbuild.build(proto)
             points = rng.normal(size=(2, network.inputs))
             expected = run_onnxruntime(proto.SerializeToString(), points)
         except Exception as error:  # onnxruntime's errors have no common class
@@ -105,3 +107,18 @@ def test_random_attributes_mean_what_they_do_to_onnxruntime(maker):
         assert network(points) == pytest.approx(expected, rel=1e-4, abs=1e-4), seed
         compared += 1
     assert compared > 70
+
+
+@pytest.mark.parametrize("name", blocks.BLOCKS)
+def test_an_operation_is_the_function_that_the_standard_defines(name):
+    graph = blocks.Graph(rng := np.random.default_rng(0), [name], 2, "float32")
+    network, points = nnbuild.build(graph.proto), 3 * rng.normal(size=(20, 2))
+    expected = [float(graph(point)) for point in points]
+    assert network(points, dtype="float64").ravel() == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    assert bool(network.curves) == (name in blocks.CURVED)
+
+
+def test_the_blocks_have_every_operation_that_is_not_piecewise_linear():
+    graph = blocks.Graph(np.random.default_rng(0), blocks.CURVED, 1, "float32").proto.graph
+    wanted = {*choices.OPERATIONS, *curves.OPERATIONS, *quantised.OPERATIONS}
+    assert wanted - {step.op_type for step in graph.node} == {"IsInf", "IsNaN", "LessOrEqual"}

@@ -3,6 +3,8 @@
 import gzip
 import json
 import pickle
+import subprocess
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import pytest
 
 import nnbuild
 from nnbuild.files import nnet
-from tests.support.onnx_models import run_exactly
+from tests.support.onnx_models import model, run_exactly, run_onnxruntime
 
 SQUARE = "{sqr: {q: 3, eps: 0.1}, domain: [-1, 1], tol: 0.1}"
 X = np.linspace(-1, 1, 101)
@@ -84,11 +86,16 @@ def test_a_sequential_that_names_its_activation(tmp_path):
     assert (network([-2, 1]).ravel().tolist(), network.dtype) == ([5, 4], "float32")
 
 
+def test_a_sequential_may_be_smooth(tmp_path):
+    network = nnbuild.load(saved(tmp_path / "net.safetensors", ABS, activation="softplus"))
+    assert network(X).ravel() == pytest.approx(np.log(2 + 2 * np.cosh(X)) + 3, rel=1e-6)
+
+
 @pytest.mark.parametrize(
     ("more", "metadata", "message"),
     [
         ({}, {"format": "pt"}, "does not name its activation; export the model with: torch"),
-        ({}, {"activation": "maxout"}, "'maxout' is not supported"),
+        ({}, {"activation": "maxout"}, "unknown activation 'maxout'"),
         ({"1.weight": np.float32([0.25])}, {"activation": "relu"}, "not those of Sequential"),
         ({"2.bias": np.float64([3])}, {"activation": "relu"}, "in one type"),
         ({"2.bias": np.float32([3, 3])}, {"activation": "relu"}, "module 2 does not have"),
@@ -137,3 +144,38 @@ def test_a_table_that_is_no_network(tmp_path, rows, message):
     (path := tmp_path / "net.csv").write_text(f"knot,end,slope,intercept\n{rows}")
     with pytest.raises(nnbuild.InputError, match=message):
         nnbuild.load(path)
+
+
+def test_reading_does_not_import_the_prover():
+    modules = ", ".join(f"nnbuild.files.{name}" for name in ("nnet", "knots", "safetensors"))
+    code = (
+        f"import sys, {modules}; print({{'numba', 'onnx', 'nnbuild.files.job'}} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_model_in_memory_is_a_source():
+    proto = model(["h = MatMul x w", "y = Tanh h"], ["n", 1], {"w": [[2.0]]})
+    expected = run_onnxruntime(proto.SerializeToString(), X[:, None])
+    assert nnbuild.build(proto)(X) == pytest.approx(expected, abs=1e-6)
+    assert nnbuild.check(proto, domain=[-1, 1], target="tanh(2*x)").error.upper == 0
+    pairs = [([[1], [-1]], 0), (np.ones((1, 2), np.float32), [0])]
+    report = nnbuild.check(pairs, domain=[-1, 1], target="abs(x)")
+    assert (report.error.upper, report.dtype) == (0, "float32")
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        ([], "at least one layer"),
+        ([np.eye(2)], "layer 1: expected a pair"),
+        ([([[1], [1, 2]], 0)], "layer 1: expected arrays"),
+        ([([["1"]], 0)], "must be real numbers"),
+        ([([[2**53 + 1]], 0)], "too large for float64"),
+        ([([[np.nan]], 0)], "NaN"),
+        ([(np.eye(2), 0), (np.eye(3), 0)], "layer 2 takes 3 inputs"),
+    ],
+)
+def test_weights_that_are_no_network(pairs, message):
+    with pytest.raises(nnbuild.InputError, match=message):
+        nnbuild.build(pairs)

@@ -19,10 +19,11 @@ import pytest
 import nnbuild
 from tests.proof.test_soundness import compile_kernels
 from tests.proof.test_soundness_compiled import layers_of, request, worst_points
-from tests.support import generators, graphs, oracle, trees
+from tests.support import blocks, generators, graphs, oracle, trees
 from tests.support.artefacts import compiled, onnxruntime_runs
 from tests.support.generators import network, pick
 from tests.support.oracle import real
+from tests.support.unit_graphs import fraction
 
 TIMEOUT = 3.0
 
@@ -174,6 +175,35 @@ def try_graph(rng, folder):
     return left
 
 
+@in_a_folder
+def try_blocks(rng, folder):
+    """Operations of every kind, with a tol on their size that leaves little room for rounding."""
+    kinds = pick(rng, blocks.PIECEWISE_LINEAR, blocks.BLOCKS)
+    names = [pick(rng, *kinds) for _ in range(pick(rng, 1, 1, 2))]
+    inputs, dtype = pick(rng, 1, 1, 2), pick(rng, "float16", "float32", "float32", "float64")
+    graph, path = blocks.Graph(rng, names, inputs, dtype), folder / "net.onnx"
+    onnx.save(graph.proto, path)
+    box = [[lo, lo + pick(rng, 1 / 64, 1.0, 3.0)] for lo in rng.integers(-16, 8, inputs) / 8]
+    try:
+        next(onnxruntime_runs(path, np.zeros((1, inputs))))
+    except Exception as error:  # onnxruntime's errors have no common class
+        assert re.search("NOT_IMPLEMENTED|Type Error|opset", str(error)), error
+        return []
+    found = nnbuild.check(path, domain=box, target="0", gap=1e-7, timeout=TIMEOUT / 3)
+    stray = getattr(found.rounding, dtype).sampled or 0.0
+    room = min(stray, 1e9) * pick(rng, 0, 0.3, 1, 2, 4, 10, 30, 1e3)
+    tol = f"{(found.error.upper or found.error.lower) + room + 1e-40:.17e}"
+    settings = {"domain": box, "target": "0", "tol": tol}
+    report, _ = hold_onnx(
+        rng, path, Claim.of("0", tol), box, lambda point: fraction(graph(point)), **settings
+    )
+    error, points = report.error, points_in(rng, box, "float64")
+    worst = points[abs(nnbuild.load(path).run(points, "float64")).argmax()]
+    assert error.lower <= abs(fraction(graph(error.witness))) + Fraction(1, 10**45), names
+    assert error.upper is None or abs(graph(worst)) <= error.upper * (1 + 1e-15), names
+    return [f"{names} has no bound"] * (error.upper is None)
+
+
 def hold_everywhere(rng, folder, net, claim, box, **settings):
     """In nnbuild's own run, in ONNX and in C. Returns the first report, and what stayed open."""
     exact = oracle.Exact(layers_of(net))
@@ -277,10 +307,11 @@ def try_theory(rng, folder):
 
 
 TRIALS = {"graph": try_graph, "built": try_built, "layers": try_layers, "theory": try_theory}
+TRIALS["blocks"] = try_blocks
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("graph", 24), ("built", 5), ("layers", 10), ("theory", 6)]
+    ("name", "count"), [("graph", 24), ("built", 5), ("layers", 10), ("theory", 6), ("blocks", 24)]
 )
 def test_a_verdict_is_true_of_what_runs(name, count):
     unfinished = [left for seed in range(count) for left in TRIALS[name](seed)]

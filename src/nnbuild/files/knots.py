@@ -3,6 +3,7 @@
 from contextlib import suppress
 from math import isfinite
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.rational import ZERO, Rational, exact, float_above, nearest
-from nnbuild.files.job import Files, Job, encoded
+from nnbuild.files import deferred
 from nnbuild.files.messages import warn
 from nnbuild.files.packed import content_of
-from nnbuild.files.pieces import Table, in_pairs
 
-CANDIDATES = (Table,)
+if TYPE_CHECKING:
+    from nnbuild.files.job import Files, Job
+
+__getattr__ = deferred.candidate("pieces", "Table")
 _MAX_BYTES = 50_000_000
 _MOST_APART = 2.0**-18
 """As a share of the terms of a line. Rounding a table to float32 leaves jumps of 2^-22 at most."""
@@ -107,7 +110,10 @@ def _finite(value: Rational) -> float:
     return rounded
 
 
-def files(job: Job) -> Files:
+def files(job: "Job") -> "Files":
+    from nnbuild.files.job import encoded
+    from nnbuild.files.pieces import Table, in_pairs
+
     table, count = job.candidate, job.network.outputs
     assert isinstance(table, Table)
     header = _header(count)

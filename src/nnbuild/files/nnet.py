@@ -1,10 +1,12 @@
-"""Reading .nnet, the text format of the ACAS Xu networks."""
+""".nnet, the text format of the ACAS Xu networks."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from io import BytesIO, TextIOWrapper
+from itertools import chain
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -12,15 +14,23 @@ from nnbuild.core.errors import InputError, brief
 from nnbuild.core.layer import Floats
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, Network
 from nnbuild.core.number_formats import NumberFormat
-from nnbuild.files import stamp
+from nnbuild.files import deferred, stamp
 from nnbuild.files.packed import content_of
 from nnbuild.files.tracing import Trace, Traced
 
+if TYPE_CHECKING:
+    from nnbuild.files.job import Files, Job
+
+__getattr__ = deferred.candidate("candidates", "Candidate")
+
 # Converters write the largest float32, to any number of digits, for an input with no limit.
-NO_LIMIT = 3.4e38
+_NO_LIMIT = 3.4e38
 MAX_BYTES = 1_000_000_000
-STAMP_LINE = f"// {stamp.KEY}: "
+_STAMP_LINE = f"// {stamp.KEY}: "
 """What begins each of the comment lines that together hold the stamp."""
+_STAMP_WIDTH = 1000  # some readers hold a line in a buffer of fixed size
+_LONGEST_LINES = {"the C++ reader of sisl/NNet": 10_238, "Marabou's command line": 40_958}
+"""Their buffers of 10,240 and 40,960 bytes also hold the line's end and a null."""
 
 
 class _Lines:
@@ -31,7 +41,7 @@ class _Lines:
         lines = TextIOWrapper(content, "utf-8-sig", "replace").read().split("\n")
         self.path, self.number = path, 1
         self.stamp = "".join(
-            line.removeprefix(STAMP_LINE) for line in lines if line.startswith(STAMP_LINE)
+            line.removeprefix(_STAMP_LINE) for line in lines if line.startswith(_STAMP_LINE)
         )
         self.unread = [
             (number, text)
@@ -138,7 +148,7 @@ def _limits(lines: _Lines, inputs: int) -> tuple[Floats, Floats, int]:
     lows, highs = np.array([minima, maxima])[:, :inputs]
     if (empty := (lows > highs) | (lows == np.inf) | (highs == -np.inf)).any():
         lines.refuse(f"no number lies between the limits of input {empty.argmax() + 1}")
-    lows[lows <= -NO_LIMIT], highs[highs >= NO_LIMIT] = -np.inf, np.inf
+    lows[lows <= -_NO_LIMIT], highs[highs >= _NO_LIMIT] = -np.inf, np.inf
     return lows, highs, columns
 
 
@@ -162,3 +172,51 @@ def _layers(lines: _Lines, values: Traced, widths: list[int]) -> Traced:
         values = values.transform(picks, np.array(rows)).shift(np.array(bias))
     lines.finish()
     return values
+
+
+def files(job: "Job") -> "Files":
+    """With the domain as its input limits, and no scaling."""
+    from nnbuild.files.job import encoded
+
+    rows = list(_numbers(job))
+    if job.guarantee.box:
+        limits = "Readers of the file clip inputs to the domain, or take it as the inputs' bounds."
+        job.evidence.lines.append(("inputs", limits))
+    if warning := _too_long(max(map(len, rows))):
+        job.evidence.lines.append(("warning", warning))
+    return {job.path: encoded(chain(_comments(job), rows))}
+
+
+def _too_long(length: int) -> str | None:
+    readers = [f"{who} (at most {most:,})" for who, most in _LONGEST_LINES.items() if length > most]
+    if not readers:
+        return None
+    return (
+        f"The file has a line of {length:,} characters, which is too long for "
+        f"{' and for '.join(readers)}. A longer line is misread or crashes the reader. "
+        "An ONNX file has no such limit, so export to .onnx instead."
+    )
+
+
+def _row(numbers: Iterable[float]) -> str:
+    return "".join(f"{each!r},".replace(".0,", ",") for each in numbers)
+
+
+def _comments(job: "Job") -> Iterator[str]:
+    stamped = job.stamp
+    yield from (f"//  {line}" for line in job.heading)
+    for start in range(0, len(stamped), _STAMP_WIDTH):
+        yield _STAMP_LINE + stamped[start : start + _STAMP_WIDTH]
+
+
+def _numbers(job: "Job") -> Iterator[str]:
+    network = job.network.as_plain()
+    yield _row([network.depth, network.inputs, network.outputs, max(network.widths)])
+    yield _row(network.widths)
+    yield _row([0])
+    yield from map(_row, zip(*job.guarantee.box or [(-_NO_LIMIT, _NO_LIMIT)] * network.inputs))
+    yield _row([0] * (network.inputs + 1))
+    yield _row([1] * (network.inputs + 1))
+    for layer in network.layers:
+        yield from (_row(row.tolist()) for row in layer.dense())
+        yield from (_row([bias]) for bias in layer.bias.tolist())

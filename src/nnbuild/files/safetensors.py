@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,15 +14,16 @@ from nnbuild.core.errors import InputError, brief, unknown
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS
 from nnbuild.core.operations import ACTIVATIONS, Operation
-from nnbuild.files import stamp
-from nnbuild.files.candidates import Candidate
+from nnbuild.files import deferred, stamp
 from nnbuild.files.folding import exact, require_small
-from nnbuild.files.job import Files, Job
 from nnbuild.files.packed import content_of
 from nnbuild.files.reading import FROM_PYTORCH
 from nnbuild.files.tracing import Trace
 
-CANDIDATES = (Candidate,)
+if TYPE_CHECKING:
+    from nnbuild.files.job import Files, Job
+
+__getattr__ = deferred.candidate("candidates", "Candidate")
 
 _LOADING = """
 import json
@@ -105,7 +106,7 @@ def _sequential(tensors: dict[str, np.ndarray], activation: Operation) -> Networ
     return trace.network(values)
 
 
-def files(job: Job) -> Files:
+def files(job: "Job") -> "Files":
     said = "These lines load it."
     if (dtype := job.network.dtype) == FLOAT64:
         said += " Without .double(), PyTorch silently rounds the weights to float32."
@@ -114,8 +115,8 @@ def files(job: Job) -> Files:
     return {job.path: _chunks(job)}
 
 
-def _chunks(job: Job) -> Iterator[bytes]:
-    network, end = job.network, 0
+def _chunks(job: "Job") -> Iterator[bytes]:
+    network, end = job.network.as_plain(), 0
     kind = np.dtype(network.dtype).newbyteorder("<")
     about = {"format": "pt", "widths": json.dumps(network.widths), stamp.KEY: job.stamp}
     header: dict[str, Any] = {"__metadata__": about}

@@ -1,10 +1,10 @@
 """From what a user names (text, data, a path or a network) to a `Source`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from nnbuild.cnn import spec as cnn
 from nnbuild.cnn.model import CNN, Model
@@ -18,15 +18,20 @@ from nnbuild.spec.source import Source
 from nnbuild.spec.tree import TreeReader
 from nnbuild.spec.written import read_spec, split_spec
 
-SourceLike = str | os.PathLike[str] | Mapping[str, Any] | Model
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+SourceLike: TypeAlias = (
+    "str | os.PathLike[str] | Mapping[str, Any] | Model | ModelProto | Sequence[Any]"
+)
 SPEC_SUFFIXES = (".yaml", ".yml")
 _SHARED = {"approx": request.SHARED, "cnn": cnn.SHARED}
 
 
 def open_source(source: SourceLike) -> Source:
     """A network, a spec as data or as text, `-` for standard input, or the path of either."""
-    if isinstance(source, Model):
-        return _from_network(source, "network")
+    if network := source if isinstance(source, Model) else reading.from_memory(source):
+        return _from_network(network, "network")
     written = read_spec(source)
     if written.path and written.is_network_file:
         opened = replace(

@@ -37,7 +37,7 @@ class Written(NamedTuple):
         return self.path is not None and reading.is_network_file(self.path)
 
 
-def read_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Written:
+def read_spec(source: object) -> Written:
     """Data, text, `-` for standard input, or a path. A network file is the spec that loads it."""
     if isinstance(source, Mapping):
         return Written("spec", plain_data(source))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from io import BufferedReader, BytesIO
 from itertools import accumulate
-from math import prod
+from math import inf, prod
 from pathlib import Path
 from typing import Any
 
@@ -211,7 +211,7 @@ class _Reading:
         if name not in OPERATIONS:
             raise InputError("not supported on a value that depends on the input")
         if name in AMPLIFY_DOUBT and any(doubts):
-            raise InputError("its constants are rounded; export the model with them folded")
+            self.trace.doubt = inf
         fixed = [each for each in operands if isinstance(each, np.ndarray)]
         self.trace.doubt += sum(doubts) + sum(doubt_if_dropped(name, each) for each in fixed)
         return on_signals(name, self.opset, operands, call.attributes)

@@ -39,7 +39,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     ".onnx": Format("onnx.writer", 100_000_000),
-    ".nnet": Format("nnet_writer", 30_000_000),
+    ".nnet": Format("nnet", 30_000_000),
     ".safetensors": Format("safetensors", 250_000_000),
     ".c": Format("c.writer"),
     ".csv": Format("knots"),

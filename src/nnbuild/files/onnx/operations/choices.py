@@ -55,8 +55,8 @@ def where(condition: Value, a: Value, b: Value, /) -> Tensor:
             return x.holding(joined, shape)
     # Neither product rounds, and a huge value in one branch cannot swamp the other.
     dtype = FORMATS.get(constant(a).dtype.name, FLOAT64) if x is condition else x.forms.dtype
-    truths = condition.holding(condition.forms.cast(dtype))
-    return add(mul(truths, a), mul(sub(_ONE, truths), b))
+    gate = condition.holding(condition.forms.cast(dtype))
+    return add(mul(gate, a), mul(sub(_ONE, gate), b))
 
 
 def _joined(lead: Traced, a: Traced, b: Traced) -> Traced | None:

@@ -1,7 +1,7 @@
 """The operations of `ai.onnx.ml`, in which skl2onnx writes scikit-learn's models."""
 
 from collections.abc import Sequence
-from math import isnan
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -100,8 +100,8 @@ def feature_vectorizer(*parts: Value, inputdimensions: Sequence[int]) -> Value:
 def imputer(
     x: Value, /, *, imputed_value_floats: Sequence[float], replaced_value_float: float = 0.0
 ) -> Value:
-    """No input is NaN, so one that only fills in for NaN does nothing."""
-    if not isnan(replaced_value_float):
+    """Every value is finite, so one that fills in for NaN or infinity does nothing."""
+    if isfinite(replaced_value_float):
         raise InputError(f"it jumps at {replaced_value_float:g}; mark missing values with NaN")
     return x
 
