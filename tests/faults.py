@@ -28,6 +28,9 @@ RUNS, JUDGE, UNKNOWN = (
 )
 ONNX, WRITTEN, EXPORTS = "files/test_onnx.py", "files/test_written_steps.py", "tasks/test_export.py"
 UNITS = "proof/test_soundness_graphs.py"
+STANDARD, EXPORTERS, READING = (
+    f"files/test_{job}.py" for job in ("onnx_standard", "onnx_exporters", "reading")
+)
 TAYLOR = "proof/test_enclosures.py::test_taylor_coefficients_hold_all_over_an_interval"
 BALLS = "proof/test_enclosures.py::test_balls_hold_the_range"
 VAST = "proof/test_soundness.py::test_an_output_far_beyond_float64_is_not_said_to_meet_a_tol"
@@ -306,15 +309,58 @@ TABLE = {
         ("crossed-limits", "lows = np.minimum(lows, highs)", "pass"),
         ("far-constant-subtracted", "lead.scale(1 - 2 * swapped)", "lead"),
     ],
-    ("files/onnx/operations.py", ONNX): [
+    ("files/folding.py", EXPORTERS): [("unlike-rows-joined", "if is_unlike.any() or", "if")],
+    ("files/onnx/constants.py", EXPORTERS): [
+        ("sums-exact", "apart = drift / (1 - drift) * sizes", "apart = 0 * sizes"),
+        ("libraries-exact", "_LIBRARY_ROUNDINGS * dtype.unit * sizes", "0"),
+        ("unknown-trusted", "0.0 if is_whole and not doubt else inf", "0.0"),
+        ("steps-trusted", "all(np.array_equal(first, other) for other in others)", "True"),
+        ("quantised-trusted", "* scales)], inf", "* scales)], 0.0"),
+    ],
+    ("files/onnx/tensors.py", ONNX): [
+        ("samples-unlike", "if (samples != expected).any():", "if False:"),
+    ],
+    ("files/onnx/parsing.py", EXPORTERS): [("stale-data", "if has_more or", "if")],
+    ("files/onnx/sparse.py", EXPORTERS): [("pieces-overlap", "(start + found)", "(found)")],
+    ("files/onnx/functions.py", EXPORTERS): [("no-defaults", "    _pass_defaults(model)\n", "")],
+    ("files/onnx/graph.py", EXPORTERS): [("value-dropped", "len(sources) != 1", "not sources")],
+    ("files/onnx/operations/catalogue.py", ONNX): [("wrapping", "if has_whole and name not", "if 0 and name not")],
+    ("files/onnx/operations/catalogue.py", STANDARD): [("old-softmax", '"Softmax": (12', '"Softmax": (0')],
+    ("files/onnx/operations/matrices.py", ONNX): [
         ("alpha-ignored", "if alpha != 1:", "if False:"),
         ("beta-ignored", "bias if beta == 1 else", "bias if True else"),
-        ("padding-swapped", 'halves if mode == b"SAME_UPPER"', "halves if True"),
-        ("samples-unlike", "if (samples != expected).any():", "if False:"),
-        ("default-leak", "float(np.float32(0.01))", "0.01"),
-        ("any-cast", 'if dtype and (is_wide or dtype in (FLOAT64, x.forms.dtype)):', "if dtype:"),
+    ],
+    ("files/onnx/operations/kinks.py", ONNX): [("default-leak", "float(np.float32(0.01))", "0.01")],
+    ("files/onnx/operations/moves.py", ONNX): [
+        ("any-cast", "(is_wide or x.is_whole or", "(True or"),
         ("backward-slice", "slice(max(start, -x.shape[axis]),", "slice(start,"),
     ],
+    ("files/onnx/operations/windows.py", STANDARD): [
+        ("padding-swapped", 'halves if mode == b"SAME_UPPER"', "halves if True"),
+        ("overhang-counted", "(_PADDING if count_include_pad", "(_OVERHANG if count_include_pad"),
+        ("window-in-padding", "more * starts_inside", "more"),
+        ("not-mirrored", "np.flip(w, tuple(range(2, w.ndim)))", "w"),
+    ],
+    ("files/onnx/operations/reductions.py", EXPORTERS): [
+        ("mask-cancels", "in (is_far, ~is_far)", "in (~is_far, is_far)"),
+    ],
+    ("files/onnx/operations/normalizations.py", EXPORTERS): [("factors-exact", "x.doubt(doubt)", "pass")],
+    ("files/onnx/operations/normalizations.py", STANDARD): [
+        ("own-score-counted", "np.roll(picks[..., : 2 * half], half, -1)", "picks[..., : 2 * half]"),
+    ],
+    ("files/onnx/operations/curves.py", STANDARD): [
+        ("one-gelu", 'b"tanh": "gelu_tanh"', 'b"tanh": "gelu"'),
+        ("odd-power", "root * root * x if exponent % 2", "root * root * x if False"),
+    ],
+    ("files/onnx/operations/choices.py", EXPORTERS): [
+        ("comparison-exact", "(lead + -lead).scale(ratios / 2)", "(lead + -lead).scale(0 * ratios)"),
+        ("tie-lost", "not_(greater(b, a))", "greater(a, b)"),
+    ],
+    ("files/onnx/operations/choices.py", STANDARD): [("lead-kept", "x.lead and -x.lead", "x.lead")],
+    ("files/onnx/operations/quantised.py", EXPORTERS): [
+        ("no-saturation", "0.0, most - least)", "0.0, np.inf)"),
+    ],
+    ("files/knots.py", READING): [("jump-unsaid", "max(apart, abs(jump),", "max(apart,")],
     ("files/candidates.py", EXPORTS): [
         ("weights-not-rounded", "if layer.unrounded or not same:", "if False:"),
         ("overflow-written", "if not np.isfinite(result).all():", "if False:"),

@@ -44,7 +44,8 @@ def command(*arguments):
             status = ended.code
     if status != 2:
         return None
-    (line,) = (line for line in errors.getvalue().splitlines() if not line.startswith("compiling"))
+    notes = ("compiling", "warning: ")
+    (line,) = (line for line in errors.getvalue().splitlines() if not line.startswith(notes))
     assert len(line) <= MAX_MESSAGE and "not enough memory" not in line, line[:MAX_MESSAGE]
     return line
 
@@ -73,7 +74,10 @@ def onnx_model(rng):
         except Exception:  # onnxruntime is stricter, and its errors have no common class
             continue
         if (scale := np.abs(expected).max(initial=1)) < 1e6:  # else rounding decides
-            np.testing.assert_allclose(network(points), expected, atol=1e-3 * scale)
+            is_close = np.abs(network.run(points, network.dtype) - expected) <= 1e-3 * scale
+            # A rounding may decide on which side of a jump a point is.
+            jumps = {"round", "step"} & {*network.curves}
+            assert is_close.mean() > 0.9 if jumps else is_close.all()
         return "compared"
     return True
 
@@ -91,6 +95,8 @@ TRIALS = {
     "yaml": partial(through_commands, mutants.yaml_text),
     "formula": partial(through_commands, mutants.formula),
     "nnet": partial(through_commands, mutants.nnet),
+    "knots": partial(through_commands, mutants.knots),
+    "safetensors": partial(through_commands, mutants.safetensors),
     "npz": partial(through_commands, mutants.npz),
     "table": partial(through_commands, mutants.table),
     "onnx": onnx_model,

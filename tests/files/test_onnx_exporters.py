@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import nnbuild
 from nnbuild.files.onnx.reader import from_model
+from nnbuild.proof.rules.step_rounding import step_bounds
 from tests.support.artefacts import onnxruntime_runs
 from tests.support.onnx_models import model, node, run_onnxruntime
 
@@ -239,6 +240,7 @@ def test_the_bound_on_runs_covers_a_batch_normalization(tmp_path):
         nnbuild.check(path, domain=[-1, 1]).rounding.float32.bound,
     )
     exact = nnbuild.load(path)(x, dtype="float64")
+    assert nnbuild.load(path).written[-1].doubt > 3 * 2.0**-24
     assert bound / 1000 < max(abs(run - exact).max() for run in onnxruntime_runs(path, x)) < bound
 
 
@@ -324,3 +326,66 @@ def test_a_large_tensor_cannot_be_changed_after_its_data(tmp_path):
         path.write_bytes(rest + field(7, field(5, tensor + more.SerializeToString())))
         with pytest.raises(nnbuild.InputError, match="not an ONNX model"):
             nnbuild.load(path)
+
+
+def test_no_run_is_proved_where_a_runtime_may_quantise_more_than_the_file_says(caplog):
+    constants = {"q": np.int8([[3, -100], [7, 50]]), "s": [0.1, 0.03], "z": np.int8([1, -2])}
+    proto = model(["w = DequantizeLinear q s z", "y = MatMul x w"], ["n", 2], constants)
+    assert nnbuild.check(assert_agrees(proto), domain=[0, 1]).rounding.float32.bound is None
+    assert "onnxruntime also rounds" in caplog.text
+    caplog.clear()
+    assert nnbuild.load(CASES / "exported" / "onnxruntime_qdq.onnx").curves == ["round"]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int16"])
+@pytest.mark.parametrize("shape", [(), (4,), (1, 2)])
+def test_quantisation_saturates_and_rounds_as_onnxruntime_does(kind, shape):
+    rng, blocks = np.random.default_rng(0), {"block_size": 2} if len(shape) == 2 else {}
+    steps = [node("q = QuantizeLinear x s z", **blocks), "t = Identity q"]
+    steps.append(node("y = DequantizeLinear t s z", **blocks))
+    scales = rng.uniform(0.5, 2, shape) / np.iinfo(kind).max
+    constants = {"s": np.asarray(scales, "f4"), "z": np.asarray(rng.integers(1, 90, shape), kind)}
+    assert_agrees(model(steps, [1, 4], constants, opset=21))
+
+
+@pytest.mark.parametrize(("how", "norm"), [("LOGISTIC", "L1"), ("SOFTMAX", "MAX"), ("NONE", "L2")])
+def test_a_classifiers_probabilities(how, norm):
+    labels = {"classlabels_strings": ["a", "b", "c"]}
+    steps = [node("label s = LinearClassifier x", post_transform=how, **labels, **LINEAR)]
+    steps += [node("p = Normalizer s", norm=norm), node("y = ZipMap p", **labels)]
+    assert assert_agrees(model(steps, ["n", 2])).outputs == 3
+
+
+def test_a_softmax_keeps_its_digits_beside_a_mask():
+    steps = ["m = Add x mask", "y = Softmax m"]
+    assert_agrees(model(steps, ["n", 5], {"mask": [-1e9, 0, 0, 0, -1e9]}))
+
+
+def test_branches_that_do_not_meet_jump():
+    steps = ["is = Greater x zero", "h = MatMul x w", "y = Where is h x"]
+    assert assert_agrees(model(steps, ["n", 2], {"zero": 0.0, "w": (2, 2)})).curves
+    steps = ["h = MatMul x w", "is = Greater h zero", "k = MatMul x v", "y = Where is k zero"]
+    assert assert_agrees(model(steps, ["n", 2], {"zero": 0.0, "w": (2, 2), "v": (2, 2)})).curves
+
+
+@pytest.mark.parametrize("name", ["Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"])
+def test_a_comparison_at_a_tie(name):
+    proto, x = (
+        model([f"is = {name} x c", "y = Where is c d"], [1], {"c": 1.0, "d": 5.0}),
+        np.c_[0:3.0],
+    )
+    assert (from_model(proto)(x) == run_onnxruntime(proto.SerializeToString(), x)).all()
+
+
+@pytest.mark.parametrize("line", ["y = Where is x zero", "y = Where was noisy zero"])
+def test_the_bound_covers_a_where_that_takes_the_other_branch(line):
+    """At this x, rounding makes the noisy copy 0 or far from x, and so can turn the comparison."""
+    steps = ["t = Add x far", "u = Sub t far", "noisy = Sub u shift", "clean = Sub x shift"]
+    steps += ["is = Greater u zero", "was = Greater clean zero", line]
+    proto = model(steps, ["n", 1], {"far": 1024.0, "zero": 0.0, "shift": 2.0**-15})
+    network, x = from_model(proto), 2.0**-14
+    off = abs(
+        run_onnxruntime(proto.SerializeToString(), np.array([[x]])) - network([x], dtype="float64")
+    )
+    assert not network.curves and x / 2 < off.item() <= step_bounds(network.written, ((x, x),))

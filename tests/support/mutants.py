@@ -1,5 +1,6 @@
 """Odd and damaged inputs. Each maker writes its files here, and gives the command that reads them."""
 
+import gzip
 import io
 import json
 import warnings
@@ -11,14 +12,15 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, load_model, numpy_helper
 
 from nnbuild.cnn import spec as cnn
 from nnbuild.files.onnx.operations.catalogue import OPERATIONS
 from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.spec import request
 from nnbuild.spec.settings import LIMITS, SETTINGS
-from tests.files import test_onnx
+from tests.files import test_onnx, test_onnx_exporters
+from tests.support import blocks, random_nodes
 
 HERE = Path(__file__).parents[1]
 # A size is either small or past its limit, so that a slow case is a fault and not a large job.
@@ -221,6 +223,30 @@ def nnet(rng):
     return ["build", "in.nnet"]
 
 
+def knots(rng):
+    text = "knot,end,slope,intercept\n-1,0,-1,0\n0,0.5,0.1,0\n0.5,2,1,-0.45\n"
+    return ["build", _sometimes_packed(rng, "in.csv", odd_cells(rng, text))]
+
+
+def safetensors(rng):
+    header = {
+        "__metadata__": rng.choice([{"activation": "tanh"}, {"nnbuild": stamp(rng)}]),
+        "0.weight": {"dtype": "F32", "shape": [2, 1], "data_offsets": [0, 8]},
+        "0.bias": {"dtype": "F32", "shape": [2], "data_offsets": [8, 16]},
+        "2.weight": {"dtype": "F32", "shape": [1, 2], "data_offsets": [16, 24]},
+    }
+    spelled = json.dumps(twisted(rng, header) if rng.random() < 0.5 else header).encode()
+    content = len(spelled).to_bytes(8, "little") + spelled + np.arange(6, dtype="f4").tobytes()
+    return ["build", _sometimes_packed(rng, "in.safetensors", sometimes_damaged(rng, content))]
+
+
+def _sometimes_packed(rng, name, content):
+    if rng.random() < 0.3:
+        name, content = f"{name}.gz", sometimes_damaged(rng, gzip.compress(content, mtime=0))
+    Path(name).write_bytes(content)
+    return name
+
+
 def odd_array(rng, array):
     def with_entry():
         changed = array.copy()
@@ -318,8 +344,10 @@ def table(rng):
 
 ATTRIBUTES = {
     **dict.fromkeys(["axis", "transA", "transB", "group", "to", "allowzero", "start", "end"], int),
-    **dict.fromkeys(["num_outputs", "broadcast"], int),
-    **dict.fromkeys(["alpha", "beta", "min", "max"], float),
+    **dict.fromkeys(["num_outputs", "broadcast", "ceil_mode", "keepdims", "block_size"], int),
+    **dict.fromkeys(["count_include_pad", "num_groups", "blocksize", "targets", "p"], int),
+    **dict.fromkeys(["kernel_shape", "output_padding", "output_shape"], list),
+    **dict.fromkeys(["alpha", "beta", "min", "max", "epsilon", "gamma"], float),
     **dict.fromkeys(["axes", "perm", "pads", "strides", "dilations", "split", "starts"], list),
 }
 
@@ -351,13 +379,17 @@ def _twist_tensor(rng, tensor):
         tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
 
 
+TAKE_INTEGERS = ("CumSum", "Expand", "Gather", "Pad", "Reduce", "Reshape", "Scatter", "Slice")
+TAKE_INTEGERS += ("Split", "Squeeze", "Tile", "Trilu", "Unsqueeze")
+
+
 def _insert_step(rng, graph):
     """A step on the first output, with operands that it may well accept."""
     last, new = graph.output[0].name, f"n{len(graph.node)}"
     operation = rng.choice([name for name in OPERATIONS if "." not in name])
     shape = rng.choice([(), (1,), (2,), (1, 1), (2, 1), (2, 2), (1, 1, 1), (2, 1, 2)])
     constant = np.reshape(rng.choices([-2, -1, 0, 1, 1, 2], k=int(np.prod(shape))), shape)
-    moves = operation in ("Gather", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze")
+    moves = operation.startswith(TAKE_INTEGERS)
     stored = numpy_helper.from_array(constant.astype("i8" if moves else "f4"), f"{new}c")
     others = [stored.name] * 4 + [each.name for each in (*graph.initializer, *graph.input)]
     inputs = [last, *rng.choices(others, k=rng.choice([0, 1, 1, 2]))]
@@ -368,8 +400,24 @@ def _insert_step(rng, graph):
         graph.node[-1].attribute.append(helper.make_attribute("axis", rng.choice([-2, -1, 0, 1])))
 
 
+def _some_model(rng):
+    seeded, exporters = np.random.default_rng(rng.randrange(2**32)), test_onnx_exporters
+    folded = [*rng.choice([*exporters.WORKED_OUT.values()]), "y = Mul x k"]
+    bodies = {"Outer": ["t = Inner a", "b = Add t a"], "Inner": ["b = Relu a"]}
+    makers = [
+        *[lambda: deepcopy(rng.choice([*test_onnx.PLAIN.values(), *test_onnx.OTHERS.values()]))]
+        * 2,
+        *[lambda: rng.choice(random_nodes.MAKERS)(seeded)] * 2,
+        *[lambda: blocks.Graph(seeded, [rng.choice([*blocks.BLOCKS])], 2, "float32").proto] * 2,
+        lambda: load_model(rng.choice(exporters.SAMPLES)),
+        lambda: exporters.model(folded, ["n", 1, 1], {"c": (2, 2), "nine": 9.0, "zero": 0.0}),
+        lambda: exporters.with_functions(["y = Outer x"], bodies, slope=0.5),
+    ]
+    return rng.choice(makers)()
+
+
 def onnx(rng):
-    model = deepcopy(rng.choice([*test_onnx.PLAIN.values(), *test_onnx.OTHERS.values()]))
+    model = _some_model(rng)
     graph = model.graph
     names = ["", *(each.name for each in (*graph.initializer, *graph.input)), *graph.node[0].output]
     for how in rng.sample(range(12), rng.choice([1, 1, 2])):
@@ -383,7 +431,7 @@ def onnx(rng):
         elif how == 2 and dims:
             rng.choice([dims[0], *dims]).dim_value = rng.choice(WHOLE[:5] * 3 + WHOLE)
         elif how == 3:
-            model.opset_import[0].version = rng.randrange(5, 23)
+            model.opset_import[0].version = rng.randrange(5, 30)
         elif how == 4:
             model.metadata_props.add(key="nnbuild", value=stamp(rng))
         elif how == 5 and graph.initializer:

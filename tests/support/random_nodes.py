@@ -59,7 +59,7 @@ def padding(rng):
     return model([step], ["n", *shape], constants, opset=19)
 
 
-REDUCTIONS = ["L1", "Max", "Mean", "Min", "Sum"]
+REDUCTIONS = ["L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
 
 
 def reduction(rng):
@@ -86,6 +86,26 @@ def normalization(rng):
     return model([step], ["n", *shape], constants, opset=pick(rng, 7, 9, 15))
 
 
+def softmax(rng):
+    shape, name = _sizes(rng, pick(rng, 1, 2), 1, 7), pick(rng, "Softmax", "LogSoftmax")
+    step = node(f"y = {name} x", **_some(rng, axis=int(rng.integers(-len(shape), len(shape)) or 1)))
+    return model([step], ["n", *shape], opset=pick(rng, 11, 13))
+
+
+def standardization(rng):
+    shape, axis = [4, *_sizes(rng, pick(rng, 1, 2), 2, 3)], pick(rng, -1, 1, 2)
+    over = tuple([1, *shape][axis:])
+    line, size, attributes = pick(
+        rng,
+        ("y = LayerNormalization x s b", over, {"axis": axis}),
+        ("y = RMSNormalization x s", over, {"axis": axis}),
+        ("y = GroupNormalization x s b", (4,), {"num_groups": pick(rng, 1, 2)}),
+        ("y = InstanceNormalization x s b", (4,), {}),
+    )
+    step = node(line, epsilon=0.1, **attributes)
+    return model([step], ["n", *shape], {"s": size, "b": size}, opset=23)
+
+
 def einsum(rng):
     sizes = dict(zip("abCd", _sizes(rng, 4, 1, 3)))
     left, right = ("".join(rng.choice([*sizes], pick(rng, 1, 2, 3))) for _ in "lr")
@@ -108,3 +128,4 @@ def resizing(rng):
 
 
 MAKERS = [pooling, convolution, padding, reduction, normalization, einsum, resizing]
+MAKERS += [softmax, standardization]

@@ -74,11 +74,8 @@ def work_out(
         return [result], doubt
     if name == "DequantizeLinear":
         steps, scales = quantised.steps_and_scales(*operands, **call.attributes)
-        rounded = steps.astype(scales.dtype)
-        result, doubt = fold(
-            circuit, "Mul", rounded, scales, cast_doubt(steps, rounded, 0.0), doubt
-        )
-        return [result], doubt
+        # A runtime may keep them whole, and quantise whatever they multiply in a way of its own.
+        return [np.asarray(steps.astype(scales.dtype) * scales)], inf
     results = call(operands)
     if name in ("Shape", "Size"):
         return results, 0.0

@@ -102,3 +102,12 @@ def scores_and_labels(graph: GraphProto, inputs: Iterable[str]) -> tuple[list[st
     scores = [name for name in outputs if name not in labels]
     scores = scores or [*dict.fromkeys(score for name in left_out for score in labels[name])]
     return (scores, left_out) if scores else (outputs, [])
+
+
+def has_only_quantised_weights(graph: GraphProto) -> bool:
+    """Whether some matrix product has a quantised second factor, and an unquantised first."""
+    restored = {
+        name for node in graph.node if node.op_type == "DequantizeLinear" for name in node.output
+    }
+    products = (node.input for node in graph.node if node.op_type in ("Gemm", "MatMul"))
+    return any([name in restored for name in factors[:2]] == [False, True] for factors in products)

@@ -76,6 +76,11 @@ def _network(model: ModelProto, store: Store, name: str) -> Network:
             f"{name}: the class label '{brief(', '.join(map(str, labels)))}' is left out, "
             f"and the outputs are the scores '{brief(', '.join(map(str, outputs)))}'"
         )
+    if graph.has_only_quantised_weights(model.graph):
+        warn(
+            f"{name}: it is read as the standard defines it, but by default onnxruntime also rounds "
+            "the values that its quantised weights multiply to 8 bits, which no verdict here covers"
+        )
     stamps = [entry.value for entry in model.metadata_props if entry.key == stamp.KEY]
     return replace(network, meta=stamp.read(stamps[0])[0]) if stamps else network
 

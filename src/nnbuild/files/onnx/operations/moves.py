@@ -44,7 +44,8 @@ def cast(x: Value, /, *, to: int, saturate: int = 1, round_mode: bytes = b"up") 
         # The standard leaves open what becomes of a float that is out of range.
         if to == TensorProto.BOOL or not is_float(x) or (whole == np.trunc(x)).all():
             return whole
-    raise InputError(f"a cast to {TensorProto.DataType.Name(to)} here would change the values; export the model in one type")
+    name = TensorProto.DataType.Name(to)
+    raise InputError(f"a cast to {name} here would change the values; export the model in one type")
 
 
 def cast_like(x: Value, like: Value, /, **attributes: Any) -> Value:
