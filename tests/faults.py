@@ -323,9 +323,13 @@ TABLE = {
     ("files/onnx/parsing.py", EXPORTERS): [("stale-data", "if has_more or", "if")],
     ("files/onnx/sparse.py", EXPORTERS): [("pieces-overlap", "(start + found)", "(found)")],
     ("files/onnx/functions.py", EXPORTERS): [("no-defaults", "    _pass_defaults(model)\n", "")],
-    ("files/onnx/graph.py", EXPORTERS): [("value-dropped", "len(sources) != 1", "not sources")],
-    ("files/onnx/operations/catalogue.py", ONNX): [("wrapping", "if has_whole and name not", "if 0 and name not")],
-    ("files/onnx/operations/catalogue.py", STANDARD): [("old-softmax", '"Softmax": (12', '"Softmax": (0')],
+    ("files/onnx/graph.py", EXPORTERS): [("value-dropped", "_RENAMING and sources[0] in", "_RENAMING or sources[0] in")],
+    ("files/onnx/operations/catalogue.py", ONNX): [
+        ("wrapping", "if has_whole and name not", "if 0 and name not"),
+    ],
+    ("files/onnx/operations/catalogue.py", STANDARD): [
+        ("old-softmax", '"Softmax": (12', '"Softmax": (0'),
+    ],
     ("files/onnx/operations/matrices.py", ONNX): [
         ("alpha-ignored", "if alpha != 1:", "if False:"),
         ("beta-ignored", "bias if beta == 1 else", "bias if True else"),
@@ -338,13 +342,17 @@ TABLE = {
     ("files/onnx/operations/windows.py", STANDARD): [
         ("padding-swapped", 'halves if mode == b"SAME_UPPER"', "halves if True"),
         ("overhang-counted", "(_PADDING if count_include_pad", "(_OVERHANG if count_include_pad"),
-        ("window-in-padding", "more * starts_inside", "more"),
         ("not-mirrored", "np.flip(w, tuple(range(2, w.ndim)))", "w"),
+    ],
+    ("files/onnx/operations/windows.py", EXPORTERS): [
+        ("window-in-padding", "more * starts_inside", "more"),
     ],
     ("files/onnx/operations/reductions.py", EXPORTERS): [
         ("mask-cancels", "in (is_far, ~is_far)", "in (~is_far, is_far)"),
     ],
-    ("files/onnx/operations/normalizations.py", EXPORTERS): [("factors-exact", "x.doubt(doubt)", "pass")],
+    ("files/onnx/operations/normalizations.py", EXPORTERS): [
+        ("factors-exact", "x.doubt(doubt)", "pass"),
+    ],
     ("files/onnx/operations/normalizations.py", STANDARD): [
         ("own-score-counted", "np.roll(picks[..., : 2 * half], half, -1)", "picks[..., : 2 * half]"),
     ],

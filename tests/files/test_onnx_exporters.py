@@ -67,6 +67,7 @@ def test_a_maximum_of_many_values_is_a_balanced_tree():
     [
         node("y = MaxPool x", kernel_shape=[2], pads=[1, 1]),
         node("y = AveragePool x", kernel_shape=[2], strides=[2], ceil_mode=1),
+        node("y = MaxPool x", kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1),
         node("y = Pad x pads c"),
         node("y = ReduceMin x last"),
         node("y = CumSum x axis"),
@@ -109,7 +110,7 @@ def test_a_label_is_left_out_with_a_note(name, caplog):
 
 
 def test_a_value_that_a_choice_picks_is_no_label():
-    steps = [node("a = ArgMax x", axis=1), node("best = GatherElements x a", axis=1), "y = Relu x"]
+    steps = [node("a = ArgMax x", axis=1), node("best = Gather x a", axis=1), "y = Relu x"]
     with pytest.raises(nnbuild.InputError, match="ArgMax node 'a': not supported"):
         from_model(model(steps, ["n", 2], outputs=["best", "y"]))
 
@@ -310,7 +311,7 @@ def test_zeros_take_no_memory(tmp_path):
     tracemalloc.start()
     network, (_, peak) = nnbuild.load(path), tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert network.nonzeros == 5000 and peak < len(content) / 4
+    assert (network(np.arange(5000)) == np.arange(5000)).all() and peak < len(content) / 4
 
 
 def test_a_large_tensor_cannot_be_changed_after_its_data(tmp_path):

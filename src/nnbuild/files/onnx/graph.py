@@ -29,6 +29,8 @@ def described(node: NodeProto) -> str:
 
 
 def branches(node: NodeProto) -> list[GraphProto]:
+    if not node.attribute:
+        return []
     inner = [graph for attribute in node.attribute for graph in attribute.graphs]
     return inner + [each.g for each in node.attribute if each.type == AttributeProto.GRAPH]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from io import BufferedReader, BytesIO
 from itertools import accumulate
 from math import inf, prod
@@ -131,7 +132,7 @@ class _Reading:
         nodes = graph.needed_nodes(body, outputs)
         varying = (name for name, value in self.values.items() if isinstance(value, Tensor))
         obstacles.require_none(nodes, varying)
-        wanted = {*outputs, *(name for node in nodes for name in graph.reads(node))}
+        wanted = cache(lambda: {*outputs, *(name for node in nodes for name in graph.reads(node))})
         own = [*dict(graph.stored(body)), *(name for node in nodes for name in node.output if name)]
         for name in own:
             if name in self.values or name in self.stored:
@@ -143,7 +144,7 @@ class _Reading:
                 for number, name in enumerate(node.output):
                     if number < len(results) and (result := results[number]) is not None:
                         self.values[name] = result
-                    elif name in wanted:
+                    elif name in wanted():
                         raise InputError(f"its output '{brief(name)}' is not supported")
 
     def _branch(self, node: NodeProto) -> list[Any]:

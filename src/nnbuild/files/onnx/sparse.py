@@ -37,6 +37,8 @@ class Sparse:
 
     def dense(self) -> Array:
         require_small(prod(self.shape))
+        if self.size == prod(self.shape):
+            return self.values.reshape(self.shape)
         entries = np.zeros(prod(self.shape), self.values.dtype)
         entries[self.places] = self.values
         return entries.reshape(self.shape)
@@ -67,5 +69,5 @@ def nonzeros_of(read: Callable[[int], bytes], dtype: np.dtype, shape: Shape) -> 
         found = np.flatnonzero(piece != 0)
         require_small(kept := kept + len(found))
         places.append(start + found)
-        values.append(piece[found])
+        values.append(piece if len(found) == len(piece) else piece[found])
     return Sparse(shape, np.concatenate(places), np.concatenate(values))
