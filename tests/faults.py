@@ -323,7 +323,9 @@ TABLE = {
     ("files/onnx/parsing.py", EXPORTERS): [("stale-data", "if has_more or", "if")],
     ("files/onnx/sparse.py", EXPORTERS): [("pieces-overlap", "(start + found)", "(found)")],
     ("files/onnx/functions.py", EXPORTERS): [("no-defaults", "    _pass_defaults(model)\n", "")],
-    ("files/onnx/graph.py", EXPORTERS): [("value-dropped", "_RENAMING and sources[0] in", "_RENAMING or sources[0] in")],
+    ("files/onnx/graph.py", EXPORTERS): [
+        ("value-dropped", "_RENAMING and sources[0] in", "_RENAMING or sources[0] in"),
+    ],
     ("files/onnx/operations/catalogue.py", ONNX): [
         ("wrapping", "if has_whole and name not", "if 0 and name not"),
     ],
@@ -374,7 +376,16 @@ TABLE = {
         ("overflow-written", "if not np.isfinite(result).all():", "if False:"),
         ("one-order-tried", "in_any_order=True", "in_any_order=False"),
     ],
-    ("files/onnx/writer.py", EXPORTS): [("relu-lost", "if number > 1:", "if number > 2:")],
+    ("files/onnx/writer.py", EXPORTS): [
+        ("relu-lost", "step.operation == LINEAR", "step.operation == LINEAR or number == 1"),
+    ],
+    ("files/candidates.py", "tasks/test_graphs.py"): [
+        ("exponent-not-rounded", "replace(step, operation=Operation(name, held))", "step"),
+        ("graph-not-laid-out", "network if self.is_graph else network.as_plain()", "network"),
+    ],
+    ("files/c/operations.py", "tasks/test_graphs.py"): [
+        ("rounded-down", '"rint{f}({x})"', '"floor{f}({x})"'),
+    ],
     ("files/nnet.py", EXPORTS): [("digits-lost", "{each!r},", "{each:.15g},")],
     ("files/safetensors.py", EXPORTS): [
         ("transposed", "layer.dense().astype", "layer.dense().T.astype"),
@@ -396,14 +407,19 @@ TABLE = {
         ("no-underflow", "unit * rise + flushed", "unit * rise"),
         ("no-overflow", "< float(kind.max) / 2", "< np.inf"),
     ],
-    ("tasks/export/promise.py", RUNS): [
+    ("tasks/export/keeping.py", RUNS): [
         ("table-has-all-the-tol", "if gaps.bounds.any() else ():", "if False else ():"),
         ("error-of-the-network", "error + gaps.bounds.max(), np.inf", "error, np.inf"),
-        ("broken-runs-accepted", 'if finding.outcome == "holds":\n', "if finding.runs:\n"),
+        ("broken-runs-accepted", 'finding.outcome != "holds":\n            raise _not',
+         'finding.outcome != "holds" and not finding.runs:\n            raise _not'),
+    ],
+    ("tasks/export/keeping.py", EXPORTS): [
+        ("source-not-judged", "require_sound(report.claims, audit.settings.names)", "pass"),
+    ],
+    ("tasks/export/promise.py", RUNS): [
         ("samples-believed", "all(each.runs is Standing.PROVED for each in findings.values())", "True"),
     ],
     ("tasks/export/promise.py", EXPORTS): [
-        ("source-not-judged", "require_sound(claims, settings.names)", "pass"),
         ("proof-of-other-weights", "if self._audit and candidate.network is self.network:",
          "if self._audit:"),
     ],
@@ -440,7 +456,7 @@ TABLE = {
         ("negative-weights-ignored", "layer.weights > 0", "layer.weights != 0"),
         ("growth-unchecked", "if not _TAME.issuperset(network.curves):", "if False:"),
     ],
-    ("cnn/recover.py", VERDICTS): [
+    ("cnn/filters/recover.py", VERDICTS): [
         ("truncation-lost", ">> shift) + inputs + 3", ">> shift) + 1"),
         ("slack-not-carried", "(np.abs(taps).sum(axis=2) @ slack >> shift)", "(0 * taps[:, 0, 0])"),
         ("dips-lost", "slack = slack + np.maximum(np.array(dips, slack.dtype), 0)", "pass"),
@@ -448,7 +464,7 @@ TABLE = {
         ("linear-unit-never-off", "if never_on else ridge", "if True else ridge"),
         ("distance-without-slack", "self.slack + Fraction(", "Fraction("),
     ],
-    ("cnn/ridge.py", VERDICTS): [
+    ("cnn/core/ridge.py", VERDICTS): [
         ("signs-taken-as-alike", "np.where(alike, apart, heights)", "apart"),
     ],
     ("core/digits.py", INTERVALS): [

@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from nnbuild.cli import common
-from nnbuild.core.errors import InputError
+from nnbuild.core.errors import InputError, located
 
 if TYPE_CHECKING:
     from nnbuild.core.clock import Clock
@@ -21,7 +22,8 @@ def build(
         ),
     ] = None,
     layout: Annotated[
-        Literal["dense", "sparse"] | None, typer.Option(help="By default, sparse above 1e7 params.")
+        Literal["dense", "sparse"] | None,
+        typer.Option(help="As plain ReLU layers. By default, sparse above 1e7 params."),
     ] = None,
     as_json: common.Json = False,
     domain: common.Domain = None,
@@ -41,8 +43,8 @@ def build(
     output = common.only(outputs, "--output")
     with common.timed(timeout, source) as clock:
         given = common.opened(source, domain, target, tol, side, limit, runs)
-        opened = given.as_stored()
-        path = _path_for(opened, output, layout)
+        path = _path_for(given, output, layout)
+        opened = _as_stored(given, layout)
         network, warnings = opened.model, opened.warnings()
         if given.loaded and given.model.dtype != network.dtype:
             warnings.append(
@@ -66,10 +68,22 @@ def build(
     raise common.exit_for([verdict])
 
 
+def _as_stored(given: "Source", layout: Literal["dense", "sparse"] | None) -> "Source":
+    """What is judged is what the file will hold."""
+    from nnbuild.files.npz import as_laid_out
+    from nnbuild.spec.opening import open_source
+
+    if not layout or given.is_plain:
+        return given.as_stored()
+    with located(given.name):
+        return replace(open_source(as_laid_out(given.network, layout)), name=given.name)
+
+
 def _path_for(
     opened: "Source", output: Path | None, layout: Literal["dense", "sparse"] | None
 ) -> Path:
     """Refuses what it can before anything is built."""
+    from nnbuild.core.model import NETWORK
     from nnbuild.files import npz
 
     path = output or Path((opened.path.stem if opened.path else "net") + ".npz")
@@ -77,10 +91,9 @@ def _path_for(
         raise InputError("build writes .npz; for other formats, use nnbuild export", str(path))
     if output is None and path.exists() and any(path.samefile(read) for read in opened.files):
         raise InputError("it would replace its own input; name the output with -o", str(path))
-    if layout and opened.is_cnn:
-        raise InputError(
-            "a cnn is stored as filters; its own layout is a key of the spec", "--layout"
-        )
+    if layout and opened.kind != NETWORK:
+        cause = f"a {opened.kind} is stored in one way only; its own layout is a key of the spec"
+        raise InputError(cause, "--layout")
     if layout:
         npz.choose_layout(opened.outline.params, layout)
     return path

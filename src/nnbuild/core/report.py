@@ -109,7 +109,7 @@ class Exactness:
 
 
 @dataclass(frozen=True)
-class Curve:
+class ErrorCurve:
     """The errors of the stored fits of growing size, measured anew, beside the paper's rate."""
 
     measure: str
@@ -149,10 +149,18 @@ class CnnFindings:
     convolutions: int
     taps: int
     exactness: Exactness
-    curve: Curve | None
+    curve: ErrorCurve | None
     columns: list[str] | None
     """With data: the input columns, and the scores on the `validation` and `test` rows."""
     scores: dict[str, Scores] | None
+
+
+@dataclass(frozen=True)
+class StepOutline:
+    operation: str
+    units: int
+    reads: list[int]
+    """Earlier steps, counted from 1. The inputs are 0."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,6 +187,8 @@ class Report:
     cnn: CnnFindings | None = None
     runs: Standing = Standing.SAMPLED
     """`proved` if there are claims about the error, and each is proved for every run in `dtype`."""
+    steps: list[StepOutline] | None = None
+    """For a network that is not plain ReLU layers."""
 
     def to_dict(self) -> dict[str, Any]:
         rounding = {name: asdict(stray) for name, stray in self.rounding.by_type().items()}

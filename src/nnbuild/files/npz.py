@@ -1,33 +1,48 @@
-"""The .npz file: docs/files.md describes both layouts, and docs/cnn.md a CNN's."""
+"""The .npz file: docs/files.md describes the layouts."""
 
 import json
 import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nnbuild.cnn import npz
-from nnbuild.cnn.model import CNN, Model
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.layer import Layer
+from nnbuild.core.model import OTHER_KINDS, Model, hook, kind_of
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, Network
 from nnbuild.core.number_formats import FLOAT32, FLOAT64
+from nnbuild.core.operations import Operation
+from nnbuild.core.steps import Step, Steps
 from nnbuild.files import npy, stamp
 from nnbuild.files.disk import replacing
 
 FORMAT = 1
-_FORMATS = (FORMAT, npz.FORMAT_WITH_ORIGIN)
+FORMAT_WITH_RECORDING = 2
+"""A reader of format 1 would look for the recording's rows, and call the file damaged."""
+FORMAT_WITH_STEPS = 3
+"""A reader of an earlier format would take a graph for plain ReLU layers, or not find them."""
+_FORMATS = (FORMAT, FORMAT_WITH_RECORDING, FORMAT_WITH_STEPS)
 SPARSE_ABOVE = 10_000_000
 MAX_DENSE_PARAMS = 250_000_000
 _MAX_NUMBERS = 280_000_000
 _LAYER_KEY = re.compile(r"([Wb])(0|[1-9][0-9]{0,8})", re.IGNORECASE)
+_MISFIT = "the sparse arrays do not fit one another"
 
 Layout = Literal["dense", "sparse"]
+
+
+class _Joint(NamedTuple):
+    """What `meta` says of a step of a graph."""
+
+    operation: str
+    exponent: float
+    reads: tuple[int, ...]
 
 
 def choose_layout(params: int, wanted: Layout | None) -> Layout:
@@ -38,34 +53,41 @@ def choose_layout(params: int, wanted: Layout | None) -> Layout:
     return wanted or ("sparse" if params > SPARSE_ABOVE else "dense")
 
 
-def write(network: Model, path: Path, layout: Layout | None = None) -> str:
+def as_laid_out(network: Network, layout: Layout | None) -> Network:
+    """The network that the file will hold. A layout that is asked for is one of plain layers."""
+    if layout and network.curves:
+        raise InputError(
+            f"the {layout} layout holds only ReLU networks, and this one has "
+            f"{', '.join(network.curves)} units; leave the layout out"
+        )
+    return (network.as_plain() if layout else network).as_stored()
+
+
+def write(model: Model, path: Path, layout: Layout | None = None) -> str:
     """Returns the layout that was written."""
-    if isinstance(network, CNN):
-        # Its biases, which are nearly all of it, do not compress.
-        written, arrays, method = "cnn", npz.arrays(network), zipfile.ZIP_STORED
-        said = npz.meta(network, path)
-    else:
-        network = network.as_stored()
-        written, method = choose_layout(network.params, layout), zipfile.ZIP_DEFLATED
-        arrays = _dense_arrays(network) if written == "dense" else _sparse_arrays(network)
-        said = dict(network.meta)
-    meta = {"format": FORMAT, "layout": written, "dtype": network.dtype, **said}
-    # Not numpy.savez, which would hold every dense layer in memory at once.
-    with (
-        replacing(path) as file,
-        zipfile.ZipFile(file, "w", method, compresslevel=3) as archive,
-    ):
-        _add(archive, "meta", np.array(json.dumps(meta)))
-        for name, array in arrays:
-            _add(archive, name, array)
-    if isinstance(network, CNN):
-        npz.warn_of_rows(network, path)
+    if not isinstance(model, Network):
+        hook(kind_of(model), "npz").write(model, path)
+        return kind_of(model)
+    network = as_laid_out(model, layout)
+    written = choose_layout(network.params, layout) if network.is_plain else "graph"
+    arrays = _dense_arrays(network) if written == "dense" else _sparse_arrays(network)
+    meta = {"layout": written, "dtype": network.dtype, **network.meta}
+    if not network.is_plain:
+        steps = [_Joint(*step.operation, step.reads)._asdict() for step in network.steps]
+        meta |= {"format": FORMAT_WITH_STEPS, "steps": steps}
+    write_arrays(path, meta, arrays, zipfile.ZIP_DEFLATED)
     return written
 
 
-def _add(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
-    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-        np.lib.format.write_array(member, array, allow_pickle=False)
+def write_arrays(
+    path: Path, meta: dict[str, Any], arrays: Iterable[tuple[str, np.ndarray]], method: int
+) -> None:
+    """Not numpy.savez, which would hold every dense layer in memory at once."""
+    said = np.array(json.dumps({"format": FORMAT} | meta))
+    with replacing(path) as file, zipfile.ZipFile(file, "w", method, compresslevel=3) as archive:
+        for name, array in chain([("meta", said)], arrays):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def _dense_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
@@ -75,7 +97,7 @@ def _dense_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _sparse_arrays(network: Network) -> Iterator[tuple[str, np.ndarray]]:
-    layers = network.layers
+    layers = [step.layer for step in network.steps]
     yield "layers", np.array(network.widths, dtype=np.int64)
     yield "counts", np.concatenate([np.diff(layer.starts) for layer in layers], dtype=np.int32)
     yield "columns", np.concatenate([layer.columns for layer in layers], dtype=np.int32)
@@ -91,7 +113,7 @@ def read(path: Path) -> Model:
                 archive.open(member).close()
                 if b"PK\1\2" in member.comment:
                     raise zipfile.BadZipFile
-            return _read_network(_Arrays(archive), path)
+            return _read_network(Arrays(archive), path)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError):
@@ -100,7 +122,7 @@ def read(path: Path) -> Model:
         ) from None
 
 
-class _Arrays:
+class Arrays:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.members = {
@@ -132,19 +154,26 @@ class _Arrays:
         return array
 
 
-def _read_network(arrays: _Arrays, path: Path) -> Model:
+def _read_network(arrays: Arrays, path: Path) -> Model:
     meta = _read_meta(arrays) if "meta" in arrays.members else {}
     audited: dict[str, Any] = {
         key: meta[key] for key in ("spec", "target", "domain") if key in meta
     }
-    if meta.get("layout") == "cnn":
-        return npz.Reader(arrays.get, set(arrays.members)).cnn(audited, meta.get("recording"), path)
-    layers = _sparse_layers(arrays) if meta.get("layout") == "sparse" else _dense_layers(arrays)
+    if meta.get("layout") in OTHER_KINDS:
+        model: Model = hook(meta["layout"], "npz").read(arrays, meta, path)
+        return model.described(audited)
+    graph: Steps | tuple[Layer, ...]
+    if meta.get("layout") == "graph":
+        graph = _steps(arrays, meta.get("steps"))
+    elif meta.get("layout") == "sparse":
+        graph = _sparse_layers(arrays, [*pairwise(_widths(arrays))])
+    else:
+        graph = _dense_layers(arrays)
     single = meta.get("dtype") == FLOAT32 or max(arrays.float_sizes, default=8) < 8
-    return Network(tuple(layers), FLOAT32 if single else FLOAT64, audited)
+    return Network(graph, FLOAT32 if single else FLOAT64, audited)
 
 
-def _read_meta(arrays: _Arrays) -> dict[str, Any]:
+def _read_meta(arrays: Arrays) -> dict[str, Any]:
     text = arrays.get("meta", "US")
     meta = stamp.json_object(text.item() if text.size == 1 else "", "meta")
     if meta.get("format", FORMAT) not in _FORMATS:
@@ -155,7 +184,7 @@ def _read_meta(arrays: _Arrays) -> dict[str, Any]:
     return meta
 
 
-def _dense_layers(arrays: _Arrays) -> list[Layer]:
+def _dense_layers(arrays: Arrays) -> tuple[Layer, ...]:
     matches = list(filter(None, map(_LAYER_KEY.fullmatch, arrays.members)))
     names = {(match[1].lower(), int(match[2])): match[0] for match in matches}
     if not names:
@@ -171,54 +200,72 @@ def _dense_layers(arrays: _Arrays) -> list[Layer]:
     for number in range(min(1, *numbers), max(numbers) + 1):
         weights = arrays.get(names.get(("w", number), f"W{number}"), "fiub")
         bias = arrays.get(names.get(("b", number), f"b{number}"), "fiub")
+        bias = bias.ravel() if bias.size == max(bias.shape, default=1) else bias
         with located(f"{arrays.archive.filename}: W{number}"):
-            layers.append(
-                Layer.from_dense(
-                    weights, bias.ravel() if bias.size == max(bias.shape, default=1) else bias
-                )
-            )
-    return layers
+            layers.append(Layer.from_dense(weights, bias))
+    return tuple(layers)
 
 
-def _sparse_layers(arrays: _Arrays) -> list[Layer]:
-    widths, counts, columns = (arrays.get(name, "i") for name in ("layers", "counts", "columns"))
+def _steps(arrays: Arrays, said: object) -> Steps:
+    widths = _widths(arrays)
+    if not isinstance(said, list) or len(said) != len(widths) - 1:
+        raise InputError("its meta must list one step for each layer of the graph")
+    joints = [_joint(each, number) for number, each in enumerate(said, start=1)]
+    operations = [Operation(name, exponent) for name, exponent, _ in joints]
+    shapes = [
+        (sum(widths[read] for read in joint.reads), width * operation.arity)
+        for joint, operation, width in zip(joints, operations, widths[1:])
+    ]
+    layers = _sparse_layers(arrays, shapes)
+    return tuple(map(Step, (joint.reads for joint in joints), layers, operations))
+
+
+def _joint(said: object, number: int) -> _Joint:
+    match said:
+        case {"operation": str(name), "exponent": float() | 0 as exponent, "reads": list(reads)}:
+            if all(type(read) is int and 0 <= read < number for read in reads):
+                return _Joint(name, float(exponent), tuple(reads))
+    raise InputError(
+        f"step {number} needs an operation, an exponent and the earlier steps it reads"
+    )
+
+
+def _widths(arrays: Arrays) -> list[int]:
+    widths = arrays.get("layers", "i")
+    is_list = widths.ndim == 1 and 1 < len(widths) <= MAX_DEPTH + 1
+    if not (is_list and 1 <= widths.min() <= widths.max() <= MAX_NEURONS):
+        raise InputError(_MISFIT)
+    return list(widths.tolist())
+
+
+def _sparse_layers(arrays: Arrays, shapes: list[tuple[int, int]]) -> tuple[Layer, ...]:
+    """`shapes` has the inputs and the outputs of each."""
+    counts, columns = (arrays.get(name, "i") for name in ("counts", "columns"))
     weights, biases = (
         arrays.get(name, "f").astype(np.float64, copy=False) for name in ("weights", "biases")
     )
-    misfit = InputError("the sparse arrays do not fit one another")
-    if (
-        any(array.ndim != 1 for array in (widths, counts, columns, weights, biases))
-        or not 1 < len(widths) <= MAX_DEPTH + 1
+    if not (
+        all(array.ndim == 1 for array in (counts, columns, weights, biases))
+        and sum(outputs for _, outputs in shapes) == len(counts) == len(biases)
+        and 0 <= counts.min() <= counts.max() <= len(columns)
+        and counts.sum() == len(columns) == len(weights)
     ):
-        raise misfit
-    if (
-        widths.min() < 1
-        or widths.max() > MAX_NEURONS
-        or not widths[1:].sum() == len(counts) == len(biases)
-    ):
-        raise misfit
-    if (
-        counts.min() < 0
-        or counts.max() > len(columns)
-        or not counts.sum() == len(columns) == len(weights)
-    ):
-        raise misfit
+        raise InputError(_MISFIT)
     starts, layers, row = np.append(0, np.cumsum(counts, dtype=np.int64)), [], 0
-    for inputs, outputs in zip(widths.tolist(), widths[1:].tolist()):
+    for inputs, outputs in shapes:
         own = starts[row : row + outputs + 1]
         terms = slice(own[0], own[-1])
         layer = Layer(
             inputs, own - own[0], columns[terms], weights[terms], biases[row : row + outputs]
         )
-        positions = layer.rows * inputs + layer.columns
-        if (
-            np.any(layer.columns < 0)
-            or np.any(layer.columns >= inputs)
-            or np.any(np.diff(positions) <= 0)
-        ):
-            raise misfit
-        layers.append(
-            layer if layer.weights.all() else Layer.from_sparse(layer.sparse().copy(), layer.bias)
-        )
+        layers.append(_checked(layer))
         row += outputs
-    return layers
+    return tuple(layers)
+
+
+def _checked(layer: Layer) -> Layer:
+    """Each row must name inputs that there are, in order. Zeros are dropped."""
+    is_inside = (layer.columns >= 0) & (layer.columns < layer.inputs)
+    if not is_inside.all() or np.any(np.diff(layer.rows * layer.inputs + layer.columns) <= 0):
+        raise InputError(_MISFIT)
+    return layer if layer.weights.all() else Layer.from_sparse(layer.sparse().copy(), layer.bias)

@@ -11,14 +11,16 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.core.rational import exact, float_above, float_below, nearest
-from nnbuild.files.candidates import Candidate
+from nnbuild.files.candidates import Stepped
 from nnbuild.files.job import Files, Job, comment, encoded
 from nnbuild.files.onnx import writer
 from nnbuild.proof import SAFETY, Extent, Point, Prover
 
-CANDIDATES = (Candidate,)
+CANDIDATES = (Stepped,)
 _MARGINS = (5e-2, 1e-3)
 """How far a threshold lies from the extreme, as a share of the output's range."""
+_RESOLVED = 1e-5
+"""The least margin, by the output's size. Verifiers hold a threshold in float32, to about 1e-7."""
 _MAX_OUTPUTS = 16
 
 
@@ -47,7 +49,9 @@ def _queries(job: Job) -> Iterator[_Query]:
             raise InputError(f"no range was proved for output {output + 1}; raise --timeout")
         reached = [nearest(side.attained) for side in sides]
         # Far enough out that neither a run's rounding nor that of the threshold changes an answer.
-        least = max(2 * SAFETY * job.evidence.stray, 1e-5 * max(map(abs, reached))) or 1e-3
+        least = max(2 * SAFETY * job.evidence.stray, _RESOLVED * max(map(abs, reached))) or min(
+            _MARGINS
+        )
         for margin in dict.fromkeys(max(share * sum(reached), least) for share in _MARGINS):
             for sign, relation, side in zip((1, -1), (">=", "<="), sides):
                 beyond = above(float_above(side.bound + exact(margin)), 8)
@@ -89,6 +93,7 @@ def files(job: Job) -> Files:
     said = f"the answers to {half} sat and {half} unsat queries, for the exact weights"
     said += f" and the first {_MAX_OUTPUTS} outputs" * (job.network.outputs > _MAX_OUTPUTS)
     job.evidence.lines.append(("proved", said))
+    job.evidence.lines.extend(writer.warnings(job.network))
     if job.network.dtype == FLOAT64:
         job.evidence.lines.append(("note", "Marabou's command line needs --dtype float32"))
     recorded = answers.getvalue().encode(errors="surrogateescape")

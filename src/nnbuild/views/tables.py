@@ -1,6 +1,7 @@
 """Reports and builds as rich tables, for 80 columns. Users' text is never read as markup."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -8,12 +9,12 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from nnbuild.cnn import tables as cnn
-from nnbuild.cnn.model import Model
 from nnbuild.core.digits import above, below, counted, exactly, rounded, widths
 from nnbuild.core.errors import brief
-from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, Stray
+from nnbuild.core.model import OTHER_KINDS, Model, hook
+from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, StepOutline, Stray
 from nnbuild.make.nodes.node import Node
+from nnbuild.tasks.check.sizes import step_outlines
 
 VERDICT_STYLES = {
     "pass": "green",
@@ -44,14 +45,35 @@ def facts(rows: Sequence[tuple[str, str | Text]]) -> Table:
     return table
 
 
-def _size_rows(sized: Model | Report, layers: Sequence[int]) -> list[tuple[str, str | Text]]:
+def _size_rows(
+    sized: Model | Report, layers: Sequence[int], steps: Sequence[StepOutline] | None
+) -> Iterator[tuple[str, str]]:
     sizes = {"param": sized.params, "nonzero": sized.nonzeros, "neuron": sized.neurons}
     counts = ", ".join(counted(count, noun) for noun, count in sizes.items())
-    return [("size", f"depth {sized.depth}, {counts}"), ("layers", widths(layers, 68))]
+    yield "size", f"depth {sized.depth}, {counts}"
+    if not steps:
+        yield "layers", widths(layers, 68)
+        return
+    runs = groupby(f"{step.units:,} {step.operation}" for step in steps)
+    units = [name + f" ×{n}" * (n > 1) for name, run in runs if (n := len([*run]))]
+    yield "layers", _first([counted(layers[0], "input"), *units], ", ")
+    skips = [
+        f"layer {number} reads "
+        + " and ".join(f"layer {k}" if k else "the inputs" for k in step.reads)
+        for number, step in enumerate(steps, start=1)
+        if step.reads != [number - 1]
+    ]
+    if skips:
+        yield "skips", _first([brief(each, 80) for each in skips], "; ")
+
+
+def _first(items: Sequence[str], between: str) -> str:
+    more = len(items) - _MOST_ROWS
+    return between.join([*items[:_MOST_ROWS], *[f"and {more:,} more"] * (more > 0)])
 
 
 def built(tree: Node | None, network: Model, remarks: Sequence[tuple[str, str]]) -> RenderableType:
-    listed = facts([*_size_rows(network, network.widths), *remarks])
+    listed = facts([*_size_rows(network, network.widths, step_outlines(network)), *remarks])
     return Group(_tree(tree, [40]), listed) if tree else listed
 
 
@@ -71,8 +93,11 @@ def _tree(node: Node, lines_left: list[int]) -> Tree:
 
 
 def report(found: Report) -> RenderableType:
-    rows = [*_size_rows(found, found.layers), *_subject(found), *_findings(found)]
-    rows += cnn.rows(found.cnn) if found.cnn else []
+    rows: list[tuple[str, str | Text]] = [*_size_rows(found, found.layers, found.steps)]
+    rows += [*_subject(found), *_findings(found)]
+    for kind in OTHER_KINDS:
+        if getattr(found, kind):  # its rows take the place of those with the same heading
+            rows = [*dict([*rows, *hook(kind, "report rows")(found)]).items()]
     rows += [(name, _stray(stray)) for name, stray in found.rounding.by_type().items()]
     parts: list[RenderableType] = [Text(found.source, "bold"), facts(rows)]
     if found.claims:
@@ -84,9 +109,7 @@ def report(found: Report) -> RenderableType:
 
 def _target(found: Report) -> str:
     if not found.target:
-        return (
-            "the given ridge function" if found.cnn else "that of the tree (too long to write out)"
-        )
+        return "that of the tree (too long to write out)"
     return brief(found.target if isinstance(found.target, str) else "; ".join(found.target), 200)
 
 
@@ -94,15 +117,11 @@ def _subject(found: Report) -> Iterator[tuple[str, str]]:
     if found.error:
         yield "target", _target(found)
     sides = [f"[{exactly(lo)}, {exactly(hi)}]" for lo, hi in found.domain]
-    if found.cnn and found.cnn.columns:
-        yield "domain", cnn.box_by_column(found.cnn, found.domain)
-    elif len(sides) > 8 and len(set(sides)) == 1:
+    if len(sides) > 8 and len(set(sides)) == 1:
         yield "domain", f"{sides[0]} for each of {len(sides)} inputs"
     else:
-        yield (
-            "domain",
-            brief(", ".join(f"{name} in {side}" for name, side in zip(found.inputs, sides)), 400),
-        )
+        named = (f"{name} in {side}" for name, side in zip(found.inputs, sides))
+        yield "domain", brief(", ".join(named), 400)
 
 
 def _findings(found: Report) -> Iterator[tuple[str, str | Text]]:
@@ -181,25 +200,26 @@ def _figure(figure: Figure) -> str:
     return f"{figure:,.0f}" if 1e4 <= abs(figure) < 1e9 else rounded(figure)
 
 
-def _remarks(found: Report) -> Iterator[tuple[str, str]]:
+def _verdicts(found: Report) -> Iterator[tuple[str, str]]:
     for claim in found.claims:
         where = f" at {_point(found, claim.witness)}" if claim.witness else ""
+        closest = f"; it is closest{where}" * bool(where)
         said = {
             "fails": f"{claim.id} is refuted{where}",
-            "undecided": f"{claim.id} is neither proved nor refuted; it is closest{where}"
-            if where
-            else f"{claim.id} is neither proved nor refuted",
+            "undecided": f"{claim.id} is neither proved nor refuted{closest}",
             "erratum": f"{claim.id}: the network is right, and the chapter's claim is not{where}",
         }.get(claim.verdict)
         if said:
             yield claim.verdict, said + (f" ({claim.note})" if claim.note else "")
-        elif claim.note and (claim.witness or found.cnn):
+        elif claim.note and claim.relation != ">=":
             yield "note", f"{claim.id}: {claim.note}"
         if claim.target:
-            yield (
-                "about",
-                f"{claim.id} is about {claim.target}, and the sup error about {_target(found)}",
-            )
+            own = f"{claim.id} is about {claim.target}"
+            yield "about", f"{own}, and the sup error about {_target(found)}"
+
+
+def _remarks(found: Report) -> Iterator[tuple[str, str]]:
+    yield from _verdicts(found)
     if any(claim.printed is not None for claim in found.claims):
         yield "printed", "the bound as the chapter prints it; see nnbuild claims for its errata"
     for claim in found.claims:
@@ -208,10 +228,8 @@ def _remarks(found: Report) -> Iterator[tuple[str, str]]:
     if any(claim.pointwise and claim.share is None for claim in found.claims):
         yield "*", "varies with the input: tried everywhere, shown at its largest corner"
     if allowance := max((claim.allowance for claim in found.claims), default=0.0):
-        yield (
-            "allowed",
-            f"1e-8 of each theory bound, plus {above(allowance, 2)} for rounded weights",
-        )
+        for_weights = f"plus {above(allowance, 2)} for rounded weights"
+        yield "allowed", f"1e-8 of each theory bound, {for_weights}"
     for note in found.notes:
         yield "warning", note
 
