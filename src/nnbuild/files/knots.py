@@ -12,14 +12,12 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.rational import ZERO, Rational, exact, float_above, nearest
-from nnbuild.files import deferred
 from nnbuild.files.messages import warn
 from nnbuild.files.packed import content_of
 
 if TYPE_CHECKING:
     from nnbuild.files.job import Files, Job
 
-__getattr__ = deferred.candidate("pieces", "Table")
 _MAX_BYTES = 50_000_000
 _MOST_APART = 2.0**-18
 """As a share of the terms of a line. Rounding a table to float32 leaves jumps of 2^-22 at most."""

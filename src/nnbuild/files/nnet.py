@@ -14,14 +14,13 @@ from nnbuild.core.errors import InputError, brief
 from nnbuild.core.layer import Floats
 from nnbuild.core.network import MAX_DEPTH, MAX_NEURONS, Network
 from nnbuild.core.number_formats import NumberFormat
-from nnbuild.files import deferred, stamp
+from nnbuild.files import stamp
 from nnbuild.files.packed import content_of
 from nnbuild.files.tracing import Trace, Traced
 
 if TYPE_CHECKING:
     from nnbuild.files.job import Files, Job
 
-__getattr__ = deferred.candidate("candidates", "Candidate")
 
 # Converters write the largest float32, to any number of digits, for an input with no limit.
 _NO_LIMIT = 3.4e38

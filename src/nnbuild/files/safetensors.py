@@ -14,7 +14,7 @@ from nnbuild.core.errors import InputError, brief, unknown
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS
 from nnbuild.core.operations import ACTIVATIONS, Operation
-from nnbuild.files import deferred, stamp
+from nnbuild.files import stamp
 from nnbuild.files.folding import exact, require_small
 from nnbuild.files.packed import content_of
 from nnbuild.files.reading import FROM_PYTORCH
@@ -23,7 +23,6 @@ from nnbuild.files.tracing import Trace
 if TYPE_CHECKING:
     from nnbuild.files.job import Files, Job
 
-__getattr__ = deferred.candidate("candidates", "Candidate")
 
 _LOADING = """
 import json

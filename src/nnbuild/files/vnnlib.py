@@ -11,12 +11,10 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.core.rational import exact, float_above, float_below, nearest
-from nnbuild.files.candidates import Stepped
 from nnbuild.files.job import Files, Job, comment, encoded
 from nnbuild.files.onnx import writer
 from nnbuild.proof import SAFETY, Extent, Point, Prover
 
-CANDIDATES = (Stepped,)
 _MARGINS = (5e-2, 1e-3)
 """How far a threshold lies from the extreme, as a share of the output's range."""
 _RESOLVED = 1e-5

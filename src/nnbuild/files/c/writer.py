@@ -14,12 +14,11 @@ from nnbuild.core.number_formats import FLOAT32, FLOAT64, NumberFormat
 from nnbuild.core.operations import LINEAR, PRODUCT
 from nnbuild.files.c.names import is_taken
 from nnbuild.files.c.operations import dispatcher, literal
-from nnbuild.files.candidates import Ordered, rounded
+from nnbuild.files.candidates import rounded
 from nnbuild.files.job import Files, Job, encoded
 from nnbuild.files.pieces import AnchoredTable, in_pairs
 from nnbuild.make.approx.tails import Tail, ends_of
 
-CANDIDATES = (AnchoredTable, Ordered)
 _MAX_TERMS, _MAX_STACK = 5_000_000, 1 << 20
 _MAX_BUCKETS = 1 << 15
 _OVERLAP = 0.05

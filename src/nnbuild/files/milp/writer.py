@@ -49,9 +49,6 @@ class Constraints(Candidate):
         yield self.exactly(points)[0]
 
 
-CANDIDATES = (Constraints,)
-
-
 def files(job: Job) -> Files:
     assert isinstance(job.candidate, Constraints)
     milp = job.candidate.milp

@@ -19,10 +19,8 @@ from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.core.operations import LINEAR, Operation
 from nnbuild.files import stamp
-from nnbuild.files.candidates import Stepped
 from nnbuild.files.job import Files, Job, bounds_path, encoded
 
-CANDIDATES = (Stepped,)
 INPUT, OUTPUT = "x", "y"
 _OPSET = 13
 _LATER_OPSETS = {"Mish": 18, "Gelu": 20}

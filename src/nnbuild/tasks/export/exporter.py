@@ -28,19 +28,21 @@ Layout = Literal["neurons", "pieces"]
 
 class Format(NamedTuple):
     module: str
-    """It has `CANDIDATES`, the classes of what its files may hold, and `files`, which writes them."""
+    """In `files`. Its function `files` writes them."""
+    forms: str
+    """The classes of what its files may hold, the preferred one first."""
     max_params: int | None = None
     """For a format that stores zeros too."""
 
 
 FORMATS = {
-    ".onnx": Format("onnx.writer", 100_000_000),
-    ".nnet": Format("nnet", 30_000_000),
-    ".safetensors": Format("safetensors", 250_000_000),
-    ".c": Format("c.writer"),
-    ".csv": Format("knots"),
-    ".vnnlib": Format("vnnlib", 100_000_000),
-    ".lp": Format("milp.writer"),
+    ".onnx": Format("onnx.writer", "candidates:Stepped", 100_000_000),
+    ".nnet": Format("nnet", "candidates:Candidate", 30_000_000),
+    ".safetensors": Format("safetensors", "candidates:Candidate", 250_000_000),
+    ".c": Format("c.writer", "pieces:AnchoredTable candidates:Ordered"),
+    ".csv": Format("knots", "pieces:Table"),
+    ".vnnlib": Format("vnnlib", "candidates:Stepped", 100_000_000),
+    ".lp": Format("milp.writer", "milp.writer:Constraints"),
 }
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from nnbuild.core.errors import InputError, brief
@@ -31,9 +32,12 @@ class NetworkExporter(Exporter):
     def prepared(self, path: Path, dtype: NumberFormat | None, layout: Layout | None) -> Prepared:
         source = self.source
         writer = import_module(f"nnbuild.files.{FORMATS[path.suffix.lower()].module}")
-        _require_possible(source, path, is_graph=writer.CANDIDATES[-1].is_graph)
-        forms = self._preferred(writer.CANDIDATES)
-        if layout and not (forms := [form for form in writer.CANDIDATES if form.layout == layout]):
+        held = [
+            resolve_name(f"nnbuild.files.{x}") for x in FORMATS[path.suffix.lower()].forms.split()
+        ]
+        _require_possible(source, path, is_graph=held[-1].is_graph)
+        forms = self._preferred(held)
+        if layout and not (forms := [form for form in held if form.layout == layout]):
             raise InputError(f"a {path.suffix} file has no layout '{brief(layout)}'")
         try:
             candidate, guarantee, evidence, undecided = self._chosen(forms, dtype)
