@@ -245,7 +245,7 @@ def try_built(rng, folder):
         return [f"{keys} is refused: {error}"]
     report, left = hold_everywhere(rng, folder, net, claim, box)
     assert report.verdict == "pass" or any("stopped early" in note for note in report.notes), keys
-    assert left or report.runs == "proved" or keys["runs"], keys
+    assert report.verdict != "pass" or report.runs == "proved" or keys["runs"], keys
     (folder / "changed").mkdir()
     hold_everywhere(rng, folder / "changed", with_a_changed_weight(rng, net), claim, box)
     return left
