@@ -19,6 +19,7 @@ from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 
 import numpy as np
+import onnx
 
 import nnbuild
 from nnbuild.cli import program
@@ -65,6 +66,10 @@ def through_commands(maker, rng):
 def onnx_model(rng):
     if not through_commands(mutants.onnx, rng):
         return False
+    if not all(
+        all(node.output) for node in onnx.load("in.onnx", load_external_data=False).graph.node
+    ):
+        return True  # onnxruntime crashes at a Split that leaves out an output
     network = nnbuild.load("in.onnx")
     points = np.random.default_rng(0).normal(size=(30, network.inputs))
     for batch in (1, 2, 3, 5):

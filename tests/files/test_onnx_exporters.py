@@ -255,6 +255,7 @@ def test_the_bound_on_runs_covers_a_batch_normalization(tmp_path):
         (["k = Expand one vast"], "too large"),
         (["k = Range one far one"], "too large"),
         (["m = ConstantOfShape large", "k = MatMul m m"], "too large"),
+        ([node("k = QuantizeLinear cancelling lone", block_size=2**40, axis=0)], "too large"),
         (["k = SequenceConstruct one"], "no tensor"),
         (["k = Log minus"], "NaN or infinite"),
         ([node("k = Cast far", to=TensorProto.INT8)], "cast to INT8"),
@@ -268,7 +269,7 @@ def test_constants_that_cannot_be_worked_out(steps, message):
         "far": 1e12,
         "cancelling": [1e9, 0.5, -1e9],
     }
-    constants |= {"vast": [2**20, 2**20], "large": [2000, 2000]}
+    constants |= {"lone": [1.0], "vast": [2**20, 2**20], "large": [2000, 2000]}
     with pytest.raises(nnbuild.InputError, match=message):
         from_model(model([*steps, "y = Mul x k"], [1], constants))
 

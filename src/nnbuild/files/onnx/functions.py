@@ -20,7 +20,9 @@ def inlined(model: ModelProto) -> ModelProto:
         return model
     for function in model.functions:
         domain = "" if function.domain in STANDARD_DOMAINS else function.domain
-        if not isinstance(function.name + domain, str) or defs.has(function.name, domain):
+        if bytes in (type(function.name), type(domain)):  # as protobuf gives what is not UTF-8
+            raise InputError("the name of a local function is not text")
+        if defs.has(function.name, domain):
             raise InputError("the model redefines a standard operation")
     _require_small_when_inlined(model)
     _pass_defaults(model)

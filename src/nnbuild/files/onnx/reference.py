@@ -21,7 +21,7 @@ _NO_LARGER = {"Compress", "NonZero", "Unique"}
 """The sizes of their results depend on the values, but stay near those of the operands."""
 _NESTED_LOOPS = {"Attention", "Col2Im", "DFT", "Det", "GRU", "GridSample", "LRN", "LSTM", "RNN"} | {
     *("Conv", "ConvInteger", "ConvTranspose", "DeformConv", "QLinearConv", "Resize", "RoiAlign"),
-    *("AveragePool", "LpPool", "MaxPool", "MaxUnpool", "STFT", "Upsample"),
+    *("AveragePool", "LpPool", "MaxPool", "MaxUnpool", "STFT", "TfIdfVectorizer", "Upsample"),
 }
 """The evaluator may visit every entry of an operand for each entry of their results."""
 _MOST_PRODUCTS = 2_000_000_000
@@ -98,6 +98,8 @@ def _require_little_work(
     name: str, types: Sequence[TypeProto], operands: Sequence[Array], attributes: Mapping[str, Any]
 ) -> None:
     largest = max((each.size for each in operands), default=1)
+    if block := attributes.get("block_size"):  # The evaluator repeats each scale so many times.
+        require_small(operands[1].size * block)
     for result in types:
         axes = result.tensor_type.shape.dim
         is_known = result.tensor_type.HasField("shape") and all(
@@ -108,7 +110,8 @@ def _require_little_work(
         require_small(size := prod(max(axis.dim_value, 1) for axis in axes))
         if name in _NESTED_LOOPS:
             lists = (value for value in attributes.values() if isinstance(value, list))
-            require_small(size * largest)
+            counts = (abs(value) for value in attributes.values() if isinstance(value, int))
+            require_small(size * largest * max([1, *counts]))
             require_small(prod(abs(n) + 1 for each in lists for n in each if isinstance(n, int)))
         products = size * max((max(each.shape, default=1) for each in operands), default=1)
         if name == "Einsum":
