@@ -11,12 +11,10 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.core.rational import exact, float_above, float_below, nearest
-from nnbuild.files.candidates import Stepped
 from nnbuild.files.job import Files, Job, comment, encoded
 from nnbuild.files.onnx import writer
 from nnbuild.proof import SAFETY, Extent, Point, Prover
 
-CANDIDATES = (Stepped,)
 _MARGINS = (5e-2, 1e-3)
 """How far a threshold lies from the extreme, as a share of the output's range."""
 _RESOLVED = 1e-5
@@ -49,9 +47,8 @@ def _queries(job: Job) -> Iterator[_Query]:
             raise InputError(f"no range was proved for output {output + 1}; raise --timeout")
         reached = [nearest(side.attained) for side in sides]
         # Far enough out that neither a run's rounding nor that of the threshold changes an answer.
-        least = max(2 * SAFETY * job.evidence.stray, _RESOLVED * max(map(abs, reached))) or min(
-            _MARGINS
-        )
+        noise = max(2 * SAFETY * job.evidence.stray, _RESOLVED * max(map(abs, reached)))
+        least = noise or min(_MARGINS)
         for margin in dict.fromkeys(max(share * sum(reached), least) for share in _MARGINS):
             for sign, relation, side in zip((1, -1), (">=", "<="), sides):
                 beyond = above(float_above(side.bound + exact(margin)), 8)

@@ -16,16 +16,8 @@ from nnbuild.make.nodes import printed
 from nnbuild.make.nodes.combinators import Compose, Scale, Stack, Sum
 from nnbuild.make.nodes.keys import Degree, Growth, Positive, Reals
 from nnbuild.make.nodes.linear import Aff, Cpy, Tun
-from nnbuild.make.nodes.node import (
-    WEIGHT_ROUNDING,
-    Curve,
-    Estimate,
-    Node,
-    PrintedSizes,
-    Profile,
-    power,
-)
-from nnbuild.make.nodes.shape import Shape, layered, require_at_most
+from nnbuild.make.nodes.node import WEIGHT_ROUNDING, Curve, Estimate, Node, Profile, power
+from nnbuild.make.nodes.shape import PrintedSizes, Shape, layered, require_at_most
 from nnbuild.make.nodes.squares import Prd, range_warning
 
 _X, _OUTPUT = variable(0), variable(1)
@@ -82,9 +74,8 @@ class Series(Curve):
     def build(self) -> Network:
         terms, depth = self.terms, self.shape.depth
         wanted = ((terms[i], network) for i, network in enumerate(self._powers()) if i in terms)
-        return calculus.add(
-            *(calculus.scale(float(c), calculus.pad(network, depth)) for c, network in wanted)
-        )
+        branches = (calculus.scale(float(c), calculus.pad(network, depth)) for c, network in wanted)
+        return calculus.add(*branches)
 
     def definition(self) -> Node:
         return Sum(tuple(Scale(float(c), Pwr(i, self.q, self.eps)) for i, c in self.terms.items()))

@@ -38,12 +38,9 @@ class NetworkAudit(Audit):
     @cached_property
     def _unbounded(self) -> list[str]:
         """The ids of those that claim nothing of some output, and so are not tried."""
-        return [
-            claim.id
-            for claim in self._stated
-            if isinstance(claim, ValueClaim)
-            and not all(self._theory.as_tried(limit).ceiling for limit in claim.limits)
-        ]
+        values = (claim for claim in self._stated if isinstance(claim, ValueClaim))
+        tried = self._theory.as_tried
+        return [claim.id for claim in values if not all(tried(x).ceiling for x in claim.limits)]
 
     @property
     def _claims(self) -> list[Claim]:
@@ -53,23 +50,18 @@ class NetworkAudit(Audit):
     def error_limits(self) -> list[Limit]:
         """The theory's bounds on the error, with the allowances that count."""
         own = set(self.residuals)
-        limits = (
-            each for claim in self._claims if isinstance(claim, ValueClaim) for each in claim.limits
-        )
+        limits = [x for each in self._claims if isinstance(each, ValueClaim) for x in each.limits]
         return [self._theory.as_tried(limit) for limit in limits if limit.quantity in own]
 
     def own_ceilings(self) -> list[Expr]:
         return [ceiling for limit in self.error_limits if (ceiling := limit.ceiling)]
 
     def own_trials(self) -> Trials:
-        return {
-            claim.id: partial(judge_size, self.network, claim)
-            if isinstance(claim, SizeClaim)
-            else partial(self._value_claim, claim)
-            for claim in self._claims
-        }
+        return {claim.id: partial(self._tried, claim) for claim in self._claims}
 
-    def _value_claim(self, claim: ValueClaim) -> ClaimResult:
+    def _tried(self, claim: Claim) -> ClaimResult:
+        if isinstance(claim, SizeClaim):
+            return judge_size(self.network, claim)
         theory, target = self.theory, None
         assert theory
         is_error = claim.limits[0].quantity in theory.residuals[:1]
@@ -80,21 +72,19 @@ class NetworkAudit(Audit):
             target = brief("; ".join(spelled or ["the target of its tree"]), 200)
         return self._theory.claim(claim, in_runs=is_error, target=target)
 
-    def own_notes(self, rounding: Rounding, claims: Sequence[ClaimResult]) -> Iterator[str]:
+    def own_notes(self, rounding: Rounding, results: Sequence[ClaimResult]) -> Iterator[str]:
         yield from (f"the theory gives no finite bound for {id} here" for id in self._unbounded)
         dtype, tol = self.network.dtype, self.settings.tol
         stray = rounding.by_type()[dtype]
         bounds = [each.bound for each in self.error_limits if isinstance(each.bound, float)]
-        if (bound := max(bounds, default=0.0)) and (
-            stray.sampled is None or stray.sampled > bound / 10
-        ):
+        bound = max(bounds, default=0.0)
+        if bound and (stray.sampled is None or stray.sampled > bound / 10):
             yield f"rounding-limited: a run in {dtype} strays by more than a tenth of the true bound"
         allowed = [float_at(tol)] if tol and is_constant(tol) else []
         least = min(filter(None, [*allowed, bound]), default=self.judge.runs.scale)
         if stray.depends_on_order and (stray.reordered is None or stray.reordered > least / 10):
-            how = (
-                "overflow" if stray.reordered is None else f"stray by {rounded(stray.reordered, 2)}"
-            )
+            off = stray.reordered
+            how = "overflow" if off is None else f"stray by {rounded(off, 2)}"
             yield (
                 f"these weights work only with nnbuild's order of summation: in others, runs in "
                 f"{dtype} {how}; an export to C keeps the order"
