@@ -271,7 +271,7 @@ def test_constants_that_cannot_be_worked_out(steps, message):
     }
     constants |= {"lone": [1.0], "vast": [2**20, 2**20], "large": [2000, 2000]}
     with pytest.raises(nnbuild.InputError, match=message):
-        from_model(model([*steps, "y = Mul x k"], [1], constants))
+        from_model(model([*steps, "y = Mul x k"], [1], constants, opset=21))
 
 
 def mostly_zeros(*shape):
