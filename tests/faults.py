@@ -434,6 +434,13 @@ TABLE = {
         ("inputs-never-negative", "(1.0,) if at else (1.0, -1.0)", "(1.0,)"),
         ("linear-never-negative", "(1.0,) if step.operation == RELU else (1.0, -1.0)", "(1.0,)"),
     ],
+    ("core/builder.py", "files/test_onnx_verdicts.py"): [
+        ("undefined-unit-pruned", " | bool(operation.needs)", ""),
+    ],
+    ("files/tracing.py", "files/test_onnx_verdicts.py"): [
+        ("overflow-unseen", "last = last._spoilt_by(values)", "pass"),
+        ("blur-lost", ", blur=self.blur", ""),
+    ],
     ("core/program.py", "run/test_operations.py"): [
         ("twins-of-two-kinds", "self._known[operation]", "self._known[RELU]"),
     ],

@@ -92,14 +92,17 @@ class Builder:
         return sums
 
     def steps(self, outputs: Sums, depth: int = sys.maxsize, *, prune: bool = True) -> Steps:
-        """With the units up to that depth; if `prune`, only those that the outputs depend on."""
+        """With the units up to that depth; if `prune`, only those that the outputs depend on.
+
+        A unit that may have no value always stays, as zero times NaN is NaN in a run.
+        """
         needed = np.full(self.count + 1, not prune)
         stages = [(LINEAR, np.zeros(0, int), outputs := _nonzero(outputs))]
         needed[outputs.columns] = True
         for key in sorted((key for key in self._groups if key[0] <= depth), reverse=True):
             group, operation = self._groups[key], key[1]
             values = np.concatenate([units.values for units in group])
-            if (kept := needed[values]).any():
+            if (kept := needed[values] | bool(operation.needs)).any():
                 sums = joined([x.operands[i] for i in range(operation.arity) for x in group])
                 sums = _nonzero(_only(sums, np.tile(kept, operation.arity)))
                 needed[sums.columns] = True

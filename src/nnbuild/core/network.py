@@ -122,6 +122,11 @@ class Network:
         return [] if self.is_plain else beyond_relu(step.operation for step in self.steps)
 
     @property
+    def may_shift_jumps(self) -> bool:
+        """Whether it jumps, and its folded steps may do so a last bit away from those as written."""
+        return not self.runs_as_layers and not {"round", "step"}.isdisjoint(self.curves)
+
+    @property
     def layers(self) -> tuple[Layer, ...]:
         return self.as_plain()._maps
 
@@ -234,6 +239,8 @@ class Network:
 
         if dtype == self.dtype != self.dtype.working:
             return StepRunner(self.steps_in(self.dtype))
+        if self.may_shift_jumps:
+            return StepRunner(self.steps_in(float_format(dtype)))
         return Runner(self.steps, lambda: self.program, float_format(dtype))
 
     @cached_property

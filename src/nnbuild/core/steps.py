@@ -26,7 +26,9 @@ class Step:
     dtype: NumberFormat = FLOAT64
     divisors: Floats | None = None
     doubt: float = 0.0
-    """By what share of their sizes a runtime may have other numbers. Both are only as written."""
+    """By what share of their sizes a runtime may have other numbers."""
+    blur: float = 0.0
+    """By what share of the largest it may round each input. These three are only as written."""
 
     @property
     def outputs(self) -> int:

@@ -114,7 +114,9 @@ class Circuit:
     def steps(self, outputs: "Affine") -> Steps:
         """A ReLU network keeps the widths that its file has."""
         outputs = outputs.shortest
-        return self.builder.steps(outputs.sums, outputs.depth, prune=not self.is_plain)
+        if not self.is_plain:
+            return self.builder.steps(outputs.sums)
+        return self.builder.steps(outputs.sums, outputs.depth, prune=False)
 
 
 @dataclass(frozen=True, eq=False)

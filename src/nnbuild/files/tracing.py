@@ -24,6 +24,10 @@ class Trace:
         self._edges = np.array([0, inputs])
         self.doubt = 0.0
         """That of all the file's constants together, which is then given to each step."""
+        self.blur = 0.0
+        """Likewise, as `Step` has it."""
+        self.must_be_finite: list[Traced] = []
+        """Values that the outputs do not depend on, for as long as they are finite."""
 
     def inputs(self, columns: Integers, dtype: NumberFormat) -> "Traced":
         return Traced(self, self.circuit.neurons(0, columns), columns, dtype)
@@ -52,8 +56,13 @@ class Trace:
         return None
 
     def network(self, outputs: "Traced") -> Network:
-        self.add(outputs.as_step())
-        steps = tuple(replace(step, doubt=self.doubt) for step in _needed(self._steps))
+        last = outputs
+        for values in self.must_be_finite:
+            last = last._spoilt_by(values)
+        self.add(last.as_step())
+        steps = tuple(
+            replace(step, doubt=self.doubt, blur=self.blur) for step in _needed(self._steps)
+        )
         # The narrowest type of any step is the one that limits the accuracy.
         computing = [step for step in steps if not _only_reads_inputs(step)]
         dtype = _narrowest([step.dtype for step in computing or steps])
@@ -96,6 +105,17 @@ class Traced:
         """A step that gives these values, and to which more can be added."""
         step = self.trace.bare_sums(self.places)
         return step if step and step.dtype == self.dtype else self._entrywise((1.0, self.places))
+
+    def _spoilt_by(self, other: "Traced") -> "Traced":
+        """The same values, plus zero times each of the others. So a run has NaN if one overflows."""
+        size = len(other.places)
+        zeros = Layer(size, np.array([0, size]), np.arange(size), np.zeros(size), np.zeros(1))
+        zero = self.trace.add(
+            replace(self.trace.sums(other.places, zeros, FLOAT64), operation=RELU)
+        )
+        return self._after(
+            self.exact, self._entrywise((1.0, self.places), (1.0, zero.repeat(self.size)))
+        )
 
     def constant(self, values: Floats) -> "Traced":
         """Numbers in the same type as this."""
@@ -226,6 +246,6 @@ def _is_alike(step: Step, plain: Step) -> bool:
     return (
         (step.reads, step.dtype, step.operation) == (plain.reads, plain.dtype, plain.operation)
         and step.divisors is None
-        and not step.doubt
+        and not (step.doubt or step.blur)
         and np.array_equal(step.layer.starts, plain.layer.starts)
     )

@@ -76,7 +76,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class StepRunner:
-    """For a type that processors do not add in: each of the file's steps is rounded to it."""
+    """For a file that folding would change by more than a last bit: with jumps, or of a half type."""
 
     steps: Steps
 

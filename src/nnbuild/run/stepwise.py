@@ -40,7 +40,9 @@ def _run(steps: Steps, points: Floats, order: Order) -> np.ndarray:
         if order != "jittered":
             results[number] = _rounded(step, applied(step.operation, step.dtype.rounded(values)))
         else:
-            results[number] = _jittered(step, values, _signs(number, len(values), points))
+            signs = _signs(number, len(values), points)
+            values += _blurred(step, joined) * signs if step.blur else 0
+            results[number] = _jittered(step, values, signs)
     return results[len(steps)].T
 
 
@@ -57,6 +59,15 @@ def _signs(number: int, rows: int, points: Floats) -> Floats:
     keys = (np.ascontiguousarray(points, np.float64).view(np.uint64) * odd[rows:]).sum(axis=1)
     bits = np.multiply.outer(odd[:rows], (keys ^ keys >> 32) | 1).view(np.int64)
     return np.asarray(np.copysign(1.0, bits))
+
+
+def _blurred(step: Step, inputs: np.ndarray) -> Floats:
+    """About 3.5 standard deviations of a matrix product's error, if its inputs are rounded."""
+    layer = step.layer
+    squares = np.bincount(
+        layer.rows, layer.weights**2 * (np.abs(layer.weights) != 1), layer.outputs
+    )
+    return np.outer(np.sqrt(squares), 2 * step.blur * np.abs(inputs).max(axis=0, initial=0.0))
 
 
 def _jittered(step: Step, sums: np.ndarray, signs: Floats) -> np.ndarray:

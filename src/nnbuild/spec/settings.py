@@ -10,7 +10,6 @@ from nnbuild.core.box import Box
 from nnbuild.core.contract import Contract, Demand
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.formula.expression import Expr, default_names, number, short_text, text
-from nnbuild.core.formula.functions import OPERATIONS
 from nnbuild.core.formula.parse import NAME, Parser, count_inputs
 from nnbuild.make.nodes.keys import Degree, Real
 from nnbuild.spec.document import place_of
@@ -77,7 +76,7 @@ def read_domain(value: Any, inputs: int, names: tuple[str, ...]) -> tuple[Box, t
     if isinstance(value, dict):
         names, pairs = tuple(value), list(value.values())
         for name in names:
-            if not NAME.fullmatch(name) or name == "sum" or (name in OPERATIONS and name != "e"):
+            if not NAME.fullmatch(name) or name in ("sum", "pi"):
                 raise InputError(f"'{brief(name)}' cannot name an input", place_of(value, name))
     elif isinstance(value, list | tuple) and value:
         pairs = list(value) if isinstance(value[0], list | tuple) else [value] * inputs

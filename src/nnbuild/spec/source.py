@@ -70,6 +70,11 @@ class Source:
             return isinstance(self.loaded, Network) and self.loaded.is_plain
         return self.kind == NETWORK and self.tree is not None and self.tree.is_plain
 
+    def warnings_of_folding(self) -> list[str]:
+        """For whatever writes its network to a file."""
+        said = "its folded weights are rounded, so an input at a jump may land on the other side"
+        return [said] * (isinstance(self.loaded, Network) and self.loaded.may_shift_jumps)
+
     def warnings(self) -> list[str]:
         """The theory's doubts about using this network on its domain."""
         if not (theory := self.theory) or not (box := self.settings.box):

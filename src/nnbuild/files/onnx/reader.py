@@ -42,6 +42,9 @@ from nnbuild.files.onnx.tensors import FLOAT_TYPES, MISFITS, NotABatchError, Ten
 from nnbuild.files.packed import unpacked
 from nnbuild.files.tracing import Trace, stack
 
+_EIGHT_BITS = 1 / 254
+"""If only the weights are quantised, onnxruntime by default rounds what they multiply to 8 bits too."""
+
 
 def read(path: Path) -> Network:
     """The model's function of one sample, with its inputs and outputs flattened in their order."""
@@ -77,11 +80,6 @@ def _network(model: ModelProto, store: Store, name: str) -> Network:
             f"{name}: the class label '{brief(', '.join(map(str, labels)))}' is left out, "
             f"and the outputs are the scores '{brief(', '.join(map(str, outputs)))}'"
         )
-    if graph.has_only_quantised_weights(model.graph):
-        warn(
-            f"{name}: it is read as the standard defines it, but by default onnxruntime also rounds "
-            "the values that its quantised weights multiply to 8 bits, which no verdict here covers"
-        )
     stamps = [entry.value for entry in model.metadata_props if entry.key == stamp.KEY]
     return replace(network, meta=stamp.read(stamps[0])[0]) if stamps else network
 
@@ -114,6 +112,7 @@ class _Reading:
         self.graph, self.opset, self.store = model.graph, opset_of(model), store
         edges = [0, *accumulate(prod(shape) // batch for shape in shapes)]
         self.trace = Trace(edges[-1])
+        self.trace.blur = _EIGHT_BITS * graph.has_only_quantised_weights(model.graph)
         self.circuit = self.trace.circuit
         self.stored: dict[str, TensorProto | SparseTensorProto] = {}
         self.values: dict[str, Value | Sparse] = {}

@@ -96,7 +96,8 @@ class NetworkRuntime(Runtime):
         orders: list[Order] = [] if self.network.runs_as_layers else ["listed"]
         if self._in_any_order and dtype == self.dtype:
             orders += ["blas", "shuffled"]
-        if orders[:1] == ["listed"] and dtype != dtype.working:  # its own run is not folded
+        if "listed" in orders and dtype != dtype.working and not self.network.may_shift_jumps:
+            # Its own run is not folded, but one of an export would be.
             yield run_steps(retyped(self.network.steps, dtype), points)
         for order in orders:
             yield run_steps(self.network.steps_in(dtype), points, order)

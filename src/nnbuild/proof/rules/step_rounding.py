@@ -46,7 +46,7 @@ class _Values(NamedTuple):
 @np.errstate(all="ignore")
 def step_bounds(steps: Steps, box: Box) -> Floats:
     """For each output; infinite if a run may overflow, or if no standard says how a step rounds."""
-    if beyond_relu(step.operation for step in steps):
+    if beyond_relu(step.operation for step in steps) or any(step.blur for step in steps):
         return np.full(steps[-1].outputs, np.inf)
     lo, hi = np.array(box, np.float64).T
     results = {0: (_starting(lo, hi, 0 * lo), FLOAT64.unit)}

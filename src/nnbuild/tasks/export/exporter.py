@@ -115,6 +115,7 @@ class Exporter(ABC):
             _write(files, self.source.files)
         warnings = (
             *self.source.warnings(),
+            *self.source.warnings_of_folding(),
             *(f"the source's claim '{claim}' is undecided" for claim in undecided),
             *[f"the guarantee is only sampled, and not proved, for runs in {dtype}"] * is_sampled,
             *(said for head, said in lines if head == "warning"),

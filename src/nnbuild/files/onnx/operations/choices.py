@@ -86,7 +86,9 @@ def equal(a: Value, b: Value, /, *, broadcast: int = 0) -> Tensor:
 
 
 def _never(x: Value, /, *, detect_negative: int = 1, detect_positive: int = 1) -> Array:
-    """A network is checked only where all of its values are numbers."""
+    """A network is checked only where all of its values are numbers, and so are its runs."""
+    if not (x := signal(x)).is_input:
+        x.forms.trace.must_be_finite.append(x.forms)
     return np.zeros(x.shape, bool)
 
 
