@@ -439,6 +439,7 @@ TABLE = {
     ],
     ("files/tracing.py", "files/test_onnx_verdicts.py"): [
         ("overflow-unseen", "last = last._spoilt_by(values)", "pass"),
+        ("gate-is-a-product", "operation=GATE", "operation=PRODUCT"),
         ("blur-lost", ", blur=self.blur", ""),
     ],
     ("core/program.py", "run/test_operations.py"): [

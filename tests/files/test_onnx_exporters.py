@@ -334,9 +334,7 @@ def test_no_run_is_proved_where_a_runtime_may_quantise_more_than_the_file_says()
     constants = {"q": np.int8([[3, -100], [7, 50]]), "s": [0.1, 0.03], "z": np.int8([1, -2])}
     proto = model(["w = DequantizeLinear q s z", "y = MatMul x w"], ["n", 2], constants)
     assert nnbuild.check(assert_agrees(proto), domain=[0, 1]).rounding.float32.bound is None
-    caplog.clear()
-    assert nnbuild.load(CASES / "exported" / "onnxruntime_qdq.onnx").curves == ["round"]
-    assert not caplog.text
+    assert not nnbuild.load(CASES / "exported" / "onnxruntime_qdq.onnx").written[0].blur
 
 
 @pytest.mark.parametrize("kind", ["int8", "uint8", "int16"])

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 import nnbuild
-from tests.support.onnx_models import model
+from tests.support.onnx_models import model, node
 
 
 def runtime(proto, points):
@@ -62,3 +62,39 @@ def test_a_pass_leaves_room_for_a_runtime_that_quantises_what_the_file_does_not(
     tight, loose = (nnbuild.check(proto, domain=[0, 1], target=target, tol=t) for t in (1e-3, 0.5))
     assert (tight.verdict, loose.verdict, loose.runs) == ("undecided", "pass", "sampled")
     assert worst < 0.5
+
+
+def test_a_library_function_may_leave_its_range_by_a_last_bit():
+    proto = model(["t = Tanh x", "d = Sub one t", "y = Sqrt d"], [1, 1], {"one": 1.0})
+    settings = {"target": "sqrt(1 - tanh(x))", "tol": 0.01}
+    (claim,) = nnbuild.check(proto, domain=[0, 12], **settings).claims
+    assert claim.verdict == "undecided" and "may have no value" in claim.note
+    assert nnbuild.check(proto, domain=[0, 3], **settings).verdict == "pass"
+
+
+def test_an_overflow_in_the_branch_that_is_not_taken_does_no_harm():
+    nodes = ["high = Greater x c", "e = Exp x", "s = Add e one", "l = Log s", "y = Where high x l"]
+    proto, point = model(nodes, [1, 2], {"c": 20.0, "one": 1.0}), np.float32([[100, 1]])
+    assert nnbuild.build(proto)(point) == pytest.approx(runtime(proto, point))
+    targets = ["softplus(x)", "softplus(y)"]
+    assert (
+        nnbuild.check(proto, domain=[[0, 100], [1, 1]], target=targets, tol=0.1).verdict == "pass"
+    )
+
+
+def test_sinh_keeps_the_digits_of_a_small_input():
+    assert nnbuild.build(model(["y = Sinh x"], [1, 1]))([[1e-8]]) == pytest.approx(1e-8, 1e-6, 0)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        node("k = BatchNormalization c s s s v"),
+        node("k = ConvTranspose c w s", group=2),
+        node("k = MaxPool c", kernel_shape=[2, 3], strides=[2, 1], pads=[1, 0, 0, 2], ceil_mode=1),
+    ],
+)
+def test_operations_on_constants_are_those_of_a_runtime(first):
+    constants = {"c": (1, 4, 3, 4), "s": (4,), "v": [1.0, 2.0, 3.0, 4.0], "w": (4, 2, 2, 2)}
+    proto, point = model([first, "y = Add k x"], [1], constants, opset=13), np.float32([0.5])
+    assert nnbuild.build(proto)(point)[0] == pytest.approx(runtime(proto, point).ravel(), abs=1e-5)

@@ -226,8 +226,8 @@ def test_a_neuron_that_only_seems_always_on_keeps_its_kink():
 def test_a_weight_that_has_no_float_is_read_exactly():
     exact = {(0, 0): Fraction(1, 3), (0, BIAS): Fraction(1, 7)}
     layer = replace(Layer.from_dense([[1 / 3]], 1 / 7), unrounded=exact)
-    units = list(exact_units(Network((layer,)).program))
-    assert run_exactly(units, 1, np.array([3.0])) == [mpq(8, 7)]
+    units = list(exact_units(program := Network((layer,)).program))
+    assert run_exactly(program, units, np.array([3.0])) == [(mpq(8, 7),) * 2]
 
 
 def test_broken_lines_are_the_network():

@@ -18,6 +18,7 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "relu": OPERATIONS["relu"].define,
     "product": lambda m, a, b: m.multiply(a, b),
     "max": lambda m, a, b: m.larger(a, b),
+    "gate": lambda m, a, b: m.multiply(a, b),
     "power": lambda m, x, exponent: m.power(x, exponent),
     "square": lambda m, x: m.multiply(x, x),
     **{
@@ -35,7 +36,11 @@ NEEDS = {"reciprocal": "nonzero", "sqrt": "nonnegative", "log": "positive"}
 
 
 class Operation(NamedTuple):
-    """A key of `DEFINITIONS`. `max` is only for a file's steps as written, and not for a network."""
+    """A key of `DEFINITIONS`.
+
+    Two are only for a file's steps as written: `max`, and `gate`, which is a product whose first
+    factor is 0 or 1. Where that is 0, so is the result, even if the other factor has overflowed.
+    """
 
     name: str
     exponent: float = 0.0
@@ -43,7 +48,7 @@ class Operation(NamedTuple):
 
     @property
     def arity(self) -> int:
-        return 2 if self.name in ("product", "max") else 1
+        return 2 if self.name in ("product", "max", "gate") else 1
 
     @property
     def needs(self) -> str | None:
@@ -56,7 +61,7 @@ class Operation(NamedTuple):
         return DEFINITIONS[self.name](algebra, *sums, *exponents)
 
 
-LINEAR, RELU, PRODUCT, MAX = map(Operation, ("linear", "relu", "product", "max"))
+LINEAR, RELU, PRODUCT, MAX, GATE = map(Operation, ("linear", "relu", "product", "max", "gate"))
 
 
 def beyond_relu(operations: Iterable[Operation]) -> list[str]:

@@ -28,7 +28,9 @@ class Step:
     doubt: float = 0.0
     """By what share of their sizes a runtime may have other numbers."""
     blur: float = 0.0
-    """By what share of the largest it may round each input. These three are only as written."""
+    """By what share of the largest it may round each input."""
+    is_entrywise: bool = False
+    """If so, no runtime multiplies an overflow by the zeros around it. These four are as written."""
 
     @property
     def outputs(self) -> int:

@@ -9,7 +9,7 @@ from nnbuild.core.builder import reading
 from nnbuild.core.layer import Floats, Integers, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
-from nnbuild.core.operations import LINEAR, MAX, PRODUCT, RELU, Operation
+from nnbuild.core.operations import GATE, LINEAR, MAX, PRODUCT, RELU, Operation
 from nnbuild.core.steps import Step, Steps, is_chain
 from nnbuild.files import folding
 from nnbuild.files.folding import Affine, Circuit
@@ -99,7 +99,7 @@ class Traced:
         places = np.column_stack([places for _, places in terms]).ravel()
         columns, starts = np.arange(len(places)), len(terms) * np.arange(size + 1)
         layer = Layer(len(places), starts, columns, np.tile(weights, size), np.zeros(size))
-        return self.trace.sums(places, layer, self.dtype)
+        return replace(self.trace.sums(places, layer, self.dtype), is_entrywise=True)
 
     def as_step(self) -> Step:
         """A step that gives these values, and to which more can be added."""
@@ -138,7 +138,10 @@ class Traced:
         exact, kept = self.exact.transform(picks, weights), (weights != 0) & (picks >= 0)
         starts = np.append(0, np.cumsum(kept.sum(axis=1)))
         layer = Layer(self.size, starts, picks[kept], weights[kept], np.zeros(len(picks)))
-        return self._after(exact, self.trace.sums(self.places, layer, self.dtype))
+        step = self.trace.sums(self.places, layer, self.dtype)
+        return self._after(
+            exact, replace(step, is_entrywise=picks.shape[1] == 1 and bool(kept.all()))
+        )
 
     def scale(self, factors: Floats) -> "Traced":
         if (factors == 1).all():
@@ -189,6 +192,13 @@ class Traced:
                 fused = Operation("square" if a.exact is b.exact else "silu")
                 return self._after(self.circuit.units(fused, a.exact), step)
         return self._after(self.circuit.units(PRODUCT, self.exact, other.exact), step)
+
+    def where(self, truths: "Traced") -> "Traced":
+        """These values where the truths are 1, and 0 where they are 0."""
+        step = replace(
+            self._entrywise((1.0, np.append(truths.places, self.places))), operation=GATE
+        )
+        return self._after(self.circuit.units(PRODUCT, truths.exact, self.exact), step)
 
     def larger(self, other: "Traced") -> "Traced":
         exact = self.exact.larger(other.exact, self.dtype.working)

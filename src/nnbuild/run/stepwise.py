@@ -80,7 +80,7 @@ def _jittered(step: Step, sums: np.ndarray, signs: Floats) -> np.ndarray:
     if name == "round":
         sums += _NEAR_A_TIE * signs
     results = applied(step.operation, step.dtype.rounded(sums))
-    if name in ("linear", "relu", "max", "round", "step"):
+    if name in ("linear", "relu", "max", "gate", "round", "step"):
         return results
     sizes = np.abs(results)
     if name in ACTIVATIONS or name in ("sin", "cos", "log"):  # libraries keep their absolute error
@@ -94,7 +94,14 @@ def _jittered(step: Step, sums: np.ndarray, signs: Floats) -> np.ndarray:
 def _sums(step: Step, values: np.ndarray, order: Order) -> np.ndarray:
     layer = step.layer
     weights, bias = (np.array(step.dtype.rounded(x)) for x in (layer.weights, layer.bias))
-    if order in ("blas", "jittered") and 0 < layer.inputs * layer.outputs < _MOST_DENSE:
+    # In a sum or a scaling of entries, no runtime multiplies an overflow by the zeros around it.
+    is_matrix = np.diff(layer.starts).max() > 2 or np.isfinite(values).all()
+    is_matrix |= len(weights) == layer.inputs * layer.outputs
+    if (
+        order in ("blas", "jittered")
+        and is_matrix
+        and 0 < layer.inputs * layer.outputs < _MOST_DENSE
+    ):
         return np.asarray(step.dtype.rounded(_dense(layer, weights) @ values) + bias[:, None])
     sums = np.zeros((layer.outputs, values.shape[1]), values.dtype)
     rows = layer.starts.astype(np.int64), layer.columns.astype(np.int64)

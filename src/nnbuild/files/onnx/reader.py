@@ -23,8 +23,9 @@ from onnx import (
 
 from nnbuild.core.errors import InputError, brief
 from nnbuild.core.network import Network
+from nnbuild.core.number_formats import FLOAT64
 from nnbuild.files import stamp
-from nnbuild.files.folding import require_small
+from nnbuild.files.folding import exact, require_small
 from nnbuild.files.messages import warn
 from nnbuild.files.onnx import graph, obstacles
 from nnbuild.files.onnx.constants import Call, doubt_if_dropped, work_out
@@ -37,11 +38,21 @@ from nnbuild.files.onnx.operations.catalogue import (
     opset_of,
 )
 from nnbuild.files.onnx.parsing import MAX_BYTES, Store, about, parse
-from nnbuild.files.onnx.sparse import Shape, Sparse
-from nnbuild.files.onnx.tensors import FLOAT_TYPES, MISFITS, NotABatchError, Tensor, Value, constant
+from nnbuild.files.onnx.sparse import Array, Shape, Sparse
+from nnbuild.files.onnx.tensors import (
+    FLOAT_TYPES,
+    MISFITS,
+    NotABatchError,
+    Tensor,
+    Value,
+    constant,
+    signal,
+)
 from nnbuild.files.packed import unpacked
 from nnbuild.files.tracing import Trace, stack
 
+_WORKED_OUT_AS_SIGNALS = {"AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "MaxPool"}
+"""With some attributes or opsets, onnx's evaluator gives these other results than runtimes do."""
 _EIGHT_BITS = 1 / 254
 """If only the weights are quantised, onnxruntime by default rounds what they multiply to 8 bits too."""
 
@@ -210,7 +221,10 @@ class _Reading:
         if name not in TAKE_SPARSE or not (varies or len(operands) == 1):
             operands = list(map(self._dense, operands))
         if not varies and not any(isinstance(each, Sparse) for each in operands):
-            results, doubt = work_out(self.circuit, call, operands, doubts)
+            if name in _WORKED_OUT_AS_SIGNALS:
+                results, doubt = [self._as_a_signal(call, *operands)], inf
+            else:
+                results, doubt = work_out(self.circuit, call, operands, doubts)
             self.doubts.update(dict.fromkeys(node.output, doubt))
             return results
         if name not in OPERATIONS:
@@ -220,6 +234,16 @@ class _Reading:
         fixed = [each for each in operands if isinstance(each, np.ndarray)]
         self.trace.doubt += sum(doubts) + sum(doubt_if_dropped(name, each) for each in fixed)
         return on_signals(name, self.opset, operands, call.attributes)
+
+    def _as_a_signal(self, call: Call, first: Array, *others: Array | None) -> Array:
+        """The result on constants, from a network of this one node."""
+        trace = Trace(first.size)
+        x = Tensor(trace.inputs(np.arange(first.size), FLOAT64), first.shape, 1)
+        trace.circuit.allowance = self.circuit.allowance
+        y = signal(on_signals(call.name, call.opset, [x, *others], call.attributes)[0])
+        self.circuit.allowance = trace.circuit.allowance
+        values = trace.network(y.forms).run(exact(first).reshape(1, -1), FLOAT64)
+        return values.reshape(y.shape).astype(first.dtype)
 
     def _attributes(self, name: str, node: NodeProto) -> dict[str, Any]:
         attributes = {}

@@ -30,7 +30,10 @@ _MOST_SIZES = 64
 
 
 def knows(name: str) -> bool:
-    return isinstance(name, str) and defs.has(name) and name not in RANDOM | CONTROL_FLOW
+    """It pads a pool otherwise than runtimes do."""
+    return (
+        isinstance(name, str) and defs.has(name) and name not in RANDOM | CONTROL_FLOW | {"LpPool"}
+    )
 
 
 def run(

@@ -148,7 +148,7 @@ class Runs:
         runs = self.runtime.runs(points, self.runtime.dtype)
         jittered = self.runtime.jittered(points)
         jitter = 0 * points[:, :1] if jittered is None else np.abs(jittered - leading - trailing)
-        jitter = np.broadcast_to(np.nan_to_num(jitter, posinf=0.0), leading.shape)
+        jitter = np.broadcast_to(np.nan_to_num(jitter, nan=np.inf, posinf=np.inf), leading.shape)
         return _Seen(points, leading, trailing, leading, leading, jitter).run_as(runs)
 
     @staticmethod
@@ -254,10 +254,9 @@ class Runs:
             how = f"misses it by {miss:.3g}" if math.isfinite(miss) else "overflows"
             note = f"the exact network meets this, but a run in {dtype} {how}"
             return Finding("fails", witness, note, runs=Standing.SAMPLED)
-        needed = rounded(float(self._see(np.array([point])).margins.max()), 2)
-        note = (
-            f"the exact network meets this, but too narrowly: runs in {dtype} need {needed} of room"
-        )
+        needed = float(self._see(np.array([point])).margins.max())
+        how = f"need {rounded(needed, 2)} of room" if math.isfinite(needed) else "may have no value"
+        note = f"the exact network meets this, but too narrowly: runs in {dtype} {how}"
         return Finding("undecided", point, note, runs=Standing.SAMPLED)
 
     def _passed(self, band: Band, grace: _Grace) -> Finding:
@@ -300,7 +299,7 @@ class Runs:
             noise = 2.0**-48 * self.scale / _units(band, seen.points)
             for index in np.argsort(-heights, kind="stable")[:2]:
                 point = tuple(seen.points[index].tolist())
-                if not np.isfinite(seen.least[index] + seen.most[index]).all():
+                if not all(np.isfinite(a[index] + b[index]).all() for a, b in outputs(seen)):
                     return math.inf, point
                 suspects = [(outputs(seen)[ways[index]], edges[index])]
                 if seen is farthest:
@@ -353,12 +352,13 @@ def _heights(
     band: Band, seen: _Seen, outputs: _Outputs, grace: _Grace | None = None
 ) -> tuple[Floats, np.ndarray, np.ndarray]:
     """At each point: the largest excess, roughly; and which outputs, and which edge, give it."""
-    values = (np.hstack([seen.points, leading + trailing]) for leading, trailing in outputs(seen))
+    ends = [leading + trailing for leading, trailing in outputs(seen)]
+    values = (np.hstack([seen.points, each]) for each in ends)
     graces = _graces(band, seen.points, grace) if grace else 0.0
     excesses = np.hstack([sample(band.excesses, each) - graces for each in values])
     excesses = np.nan_to_num(excesses, nan=-np.inf)
     heights = excesses.max(axis=1) / _units(band, seen.points)
-    heights[~np.isfinite(seen.least + seen.most).all(axis=1)] = np.inf
+    heights[~np.isfinite(np.hstack(ends)).all(axis=1)] = np.inf
     return heights, *np.divmod(excesses.argmax(axis=1), len(band.excesses))
 
 

@@ -56,7 +56,14 @@ def where(condition: Value, a: Value, b: Value, /) -> Tensor:
     # Neither product rounds, and a huge value in one branch cannot swamp the other.
     dtype = FORMATS.get(constant(a).dtype.name, FLOAT64) if x is condition else x.forms.dtype
     gate = condition.holding(condition.forms.cast(dtype))
-    return add(mul(gate, a), mul(sub(_ONE, gate), b))
+    return add(_gated(gate, a), _gated(sub(_ONE, gate), b))
+
+
+def _gated(truths: Tensor, branch: Value) -> Tensor:
+    if not isinstance(branch, Tensor):
+        return mul(truths, branch)
+    shape = np.broadcast_shapes(truths.shape, branch.shape)
+    return branch.holding(branch.spread(branch, shape).where(branch.spread(truths, shape)), shape)
 
 
 def _joined(lead: Traced, a: Traced, b: Traced) -> Traced | None:

@@ -54,8 +54,8 @@ def hard_swish(x: Value, /) -> Tensor:
     return mul(x, hard_sigmoid(div(x, np.array(6.0)), alpha=1.0))
 
 
-def _hyperbolic(sign: float, x: Value, /) -> Tensor:
-    return add(mul(unit("exp", x), _HALF), mul(unit("exp", neg(x)), sign * _HALF))
+def cosh(x: Value, /) -> Tensor:
+    return add(mul(unit("exp", x), _HALF), mul(unit("exp", neg(x)), _HALF))
 
 
 def power(base: Value, exponents: Value, /, *, broadcast: int = 0) -> Tensor:
@@ -91,15 +91,16 @@ _UNITS = ("Atan", "Cos", "Erf", "Exp", "Log", "Mish", "Reciprocal", "Sigmoid", "
 OPERATIONS: Operations = {
     **{name: partial(unit, name.lower()) for name in (*_UNITS, "Sqrt", "Tanh")},
     "Celu": celu,
-    "Cosh": partial(_hyperbolic, 1.0),
+    "Cosh": cosh,
     "Elu": elu,
-    "Expm1": lambda x, /: sub(unit("exp", x), _ONE),
+    # As differences, these two would lose the digits of a small x.
+    "Expm1": lambda x, /: mul(unit("tanh", mul(x, _HALF)), add(unit("exp", x), _ONE)),
+    "Sinh": lambda x, /: mul(unit("tanh", x), cosh(x)),
     "Gelu": gelu,
     "HardSwish": hard_swish,
     "Log1p": lambda x, /: unit("log", add(x, _ONE)),
     "Pow": power,
     "Selu": selu,
-    "Sinh": partial(_hyperbolic, -1.0),
     "Softsign": lambda x, /: div(x, add(absolute(x), _ONE)),
     "Swish": swish,
     "Tan": lambda x, /: div(unit("sin", x), unit("cos", x)),
