@@ -242,7 +242,7 @@ TABLE = {
     ],
     ("proof/judge/runs.py", JUDGE): [
         ("no-safety", "SAFETY = 2", "SAFETY = 1"),
-        ("grace-for-all", "is_touched = -noise <= room <= touching", "is_touched = True"),
+        ("grace-for-all", "least_room >= -noise and most_room <= touching + self.exact.blur", "True"),
         ("grace-not-capped", "not (is_theory or is_widest)", "False"),
         ("pieces-not-visited", "return self._first_look.joined(self._see(own))",
          "return self._first_look"),
@@ -363,7 +363,7 @@ TABLE = {
         ("odd-power", "root * root * x if exponent % 2", "root * root * x if False"),
     ],
     ("files/onnx/operations/choices.py", EXPORTERS): [
-        ("comparison-exact", "(lead + -lead).scale(ratios / 2)", "(lead + -lead).scale(0 * ratios)"),
+        ("comparison-exact", "lead.scale(np.abs(ratios))", "lead.scale(np.abs(ratios) / 2**30)"),
         ("tie-lost", "not_(greater(b, a))", "greater(a, b)"),
     ],
     ("files/onnx/operations/choices.py", STANDARD): [("lead-kept", "x.lead and -x.lead", "x.lead")],
@@ -454,7 +454,7 @@ TABLE = {
         ("kink-ignored", "if algebra.has_kink:", "if False:"),
     ],
     ("proof/rules/enclose.py", UNITS): [
-        ("round-is-exact", "up(radius + 0.5)", "up(radius + 0.25)"),
+        ("round-is-exact", "up(radius + moved)", "up(radius + moved / 2)"),
     ],
     ("proof/rules/units.py", UNITS): [
         ("spans-lost", "if lo < hi:", "if False:"),

@@ -98,3 +98,58 @@ def test_operations_on_constants_are_those_of_a_runtime(first):
     constants = {"c": (1, 4, 3, 4), "s": (4,), "v": [1.0, 2.0, 3.0, 4.0], "w": (4, 2, 2, 2)}
     proto, point = model([first, "y = Add k x"], [1], constants, opset=13), np.float32([0.5])
     assert nnbuild.build(proto)(point)[0] == pytest.approx(runtime(proto, point).ravel(), abs=1e-5)
+
+
+def assert_no_pass_where_a_runtime_is_off(proto, points, target, truth):
+    """At a tol just under the error of onnxruntime's own run."""
+    off = np.nan_to_num(np.abs(runtime(proto, points) - truth), nan=1.0, posinf=1.0).max()
+    domain = [float(points.min()), float(points.max())]
+    report = nnbuild.check(proto, domain=domain, target=target, tol=0.7 * float(off), timeout=2)
+    assert off == 0 or report.verdict != "pass"
+
+
+def test_a_comparison_of_rounded_values_may_take_the_other_branch():
+    nodes = ["far = Add x c", "back = Sub far c", "low = LessOrEqual back zero", "n = Neg x"]
+    proto = model([*nodes, "y = Where low n x"], ["n", 1], {"c": 1000.0, "zero": 0.0})
+    points = np.float32(np.r_[-1, 1, np.linspace(-1e-4, 1e-4, 201)])[:, None]
+    assert_no_pass_where_a_runtime_is_off(proto, points, "abs(x)", np.abs(points))
+    assert nnbuild.check(proto, domain=[-1, 1], target="abs(x)", tol=0.01).runs == "proved"
+
+
+def test_a_group_normalization_runs_with_the_variance_that_the_standard_gives_it():
+    norm = node("g = GroupNormalization r one zero", num_groups=1, epsilon=0.0)
+    constants = {"b": [[[1.0, -1.0] * 16]], "one": [1.0], "zero": [0.0], "first": 0}
+    nodes = ["r = Add x b", norm, node("y = Gather g first", axis=2)]
+    points = np.linspace(100, 300, 800, dtype="f")[:, None, None]
+    assert_no_pass_where_a_runtime_is_off(
+        model(nodes, ["n", 1, 1], constants, opset=21), points, 1, 1
+    )
+
+
+def test_the_tanh_form_of_gelu_has_float32_constants_in_any_type():
+    proto = model([node("y = Gelu x", approximate="tanh")], ["n", 1], opset=20, dtype=np.float64)
+    points = np.linspace(-1, 1, 200)[:, None]
+    assert_no_pass_where_a_runtime_is_off(
+        proto, points, "gelu_tanh(x)", nnbuild.build(proto)(points)
+    )
+
+
+def test_a_tol_that_is_lost_beside_a_vast_output_is_not_taken_for_touched():
+    proto = model(["y = Exp x"], [1, 1], dtype=np.float64)
+    assert nnbuild.check(proto, domain=[100, 300], target="exp(x)", tol=1).verdict != "pass"
+
+
+def test_a_ceiling_jumps_only_at_whole_numbers():
+    assert nnbuild.check(model(["y = Ceil x"], [1, 1]), domain=[0.25, 0.75]).range == [[1, 1]]
+
+
+def test_the_root_of_a_clipped_value_needs_no_search_to_be_defined():
+    nodes = ["h = MatMul x a", "t = Tanh h", "z = MatMul t b", "c = Clip z zero one", "y = Sqrt c"]
+    proto = model(nodes, [1, 2], {"a": (2, 16), "b": (16, 1), "zero": 0.0, "one": 1.0})
+    assert nnbuild.check(proto, domain=[-1, 1]).range[0] == pytest.approx([0, 1], abs=0.01)
+
+
+def test_a_truth_may_be_cast_to_a_truth():
+    nodes = ["a = Greater x zero", "b = Less x one", "c = And a b", node("d = Cast c", to=9)]
+    proto = model([*nodes, "y = Where d x zero"], ["n", 1], {"zero": 0.0, "one": 1.0})
+    assert nnbuild.build(proto)([-1, 0.5, 2]).ravel().tolist() == [0, 0.5, 0]

@@ -313,3 +313,9 @@ def test_a_formula_with_hundreds_of_waves_is_still_built_deep():
 def test_the_rounding_of_a_deep_network_is_proved(spec):
     (claim,) = nnbuild.check(nnbuild.build(f"approx: {{{spec}}}")).claims
     assert (claim.verdict, claim.note) == ("holds", None)
+
+
+def test_the_theory_claims_nothing_of_an_approx_whose_input_is_far_off():
+    parts = [{"approx": {"f": "sin(x)", "tol": 0.01}}, {"act": {}}, {"phi_k": {"k": 2}}]
+    report = nnbuild.check({"compose": parts, "domain": [-100, 100]})
+    assert report.verdict == "pass" and any("no finite bound" in note for note in report.notes)

@@ -15,7 +15,7 @@ from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT32
 from nnbuild.core.operations import ACTIVATIONS, Operation
 from nnbuild.core.steps import Step
-from nnbuild.proof import Prover
+from nnbuild.proof import Extent, Magnitude, Prover
 from nnbuild.proof.engines.view import View
 from nnbuild.proof.rules import activations
 from nnbuild.proof.rules.enclose import Encloser
@@ -69,7 +69,7 @@ def test_a_function_stays_near_its_chord(name):
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 4])
-@pytest.mark.parametrize("name", [*ACTIVATIONS, "round"])
+@pytest.mark.parametrize("name", [*ACTIVATIONS, "round", "floor"])
 def test_the_model_of_a_unit_holds_where_its_linear_part_cancels(name, order):
     """A range alone would hide a wrong model, as the unit's own interval caps it."""
     rng, unit = np.random.default_rng(2), single(name).steps[0]
@@ -79,7 +79,7 @@ def test_the_model_of_a_unit_holds_where_its_linear_part_cancels(name, order):
         lo, hi = middle - half, middle + half
         slope = (
             1
-            if name == "round"
+            if name in ("round", "floor")
             else float(TRUTH[name](mp.mpf(hi)) - TRUTH[name](mp.mpf(lo))) / (hi - lo)
         )
         network = Network((unit, Step((0, 1), Layer.from_dense([[-slope, 1]]))))
@@ -211,3 +211,8 @@ def test_no_run_of_a_library_function_is_called_proved():
     report = nnbuild.check(single("tanh"), domain=[-1, 1], target="x", tol=1)
     assert (report.verdict, report.runs, report.rounding.float32.bound) == ("pass", "sampled", None)
     assert 0 < report.rounding.float64.sampled < 1e-15
+
+
+@pytest.mark.parametrize("aim", [Extent(0.01), Magnitude(0.01)])
+def test_a_search_goes_on_while_its_bound_is_infinite(aim):
+    assert not aim.is_decided(np.ones((1, 2)), np.full((1, 2), np.inf))

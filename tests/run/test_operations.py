@@ -17,7 +17,7 @@ UNARY = [name for name in (*TOTAL, *PARTIAL, "exp") if name != "product"]
 
 
 def test_the_oracle_knows_every_operation():
-    assert {*UNARY, "product", "max", "gate"} == set(DEFINITIONS)
+    assert {*UNARY, "product"} == set(DEFINITIONS)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -16,10 +16,12 @@ TRUTH = FUNCTIONS | {
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
     "round": mp.nint,
+    "floor": mp.floor,
     "step": lambda x: mp.mpf(x > 0),
 }
 ACTIVATIONS = ["sigmoid", "tanh", "erf", "softplus", "elu", "gelu", "gelu_tanh", "silu", "mish"]
-TOTAL = [*ACTIVATIONS, "relu", "linear", "product", "square", "sin", "cos", "atan", "round", "step"]
+TOTAL = [*ACTIVATIONS, "relu", "linear", "product", "square", "sin", "cos", "atan"]
+TOTAL += ["round", "floor", "step"]
 PARTIAL = ["reciprocal", "sqrt", "log", "power"]
 
 

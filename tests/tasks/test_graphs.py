@@ -22,7 +22,7 @@ from nnbuild.files.candidates import Stepped
 from tests.support.artefacts import compiled, onnxruntime_runs
 from tests.support.unit_graphs import random_network, single, values
 
-NAMES = sorted(DEFINITIONS.keys() - {"max"})
+NAMES = sorted(DEFINITIONS)
 SMOOTH = {
     "compose": [
         {"aff": {"w": [[0.75, -1.25, 0.5]], "b": 0.125}},

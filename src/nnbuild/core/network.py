@@ -14,7 +14,7 @@ from nnbuild.core.errors import InputError, brief
 from nnbuild.core.fence import Fence
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.number_formats import FLOAT64, FORMATS, NumberFormat, float_format
-from nnbuild.core.operations import DEFINITIONS, GATE, LINEAR, MAX, RELU, beyond_relu
+from nnbuild.core.operations import DEFINITIONS, JUMPS, LINEAR, RELU, beyond_relu
 from nnbuild.core.steps import Steps, depths, is_chain, retyped, steps_of
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def finite_batch(points: ArrayLike, inputs: int) -> Floats:
 def _require_joined(steps: Steps) -> None:
     widths = [steps[0].layer.inputs, *(step.outputs for step in steps)]
     for number, (step, (name, exponent)) in enumerate(((x, x.operation) for x in steps), start=1):
-        if name not in DEFINITIONS or name in (MAX.name, GATE.name):
+        if name not in DEFINITIONS:
             raise InputError(f"step {number} has the unknown operation '{brief(name)}'")
         if (name == "power") != bool(exponent % 1 > 0) or (exponent and name != "power"):
             raise InputError(f"step {number} cannot have the exponent {exponent}")
@@ -124,7 +124,7 @@ class Network:
     @property
     def may_shift_jumps(self) -> bool:
         """Whether it jumps, and its folded steps may do so a last bit away from those as written."""
-        return not self.runs_as_layers and not {"round", "step"}.isdisjoint(self.curves)
+        return not self.runs_as_layers and any(name in JUMPS for name in self.curves)
 
     @property
     def layers(self) -> tuple[Layer, ...]:

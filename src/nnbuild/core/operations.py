@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from nnbuild.core.formula.functions import OPERATIONS, Algebra
 
+JUMPS = ("round", "floor", "step")
+"""The first takes a tie to the even number. The last is 1 above 0, and else 0."""
 ACTIVATIONS = {name: each.activation for name, each in OPERATIONS.items() if each.activation}
 
 
@@ -17,29 +19,28 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "linear": lambda m, x: x,
     "relu": OPERATIONS["relu"].define,
     "product": lambda m, a, b: m.multiply(a, b),
-    "max": lambda m, a, b: m.larger(a, b),
-    "gate": lambda m, a, b: m.multiply(a, b),
     "power": lambda m, x, exponent: m.power(x, exponent),
     "square": lambda m, x: m.multiply(x, x),
     **{
         name: _primitive(name)
         for name in ("reciprocal", "sqrt", "exp", "log", "sin", "cos", "atan")
     },
-    # The first takes a tie to the even number, and the second is 1 above 0, and else 0.
-    **{name: _primitive(name) for name in ("round", "step")},
+    **{name: _primitive(name) for name in JUMPS},
     **{name: OPERATIONS[name].define for name in ACTIVATIONS},
 }
 CODES = {name: code for code, name in enumerate(DEFINITIONS)}
 """For kernels. Files hold the names."""
+_ARITIES = {"product": 2, "max": 2, "gate": 2, "select": 3}
 NEEDS = {"reciprocal": "nonzero", "sqrt": "nonnegative", "log": "positive"}
 """What the argument of a function must be, for it to have a value."""
 
 
 class Operation(NamedTuple):
-    """A key of `DEFINITIONS`.
+    """A key of `DEFINITIONS`, or one of three that are only for a file's steps as written.
 
-    Two are only for a file's steps as written: `max`, and `gate`, which is a product whose first
-    factor is 0 or 1. Where that is 0, so is the result, even if the other factor has overflowed.
+    `max` takes the larger of two values. `gate` gives its second where its first is 1, and else 0,
+    even after an overflow. `select` gives its second where its first is positive, and else its third;
+    in exact arithmetic those two differ by no more than the size of the first.
     """
 
     name: str
@@ -48,7 +49,7 @@ class Operation(NamedTuple):
 
     @property
     def arity(self) -> int:
-        return 2 if self.name in ("product", "max", "gate") else 1
+        return _ARITIES.get(self.name, 1)
 
     @property
     def needs(self) -> str | None:
@@ -61,9 +62,10 @@ class Operation(NamedTuple):
         return DEFINITIONS[self.name](algebra, *sums, *exponents)
 
 
-LINEAR, RELU, PRODUCT, MAX, GATE = map(Operation, ("linear", "relu", "product", "max", "gate"))
+LINEAR, RELU, PRODUCT = map(Operation, ("linear", "relu", "product"))
+MAX, GATE, SELECT = map(Operation, ("max", "gate", "select"))
 
 
 def beyond_relu(operations: Iterable[Operation]) -> list[str]:
     """The names of those that no plain ReLU layers can hold."""
-    return sorted({each.name for each in operations} - {"linear", "relu", "max"})
+    return sorted({each.name for each in operations} - {"linear", "relu", "max", "select"})

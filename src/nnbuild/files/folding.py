@@ -50,7 +50,7 @@ def exact(values: Any) -> Floats:
     if not is_float(array):
         raise InputError(f"weights must be floats, not {array.dtype}")
     if not np.isfinite(array).all():
-        raise InputError("a weight is NaN or infinite")
+        raise InputError("a weight is NaN or infinite; for a mask, use a finite one such as -1e4")
     return array.astype(np.float64, copy=False)
 
 

@@ -9,7 +9,7 @@ from nnbuild.core.builder import reading
 from nnbuild.core.layer import Floats, Integers, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
-from nnbuild.core.operations import GATE, LINEAR, MAX, PRODUCT, RELU, Operation
+from nnbuild.core.operations import GATE, LINEAR, MAX, PRODUCT, RELU, SELECT, Operation
 from nnbuild.core.steps import Step, Steps, is_chain
 from nnbuild.files import folding
 from nnbuild.files.folding import Affine, Circuit
@@ -82,6 +82,8 @@ class Traced:
     dtype: NumberFormat
     gate_of: Affine | None = None
     """If these values are sigmoids: what of."""
+    is_nonnegative: bool = False
+    """Whether a clip has made them so, which its difference of ramps does not show."""
 
     @property
     def size(self) -> int:
@@ -179,7 +181,9 @@ class Traced:
     def apply(self, operation: Operation) -> "Traced":
         """For an operation of one value."""
         step = replace(self.as_step(), operation=operation)
-        result = self._after(self.circuit.units(operation, self.exact), step)
+        is_hidden = self.is_nonnegative and operation.needs == "nonnegative"
+        operand = self.exact.relu() if is_hidden else self.exact
+        result = self._after(self.circuit.units(operation, operand), step)
         return replace(result, gate_of=self.exact) if operation.name == "sigmoid" else result
 
     def __mul__(self, other: "Traced") -> "Traced":
@@ -200,6 +204,11 @@ class Traced:
         )
         return self._after(self.circuit.units(PRODUCT, truths.exact, self.exact), step)
 
+    def selected(self, lead: "Traced", a: "Traced", b: "Traced") -> "Traced":
+        """These values, where a run takes `a` or `b` by the sign of `lead`; see `SELECT`."""
+        step = self._entrywise((1.0, np.concatenate([lead.places, a.places, b.places])))
+        return self._after(self.exact, replace(step, operation=SELECT))
+
     def larger(self, other: "Traced") -> "Traced":
         exact = self.exact.larger(other.exact, self.dtype.working)
         return self._after(exact, self._larger(1.0, self.places, other.places))
@@ -216,7 +225,8 @@ class Traced:
             is_limit = np.isfinite(ends)
             others = add(self._constant_step(np.where(is_limit, ends, 0.0)))
             places = add(self._larger(sign, places, np.where(is_limit, others, places)))
-        return self._after(exact, self._entrywise((-1.0, places)))
+        clipped = self._after(exact, self._entrywise((-1.0, places)))
+        return replace(clipped, is_nonnegative=bool((np.minimum(lows, highs) >= 0).all()))
 
 
 def stack(parts: Sequence[Traced]) -> Traced:

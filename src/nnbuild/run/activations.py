@@ -15,7 +15,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from nnbuild.core.formula.floats import apply_primitive
-from nnbuild.core.operations import CODES, DEFINITIONS, GATE, PRODUCT, Operation
+from nnbuild.core.operations import CODES, DEFINITIONS, GATE, PRODUCT, SELECT, Operation
 from nnbuild.run.jit.compiling import inner, kernel
 from nnbuild.run.jit.lanes import call_intrinsic, loader, spread, store
 
@@ -96,7 +96,7 @@ class _Vectors:
     def apply(self, primitive: str, x: Any) -> Any:
         if isinstance(x, float):
             return float(apply_primitive(primitive, x))
-        if primitive in ("sqrt", "round"):
+        if primitive in ("sqrt", "round", "floor"):
             return self._call("rint" if primitive == "round" else primitive, x)
         own = getattr(self, "_" + primitive, None)
         return own(x) if own else self._library(primitive, x)
@@ -202,9 +202,9 @@ def _activate(code: int, exponent: float, buffer: Any, count: int) -> None:
 
 def applied(operation: Operation, sums: np.ndarray) -> np.ndarray:
     """The results of a step, from its sums of shape (rows, points), in their own type."""
-    if operation == GATE:
-        truths, values = np.split(sums, 2)
-        return np.asarray(np.where(truths, values, 0))
+    if operation in (GATE, SELECT):
+        test, values, *otherwise = np.split(sums, operation.arity)
+        return np.asarray(np.where(test > 0, values, otherwise[0] if otherwise else 0))
     if operation.arity == 2:
         return np.asarray((np.multiply if operation == PRODUCT else np.maximum)(*np.split(sums, 2)))
     if (code := CODES[operation.name]) <= RELU_CODE:

@@ -5,7 +5,8 @@ from typing import Any, Literal
 import numpy as np
 
 from nnbuild.core.layer import Floats, Layer
-from nnbuild.core.operations import ACTIVATIONS, LINEAR, MAX, RELU
+from nnbuild.core.number_formats import FLOAT32
+from nnbuild.core.operations import ACTIVATIONS, JUMPS, LINEAR, MAX, RELU
 from nnbuild.core.steps import Step, Steps, last_readers
 from nnbuild.run.activations import applied
 from nnbuild.run.jit.compiling import kernel
@@ -76,11 +77,12 @@ def _jittered(step: Step, sums: np.ndarray, signs: Floats) -> np.ndarray:
     rounds = np.diff(layer.starts) + (layer.bias != 0) > 1
     rounds[layer.rows[np.abs(np.frexp(layer.weights)[0]) != 0.5]] = True
     rounds |= bool(step.doubt) or step.divisors is not None
-    sums += sums * (step.dtype.unit * 1.01 * rounds[:, None] * signs).astype(sums.dtype)
+    share = 1.01 * max(step.dtype.unit, min(step.doubt, FLOAT32.unit))
+    sums += sums * (share * rounds[:, None] * signs).astype(sums.dtype)
     if name == "round":
         sums += _NEAR_A_TIE * signs
     results = applied(step.operation, step.dtype.rounded(sums))
-    if name in ("linear", "relu", "max", "gate", "round", "step"):
+    if name in ("linear", "relu", "max", "gate", "select", *JUMPS):
         return results
     sizes = np.abs(results)
     if name in ACTIVATIONS or name in ("sin", "cos", "log"):  # libraries keep their absolute error
@@ -94,9 +96,7 @@ def _jittered(step: Step, sums: np.ndarray, signs: Floats) -> np.ndarray:
 def _sums(step: Step, values: np.ndarray, order: Order) -> np.ndarray:
     layer = step.layer
     weights, bias = (np.array(step.dtype.rounded(x)) for x in (layer.weights, layer.bias))
-    # In a sum or a scaling of entries, no runtime multiplies an overflow by the zeros around it.
-    is_matrix = np.diff(layer.starts).max() > 2 or np.isfinite(values).all()
-    is_matrix |= len(weights) == layer.inputs * layer.outputs
+    is_matrix = not step.is_entrywise or np.isfinite(values).all()
     if (
         order in ("blas", "jittered")
         and is_matrix

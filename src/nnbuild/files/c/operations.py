@@ -16,6 +16,7 @@ _PRIMITIVES = {
     "abs": "fabs{f}({x})",
     "reciprocal": "1 / {x}",
     "round": "rint{f}({x})",
+    "floor": "floor{f}({x})",
     "sigmoid": "1 / (1 + exp{f}(-{x}))",
     "softplus": "({x} < 0 ? 0 : {x}) + log1p{f}(exp{f}(-fabs{f}({x})))",
     "step": "{x} > 0 ? 1 : {x} <= 0 ? 0 : {x}",

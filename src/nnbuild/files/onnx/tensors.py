@@ -49,6 +49,8 @@ class Tensor:
     is_input: bool = False
     is_whole: bool = False
     """Whether its type in the file is bool or an integer."""
+    is_truth: bool = False
+    """Whether it is the result of a comparison or of logic, and so 0 or 1."""
     lead: Traced | None = None
     """Of a comparison: it is true where this is positive, and false where this is negative."""
 

@@ -25,7 +25,7 @@ INPUT, OUTPUT = "x", "y"
 _OPSET = 13
 _LATER_OPSETS = {"Mish": 18, "Gelu": 20}
 _NAMESAKES = (
-    "relu sigmoid tanh erf softplus elu gelu mish reciprocal sqrt exp log sin cos atan round"
+    "relu sigmoid tanh erf softplus elu gelu mish reciprocal sqrt exp log sin cos atan round floor"
 )
 _ONLY_FLOAT32 = {"erf", "softplus", "elu", "gelu", "gelu_tanh", "mish", "atan"}
 """onnxruntime has no float64 kernel for these."""

@@ -21,6 +21,8 @@ from nnbuild.make.nodes.shape import Shape, layered
 if TYPE_CHECKING:
     from nnbuild.make.approx.attempt import Compiled
 
+_NEAR_THE_DOMAIN = 0.1
+"""As a share of its length. An input with a larger error may lie where nothing is known of it."""
 _ROUNDED_ENDS = 1e-9
 """An input's range is worked out in floats, so it may pass the domain by this share of a side."""
 _BETWEEN_SAMPLES = 1.05
@@ -69,7 +71,7 @@ class Approx(Node):
     def _covers(self, inputs: Sequence[Estimate]) -> bool:
         for x, (lo, hi) in zip(inputs, self.request.box):
             room = x.error + _ROUNDED_ENDS * (hi - lo)
-            if not lo - room <= x.lo <= x.hi <= hi + room:
+            if x.error > _NEAR_THE_DOMAIN * (hi - lo) or not lo - room <= x.lo <= x.hi <= hi + room:
                 return False
         return True
 

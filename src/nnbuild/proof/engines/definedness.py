@@ -11,7 +11,7 @@ from nnbuild.core.errors import InputError, brief
 from nnbuild.core.formula.expression import Expr, number, variable
 from nnbuild.core.layer import Integers
 from nnbuild.core.network import Network
-from nnbuild.core.operations import ACTIVATIONS, LINEAR
+from nnbuild.core.operations import ACTIVATIONS, JUMPS, LINEAR
 from nnbuild.core.steps import Step
 from nnbuild.proof.heuristics.stopping import NotPositive
 
@@ -22,7 +22,7 @@ _ANY, _NONNEGATIVE, _POSITIVE = range(3)
 _ALWAYS = dict.fromkeys(("relu", "square", "step"), _NONNEGATIVE)
 _ALWAYS |= dict.fromkeys(("exp", "sigmoid", "softplus"), _POSITIVE)
 _KEEP_THE_SIGN = ("linear", "reciprocal", "sqrt", "power")
-_TAME = {*ACTIVATIONS, "sqrt", "sin", "cos", "atan", "round", "step"}
+_TAME = {*ACTIVATIONS, "sqrt", "sin", "cos", "atan", *JUMPS}
 """No value of these is more than 1 larger than its argument, in size."""
 _LARGEST = 10**300
 _FAULTS = {"nonzero": "zero", "positive": "zero or negative", "nonnegative": "negative"}

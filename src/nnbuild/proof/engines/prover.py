@@ -128,7 +128,10 @@ class Prover:
             try:
                 outputs = run_exactly(self.network.program, self._units, np.array(point))
             except OverflowError:
-                raise InputError(f"the network has no finite value at {spelled(point)}") from None
+                cause = (
+                    f"a value in the network is too vast or tiny to work with at {spelled(point)}"
+                )
+                raise InputError(f"{cause}; narrow the domain") from None
             self._outputs[point] = outputs
         return at_point(quantities, point, self._outputs[point])
 

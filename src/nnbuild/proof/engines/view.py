@@ -25,7 +25,7 @@ from nnbuild.proof.rules.squares import Rewriter
 from nnbuild.proof.rules.tape import Tape, record
 from nnbuild.proof.rules.units import Unit
 
-_SIMPLER_IN_PIECES = (ops.OUTPUT, ops.ABS, ops.RELU, ops.ROUND, ops.STEP)
+_SIMPLER_IN_PIECES = (ops.OUTPUT, ops.ABS, ops.RELU, ops.ROUND, ops.FLOOR, ops.STEP)
 _BEFORE_PARTS = 30_000_000
 """A search in several variables that has not ended after this much work tries bounding by parts."""
 

@@ -68,7 +68,7 @@ class Magnitude(Aim):
         if not all(highest.max() <= mark or lower.max() > mark for mark in self.marks):
             return False
         allowed = np.maximum(self.wanted * highest, self.floor)
-        return not self.insist or bool(np.all(highest - lower <= allowed))
+        return not self.insist or _is_within(highest - lower, allowed)
 
     def sides(self, attained: Floats) -> tuple[int, ...]:
         return (int(attained.argmax()),) if attained.max() > 0 else (0, 1)
@@ -93,7 +93,7 @@ class Extent(Aim):
 
     def is_decided(self, attained: Floats, upper: Floats) -> bool:
         allowed = np.maximum(self.wanted * upper.sum(axis=1), self.floor)
-        return not self.insist or bool(np.all((upper - attained).sum(axis=1) <= allowed))
+        return not self.insist or _is_within((upper - attained).sum(axis=1), allowed)
 
     def gap(self, attained: Floats, upper: Floats) -> float:
         return _share((upper - attained).sum(axis=1), upper.sum(axis=1))
@@ -123,6 +123,11 @@ class NotPositive(Aim):
 
     def gap(self, attained: Floats, upper: Floats) -> float:
         return _share(upper[:, 0], upper[:, 0] - attained[:, 0])
+
+
+def _is_within(gaps: Floats, allowed: Floats) -> bool:
+    """An infinite bound is no share of itself."""
+    return bool(np.all((gaps <= allowed) & (gaps < np.inf)))
 
 
 def _share(part: Floats, whole: Floats) -> float:

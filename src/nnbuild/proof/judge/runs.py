@@ -162,7 +162,7 @@ class Runs:
     @cached_property
     def worst(self) -> float:
         """The farthest that a search finds a run from the exact network."""
-        return self.worst_share(number(1))
+        return self.worst_share(number(1)) or self._unseen(self._first_look)
 
     @np.errstate(all="ignore")
     def worst_share(self, unit: Expr) -> float:
@@ -192,17 +192,18 @@ class Runs:
             useful = float(sample([tol], first.points).max())
         if bound <= useful < math.inf:
             return Stray(bound, True, sampled, bound, None)
-        reordered = sampled = self.worst if dtype == self.runtime.dtype else sampled
+        sampled = self.worst if dtype == self.runtime.dtype else sampled or self._unseen(first)
+        reordered = sampled
         few = first.only(np.arange(len(first.points)) % 4 == 0)
-        if not sampled and self.runtime.shares_functions:
-            reordered = sampled = self._from_the_truth(
-                few.only(np.arange(len(few.points)) % 4 == 0)
-            )
         for run in self.runtime.reordered(few.points, dtype):
             reordered = max(reordered, float(few.run_as([run]).strays.max()))
         return Stray(finite(sampled), False, finite(sampled), finite(bound), finite(reordered))
 
-    def _from_the_truth(self, seen: _Seen) -> float:
+    def _unseen(self, seen: _Seen) -> float:
+        """For runs that equal the reference: how far some of them are from the true values."""
+        if not self.runtime.shares_functions:
+            return 0.0
+        seen = seen.only(np.arange(len(seen.points)) % 16 == 0)
         outputs, apart = [variable(len(self.box) + i) for i in range(seen.most.shape[1])], 0.0
         for point, runs in zip(seen.points.tolist(), seen.most.tolist()):
             values = self.exact.values_at(outputs, tuple(point))
@@ -277,9 +278,12 @@ class Runs:
         else:  # the theory's bound is 0, and it speaks of real arithmetic
             scales = np.where(scales > 0, scales, np.abs(self.box).max())  # all of it may cancel
             return _Grace(max(NEGLIGIBLE_SIZE, self.last_bits) * scales)
-        room = -nearest(max(hi for _, hi in self.exact.values_at(band.excesses, point)))
+        lows, highs = zip(*self.exact.values_at(band.excesses, point))
+        least_room, most_room = -nearest(max(highs)), -nearest(max(lows))
         # The theory's bounds are often so nearly attained that no search can tell.
-        is_touched = -noise <= room <= touching or (is_theory and is_widest)
+        is_touched = (least_room >= -noise and most_room <= touching + self.exact.blur) or (
+            is_theory and is_widest
+        )
         return _Grace(self.last_bits * scales * is_touched, not (is_theory or is_widest))
 
     def _worst_excess(

@@ -29,8 +29,9 @@ def function_range(op: int, within: Range, exponent: Range | None = None) -> Ran
     """
     if op == ops.RECIPROCAL:
         return 1 / within[1], 1 / within[0]
-    if op == ops.ROUND:
-        return mpq(round(within[0])), mpq(round(within[1]))
+    if op in (ops.ROUND, ops.FLOOR):
+        whole = round if op == ops.ROUND else math.floor
+        return mpq(whole(within[0])), mpq(whole(within[1]))
     if op == ops.STEP:
         return ONE * (within[0] > 0), ONE * (within[1] > 0)
     with ctx.workprec(PRECISION):

@@ -272,8 +272,9 @@ def _apply(
         return piecewise.apply_table(
             rows, at, extent, radius, basis, within, steps.pieces, first, last
         )
-    if op == ops.ROUND:
-        return up(radius + 0.5), intervals.image(op, within, within)
+    if op == ops.ROUND or op == ops.FLOOR:
+        moved = models.shift(rows, at, (-0.5, 0.5) if op == ops.ROUND else (-1.0, 0.0))
+        return up(radius + moved), intervals.image(op, within, within)
     if op == ops.SQUARE:
         radius = models.square(rows, at, radius, size, within, extent, basis, scratch)
         return radius, intervals.square(within)

@@ -11,7 +11,7 @@ OUTPUT = 18
 
 ACTIVATION = 20
 """On a tape only: a function that is looked up in its table."""
-ROUND, STEP = 21, 22
+ROUND, FLOOR, STEP = 21, 22, 23
 
 BY_NAME = {
     "reciprocal": RECIPROCAL,
@@ -26,4 +26,4 @@ BY_NAME = {
     "softplus": SOFTPLUS,
 }
 """The smooth primitives."""
-PRIMITIVES = BY_NAME | {"round": ROUND, "step": STEP}
+PRIMITIVES = BY_NAME | {"round": ROUND, "floor": FLOOR, "step": STEP}

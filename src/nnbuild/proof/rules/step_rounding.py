@@ -14,7 +14,7 @@ import numpy as np
 from nnbuild.core.box import Box
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.number_formats import FLOAT64, ROUNDED_TWICE
-from nnbuild.core.operations import LINEAR, MAX, beyond_relu
+from nnbuild.core.operations import LINEAR, MAX, SELECT, beyond_relu
 from nnbuild.core.steps import Step, Steps, last_readers
 from nnbuild.proof.rules.intervals import EPS, TINY
 from nnbuild.proof.rules.models import SPARE_ROUNDINGS
@@ -152,6 +152,12 @@ def _divided(values: _Values, divisors: Floats, step: Step) -> _Values:
 def _kinked(step: Step, values: _Values) -> _Values:
     """A maximum rounds nothing, and moves by no more than the operands that can be the larger."""
     own = np.array([values.lo, values.hi, values.error])
+    if step.operation == SELECT:
+        # A run takes the other branch only if its test is within its error of 0, and so are they.
+        test, a, b = np.split(own, 3, axis=1)
+        return _starting(
+            np.minimum(a, b)[0], np.maximum(a, b)[1], _above(np.maximum(a, b)[2] + test[2])
+        )
     a, b = np.split(own, 2, axis=1) if step.operation == MAX else (own, np.zeros_like(own))
     lo, hi, error = np.maximum(a, b)
     for one, other in ((a, b), (b, a)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnbuild.core.box import between
 from nnbuild.core.layer import Floats, Integers
-from nnbuild.core.operations import ACTIVATIONS, LINEAR, RELU, Operation
+from nnbuild.core.operations import ACTIVATIONS, JUMPS, LINEAR, RELU, Operation
 from nnbuild.core.program import Program
 from nnbuild.core.rational import (
     ONE,
@@ -119,7 +119,7 @@ def record(
 
 
 def _is_mostly_smooth(program: Program) -> bool:
-    kinks = sum(map(program.operations.count, (RELU, Operation("round"), Operation("step"))))
+    kinks = sum(map(program.operations.count, (RELU, *map(Operation, JUMPS))))
     return 2 * kinks + program.operations.count(LINEAR) < len(program.operations)
 
 

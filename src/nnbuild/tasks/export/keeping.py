@@ -45,7 +45,10 @@ def left_open(claims: Sequence[ClaimResult]) -> list[str]:
 
 def sampled_stray(judge: Judge) -> float:
     if not math.isfinite(stray := judge.runs.worst):
-        raise BrokenError(f"a run overflows {judge.runs.runtime.dtype}")
+        raise BrokenError(
+            f"a run overflows {judge.runs.runtime.dtype}"
+            + " or has no value" * judge.runs.runtime.shares_functions
+        )
     return stray
 
 

@@ -72,6 +72,8 @@ def on_signals(
     last, former = _FORMERLY.get(name, (0, OPERATIONS[name]))
     result = (former if opset <= last else OPERATIONS[name])(*operands, **attributes)
     results = result if isinstance(result, list) else [result]
+    if name in choices.TRUTHS:
+        results = [replace(x, is_truth=True) for x in results]
     if name in _GIVE_WHOLE or (has_whole and name in _KEEP_WHOLE):
         return [replace(x, is_whole=True) if isinstance(x, Tensor) else x for x in results]
     return results

@@ -73,19 +73,12 @@ def _joined(lead: Traced, a: Traced, b: Traced) -> Traced | None:
         return None
     signs = np.copysign(np.ones(len(ratios)), ratios)
     extreme = a.scale(signs).larger(b.scale(signs)).scale(signs)
-    # A run compares rounded values, so it may take the other branch. Then it is off by that one's
-    # error, and by the lead's times the ratio. These zeros bring both errors into the bound.
-    doubts = (gap + -gap).scale(np.full(gap.size, 0.5)) + (lead + -lead).scale(ratios / 2)
-    return extreme + doubts
+    # A run compares rounded values, so it may take the other branch.
+    return extreme.selected(lead.scale(np.abs(ratios)), a, b)
 
 
 def sign(x: Value, /) -> Tensor:
     return sub(unit("step", x), unit("step", neg(x)))
-
-
-def floor(x: Value, /) -> Tensor:
-    nearest = unit("round", x)
-    return sub(nearest, unit("step", sub(nearest, x)))
 
 
 def equal(a: Value, b: Value, /, *, broadcast: int = 0) -> Tensor:
@@ -110,8 +103,8 @@ TRUTHS: Operations = {
     "Or": or_,
 }
 OPERATIONS: Operations = TRUTHS | {
-    "Ceil": lambda x, /: neg(floor(neg(x))),
-    "Floor": floor,
+    "Ceil": lambda x, /: neg(unit("floor", neg(x))),
+    "Floor": partial(unit, "floor"),
     "IsInf": _never,
     "IsNaN": _never,
     "Round": partial(unit, "round"),

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from nnbuild.core.errors import InputError
+from nnbuild.core.number_formats import FLOAT32
 from nnbuild.core.operations import Operation
 from nnbuild.files.folding import exact
 from nnbuild.files.onnx.operations.arithmetic import add, div, mul, neg, sub, unit
@@ -41,6 +42,8 @@ def celu(x: Value, /, *, alpha: float = 1.0) -> Tensor:
 
 
 def gelu(x: Value, /, *, approximate: bytes = b"none") -> Tensor:
+    if approximate == b"tanh":  # The standard spells its constants in float32.
+        signal(x).doubt(FLOAT32.unit)
     return unit({b"none": "gelu", b"tanh": "gelu_tanh"}[approximate], x)
 
 

@@ -34,8 +34,8 @@ def cast(x: Value, /, *, to: int, saturate: int = 1, round_mode: bytes = b"up") 
         # Rounding the input to float32 is part of running any float32 network.
         is_wide = dtype == FLOAT32 and (x.is_input or x.forms.dtype != FLOAT64)
         if dtype and (is_wide or x.is_whole or dtype in (FLOAT64, x.forms.dtype)):
-            return replace(x, forms=x.forms.cast(dtype), is_whole=False, lead=None)
-        if to == TensorProto.BOOL and x.lead:
+            return replace(x, forms=x.forms.cast(dtype), is_whole=False, is_truth=False, lead=None)
+        if to in WHOLE_TYPES and x.is_truth:
             return x
     elif dtype:
         return dtype.rounded(x).astype(dtype)
@@ -45,7 +45,7 @@ def cast(x: Value, /, *, to: int, saturate: int = 1, round_mode: bytes = b"up") 
         if to == TensorProto.BOOL or not is_float(x) or (whole == np.trunc(x)).all():
             return whole
     name = TensorProto.DataType.Name(to)
-    raise InputError(f"a cast to {name} here would change the values; export the model in one type")
+    raise InputError(f"a cast to {name} here may change the values; export the model in one type")
 
 
 def cast_like(x: Value, like: Value, /, **attributes: Any) -> Value:

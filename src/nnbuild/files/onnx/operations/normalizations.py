@@ -1,11 +1,13 @@
 """Normalizations, and the softmax."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from nnbuild.core.errors import InputError
+from nnbuild.core.number_formats import FLOAT32
 from nnbuild.files.onnx import constants
 from nnbuild.files.onnx.operations.arithmetic import add, div, mul, sub, unit
 from nnbuild.files.onnx.operations.curves import power
@@ -105,6 +107,34 @@ def group_normalization(
     stash_type: int = 1,
 ) -> Tensor:
     """There is a scale and a bias for each channel; before opset 21, for each group."""
+    if stash_type != 1:
+        raise InputError("its stash_type must be float32")
+    return _in_groups(_from_moments, x, scale, bias, epsilon, num_groups)
+
+
+def _from_moments(x: Tensor, first: int, epsilon: float) -> Tensor:
+    """The standard defines it in float32, with a variance of E[x^2] - E[x]^2, where digits cancel."""
+    axes, dtype = range(first, x.ndim), x.forms.dtype
+    x = x.holding(x.forms.cast(FLOAT32))
+    mean = reduced(average, x, axes)
+    centred = sub(x, mean)
+    variance, as_run = (
+        reduced(average, mul(centred, centred), axes),
+        sub(reduced(average, mul(x, x), axes), mul(mean, mean)),
+    )
+    variance = variance.holding(replace(as_run.forms, exact=variance.forms.exact))
+    y = mul(centred, power(add(variance, np.array(epsilon)), np.array(-0.5)))
+    return y.holding(y.forms.cast(dtype))
+
+
+def _in_groups(
+    standardized: Callable[[Tensor, int, float], Tensor],
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: float,
+    num_groups: int,
+) -> Tensor:
     x, (samples, channels, *sizes) = signal(x), x.shape
     groups = x.holding(x.forms, (samples, num_groups, channels // num_groups, *sizes))
     if num_groups < 1 or groups.size != x.size:
@@ -112,13 +142,13 @@ def group_normalization(
     scale, bias = (
         constant(each).reshape(num_groups, -1, *[1] * len(sizes)) for each in (scale, bias)
     )
-    return x.holding(_scaled(_standardized(groups, 2, epsilon), scale, bias).forms)
+    return x.holding(_scaled(standardized(groups, 2, epsilon), scale, bias).forms)
 
 
 def instance_normalization(
     x: Value, scale: Value, bias: Value, /, *, epsilon: float = _DEFAULT_EPSILON
 ) -> Tensor:
-    return group_normalization(x, scale, bias, epsilon=epsilon, num_groups=x.shape[1])
+    return _in_groups(_standardized, x, scale, bias, epsilon, x.shape[1])
 
 
 def lp_normalization(x: Value, /, *, axis: int = -1, p: int = 2) -> Tensor:
