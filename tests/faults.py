@@ -442,6 +442,10 @@ TABLE = {
         ("gate-is-a-product", "operation=GATE", "operation=PRODUCT"),
         ("blur-lost", ", blur=self.blur", ""),
     ],
+    ("proof/judge/runs.py", "files/test_onnx_verdicts.py"): [
+        ("peaks-not-visited", "near, *self._peaks)", "near)"),
+        ("jittered-nan-ignored", "(jitter, nan=np.inf, posinf=np.inf)", "(jitter, posinf=0.0)"),
+    ],
     ("core/program.py", "run/test_operations.py"): [
         ("twins-of-two-kinds", "self._known[operation]", "self._known[RELU]"),
     ],

@@ -153,3 +153,11 @@ def test_a_truth_may_be_cast_to_a_truth():
     nodes = ["a = Greater x zero", "b = Less x one", "c = And a b", node("d = Cast c", to=9)]
     proto = model([*nodes, "y = Where d x zero"], ["n", 1], {"zero": 0.0, "one": 1.0})
     assert nnbuild.build(proto)([-1, 0.5, 2]).ravel().tolist() == [0, 0.5, 0]
+
+
+def test_samples_find_the_one_small_piece_in_which_the_output_is_not_zero():
+    nodes = ["d = Sub x c", "a = Abs d", "s = MatMul a w", "t = Add s top", "y = Relu t"]
+    constants = {"c": [0.25, -0.625], "w": [[-3.0], [-7.0]], "top": 0.015625}
+    proto = model(nodes, ["n", 2], constants)
+    target = "relu(0.015625 - 3*abs(x - 0.25) - 7*abs(y + 0.625))"
+    assert nnbuild.check(proto, domain=[-1, 1], target=target, tol=1e-12).verdict == "fail"

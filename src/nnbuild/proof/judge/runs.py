@@ -23,7 +23,9 @@ from nnbuild.core.number_formats import FLOAT64, NumberFormat
 from nnbuild.core.rational import Rational, exact, nearest
 from nnbuild.core.report import Stray, finite
 from nnbuild.core.standing import Finding, Standing
+from nnbuild.proof.engines.prover import Prover
 from nnbuild.proof.heuristics import trouble
+from nnbuild.proof.heuristics.stopping import SPARE_WORK, Extent
 from nnbuild.proof.judge.band import Band
 from nnbuild.proof.judge.subject import Exact, Runtime
 from nnbuild.proof.rules.formulas import Point, at_point, float_at
@@ -212,12 +214,22 @@ class Runs:
             )
         return apart
 
-    def _start(self, band: Band, near: Point) -> _Seen:
-        close = trouble.around(
-            np.array([near]), band.box, self._count // 4, np.random.default_rng(3)
-        )
+    @cached_property
+    def _peaks(self) -> list[Point]:
+        """Where outputs are largest. With several inputs, that may be in a piece that no line crosses."""
+        if len(self.box) == 1 or not isinstance(self.exact, Prover) or self.exact.clock.is_up():
+            return []
+        outputs = [variable(len(self.box) + i) for i in range(len(self.scales))[:_MOST_EDGES]]
+        aim = Extent(0.1, insist=False, spare=SPARE_WORK // 50, pieces=0)
+        found = self.exact.extremes(outputs, self.box, aim)
+        return [*dict.fromkeys(side.witness for sides in found for side in sides)]
+
+    def _start(self, band: Band, *near: Point) -> _Seen:
+        each, random = self._count // (3 + len(near)), np.random.default_rng(3)
+        centres = np.clip(near, *np.transpose(band.box))
+        close = trouble.around(centres, band.box, each, random)
         known = self._survey.only(~outside(band.box, self._survey.points))
-        return known.joined(self._see(np.vstack([near, close])))
+        return known.joined(self._see(np.vstack([centres, close])))
 
     @np.errstate(all="ignore")
     def share_seen(self, band: Band, near: Point) -> float:
@@ -240,7 +252,7 @@ class Runs:
         spare = room + (0.0 if grace.is_capped else grace.doubled.amounts.min())
         if self.gaps and SAFETY * self.gaps.bounds.max() <= spare:
             return self._passed(band, grace)
-        start = self._start(band, near)
+        start = self._start(band, near, *self._peaks)
         if max(SAFETY * self.worst, start.margins.max()) <= spare:
             return self._passed(band, grace)
         excess, point = self._worst_excess(band, start, _doubled, grace.doubled)
