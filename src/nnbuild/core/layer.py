@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -71,6 +72,10 @@ class Layer:
     @property
     def outputs(self) -> int:
         return len(self.bias)
+
+    @cached_property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.weights).all() and np.isfinite(self.bias).all())
 
     @property
     def rows(self) -> Integers:

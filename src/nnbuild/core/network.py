@@ -152,7 +152,7 @@ class Network:
     def require_finite(self) -> "Network":
         """This network, unless a weight is NaN or infinite."""
         for number, layer in enumerate(self._maps, start=1):
-            if not (np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all()):
+            if not layer.is_finite:
                 raise InputError(f"layer {number} has a weight or bias that is NaN or infinite")
         return self
 

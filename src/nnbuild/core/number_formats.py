@@ -39,6 +39,8 @@ class NumberFormat(str):
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """Its nearest numbers, in the working format. An overflow gives infinity."""
+        if self is FLOAT64:
+            return values.astype(np.float64, copy=False)
         if self is BFLOAT16:
             import ml_dtypes  # noqa: F401  (it tells NumPy of the name)
         with np.errstate(over="ignore"):

@@ -216,7 +216,7 @@ class Runs:
 
     @cached_property
     def _peaks(self) -> list[Point]:
-        """Where outputs are largest. With several inputs, that may be in a piece that no line crosses."""
+        """Where outputs are largest. With several inputs, no line may cross that piece."""
         if len(self.box) == 1 or not isinstance(self.exact, Prover) or self.exact.clock.is_up():
             return []
         outputs = [variable(len(self.box) + i) for i in range(len(self.scales))[:_MOST_EDGES]]
