@@ -334,6 +334,8 @@ def test_no_run_is_proved_where_a_runtime_may_quantise_more_than_the_file_says()
     constants = {"q": np.int8([[3, -100], [7, 50]]), "s": [0.1, 0.03], "z": np.int8([1, -2])}
     proto = model(["w = DequantizeLinear q s z", "y = MatMul x w"], ["n", 2], constants)
     assert nnbuild.check(assert_agrees(proto), domain=[0, 1]).rounding.float32.bound is None
+    scaled = model(["w = DequantizeLinear q s z", "y = Mul x w"], [1, 2], constants)
+    assert nnbuild.check(scaled, domain=[0, 1]).rounding.float32.bound is None
     assert not nnbuild.load(CASES / "exported" / "onnxruntime_qdq.onnx").written[0].blur
 
 

@@ -18,7 +18,7 @@ from nnbuild.core.layer import Layer
 from nnbuild.core.number_formats import FLOAT32
 from nnbuild.core.operations import ACTIVATIONS, DEFINITIONS, RELU, Operation
 from nnbuild.core.steps import Step
-from nnbuild.files.candidates import Stepped
+from nnbuild.files.candidates import Candidate, Stepped
 from tests.support.artefacts import compiled, onnxruntime_runs
 from tests.support.unit_graphs import random_network, single, values
 
@@ -159,6 +159,10 @@ def test_skips_are_kept_or_laid_out_as_each_format_needs(run):
     assert x == pytest.approx(KINKED, abs=1e-14)
     formats = [json.loads(np.load(x)["meta"].item())["format"] for x in ("plain.npz", "net.npz")]
     assert formats == [1, 3]
+
+
+def test_what_is_judged_of_a_file_of_layers_is_those_layers():
+    assert Candidate(residual(), None, FLOAT32).network.is_plain
 
 
 def test_a_milp_of_a_graph_has_its_values():
