@@ -2,6 +2,7 @@
 
 import json
 import math
+import platform
 import re
 import subprocess
 from dataclasses import replace
@@ -209,7 +210,9 @@ def test_a_model_with_no_domain_does_not_inherit_the_bounds_of_an_earlier_one():
 def test_c_gives_the_bits_of_eval_even_with_fused_multiply_add(source, dtype):
     network = nnbuild.build(source)
     export(network, "net.c", dtype=dtype)
-    for flags in (["-O0"], ["-O2", "-march=native", "-ffp-contract=fast"]):
+    # Tuned for some processors, GCC does not fuse a running sum even when it may.
+    tuning = ["-mtune=haswell"] * (platform.machine() == "x86_64")
+    for flags in (["-O0"], ["-O2", "-march=native", "-ffp-contract=fast", *tuning]):
         assert np.array_equal(compiled("net", dtype, *flags)(LINE), network(LINE, dtype=dtype))
     fast = subprocess.run(["cc", "-ffast-math", "-c", "net.c"], capture_output=True, check=False)
     assert b"fast math" in fast.stderr
