@@ -57,4 +57,4 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     names = list(known)
     if nearest := get_close_matches(brief(name).lower(), names, n=1, cutoff=0.5):
         return f"unknown {kind} '{brief(name)}'; did you mean '{nearest[0]}'?"
-    return f"unknown {kind} '{brief(name)}'; expected {brief(', '.join(names), 160)}"
+    return f"unknown {kind} '{brief(name)}'; expected {brief(', '.join(names), 130)}"
