@@ -439,7 +439,7 @@ TABLE = {
     ],
     ("files/tracing.py", "files/test_onnx_verdicts.py"): [
         ("overflow-unseen", "last = last._spoilt_by(values)", "pass"),
-        ("gate-is-a-product", "operation=GATE", "operation=PRODUCT"),
+        ("gate-is-a-product", "_operation_on(GATE,", "_operation_on(PRODUCT,"),
         ("blur-lost", ", blur=self.blur", ""),
     ],
     ("proof/judge/runs.py", "files/test_onnx_verdicts.py"): [

@@ -4,15 +4,11 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from nnbuild.core.formula.functions import OPERATIONS, Algebra
+from nnbuild.core.formula.functions import OPERATIONS, Algebra, primitive_function
 
 JUMPS = ("round", "floor", "step")
 """The first takes a tie to the even number. The last is 1 above 0, and else 0."""
 ACTIVATIONS = {name: each.activation for name, each in OPERATIONS.items() if each.activation}
-
-
-def _primitive(name: str) -> Callable[[Algebra, Any], Any]:
-    return lambda m, x: m.apply(name, x)
 
 
 DEFINITIONS: dict[str, Callable[..., Any]] = {
@@ -22,10 +18,10 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "power": lambda m, x, exponent: m.power(x, exponent),
     "square": lambda m, x: m.multiply(x, x),
     **{
-        name: _primitive(name)
+        name: primitive_function(name).define
         for name in ("reciprocal", "sqrt", "exp", "log", "sin", "cos", "atan")
     },
-    **{name: _primitive(name) for name in JUMPS},
+    **{name: primitive_function(name).define for name in JUMPS},
     **{name: OPERATIONS[name].define for name in ACTIVATIONS},
 }
 CODES = {name: code for code, name in enumerate(DEFINITIONS)}

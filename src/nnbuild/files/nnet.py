@@ -209,7 +209,7 @@ def _comments(job: "Job") -> Iterator[str]:
 
 
 def _numbers(job: "Job") -> Iterator[str]:
-    network = job.network.as_plain()
+    network = job.network
     yield _row([network.depth, network.inputs, network.outputs, max(network.widths)])
     yield _row(network.widths)
     yield _row([0])

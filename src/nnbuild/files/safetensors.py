@@ -115,7 +115,7 @@ def files(job: "Job") -> "Files":
 
 
 def _chunks(job: "Job") -> Iterator[bytes]:
-    network, end = job.network.as_plain(), 0
+    network, end = job.network, 0
     kind = np.dtype(network.dtype).newbyteorder("<")
     about = {"format": "pt", "widths": json.dumps(network.widths), stamp.KEY: job.stamp}
     header: dict[str, Any] = {"__metadata__": about}

@@ -188,9 +188,7 @@ class Traced:
 
     def __mul__(self, other: "Traced") -> "Traced":
         """A square, and the SiLU that exporters write as two nodes, are bounded best as one unit."""
-        step = replace(
-            self._entrywise((1.0, np.append(self.places, other.places))), operation=PRODUCT
-        )
+        step = self._operation_on(PRODUCT, self.places, other.places)
         for a, b in ((self, other), (other, self)):
             if a.exact is b.exact or a.exact is b.gate_of:
                 fused = Operation("square" if a.exact is b.exact else "silu")
@@ -199,22 +197,19 @@ class Traced:
 
     def where(self, truths: "Traced") -> "Traced":
         """These values where the truths are 1, and 0 where they are 0."""
-        step = replace(
-            self._entrywise((1.0, np.append(truths.places, self.places))), operation=GATE
-        )
+        step = self._operation_on(GATE, truths.places, self.places)
         return self._after(self.circuit.units(PRODUCT, truths.exact, self.exact), step)
 
     def selected(self, lead: "Traced", a: "Traced", b: "Traced") -> "Traced":
         """These values, where a run takes `a` or `b` by the sign of `lead`; see `SELECT`."""
-        step = self._entrywise((1.0, np.concatenate([lead.places, a.places, b.places])))
-        return self._after(self.exact, replace(step, operation=SELECT))
+        return self._after(self.exact, self._operation_on(SELECT, lead.places, a.places, b.places))
 
     def larger(self, other: "Traced") -> "Traced":
         exact = self.exact.larger(other.exact, self.dtype.working)
-        return self._after(exact, self._larger(1.0, self.places, other.places))
+        return self._after(exact, self._operation_on(MAX, self.places, other.places))
 
-    def _larger(self, sign: float, these: Integers, those: Integers) -> Step:
-        return replace(self._entrywise((sign, np.append(these, those))), operation=MAX)
+    def _operation_on(self, operation: Operation, *operands: Integers, sign: float = 1.0) -> Step:
+        return replace(self._entrywise((sign, np.concatenate(operands))), operation=operation)
 
     def clip(self, lows: Floats, highs: Floats) -> "Traced":
         exact = self.exact.clip(lows, highs, self.dtype.working)
@@ -224,7 +219,9 @@ class Traced:
         for sign, ends in ((1.0, lows), (-1.0, highs)):
             is_limit = np.isfinite(ends)
             others = add(self._constant_step(np.where(is_limit, ends, 0.0)))
-            places = add(self._larger(sign, places, np.where(is_limit, others, places)))
+            places = add(
+                self._operation_on(MAX, places, np.where(is_limit, others, places), sign=sign)
+            )
         clipped = self._after(exact, self._entrywise((-1.0, places)))
         return replace(clipped, is_nonnegative=bool((np.minimum(lows, highs) >= 0).all()))
 

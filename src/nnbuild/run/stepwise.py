@@ -42,7 +42,8 @@ def _run(steps: Steps, points: Floats, order: Order) -> np.ndarray:
             results[number] = _rounded(step, applied(step.operation, step.dtype.rounded(values)))
         else:
             signs = _signs(number, len(values), points)
-            values += _blurred(step, joined) * signs if step.blur else 0
+            if step.blur:
+                values += _blurred(step, joined) * signs
             results[number] = _jittered(step, values, signs)
     return results[len(steps)].T
 
@@ -96,12 +97,8 @@ def _jittered(step: Step, sums: np.ndarray, signs: Floats) -> np.ndarray:
 def _sums(step: Step, values: np.ndarray, order: Order) -> np.ndarray:
     layer = step.layer
     weights, bias = (np.array(step.dtype.rounded(x)) for x in (layer.weights, layer.bias))
-    is_matrix = not step.is_entrywise or np.isfinite(values).all()
-    if (
-        order in ("blas", "jittered")
-        and is_matrix
-        and 0 < layer.inputs * layer.outputs < _MOST_DENSE
-    ):
+    may_be_dense = order in ("blas", "jittered") and 0 < layer.inputs * layer.outputs < _MOST_DENSE
+    if may_be_dense and (not step.is_entrywise or np.isfinite(values).all()):
         return np.asarray(step.dtype.rounded(_dense(layer, weights) @ values) + bias[:, None])
     sums = np.zeros((layer.outputs, values.shape[1]), values.dtype)
     rows = layer.starts.astype(np.int64), layer.columns.astype(np.int64)

@@ -53,7 +53,7 @@ HALF = Fraction(1, 2)
 _FLAT, _RISING = (0, 0), (1, 0)
 
 
-def _primitive(name: str, activation: Activation | None = None) -> Function:
+def primitive_function(name: str, activation: Activation | None = None) -> Function:
     return Function(lambda m, x: m.apply(name, x), 1, activation)
 
 
@@ -123,8 +123,11 @@ OPERATIONS: dict[str, Function] = {
     "^": Function(lambda m, a, b: m.power(a, b), 2),
     "pi": Function(lambda m: m.mix((4, _of(m, "atan", 1))), 0),
     "e": Function(lambda m: _of(m, "exp", 1), 0),
-    **{name: _primitive(name) for name in ("abs", "exp", "log", "sqrt", "sin", "cos", "atan")},
-    "ln": _primitive("log"),
+    **{
+        name: primitive_function(name)
+        for name in ("abs", "exp", "log", "sqrt", "sin", "cos", "atan")
+    },
+    "ln": primitive_function("log"),
     "log2": Function(lambda m, x: _divide(m, m.apply("log", x), _of(m, "log", 2))),
     "log10": Function(lambda m, x: _divide(m, m.apply("log", x), _of(m, "log", 10))),
     "tan": Function(lambda m, x: _divide(m, m.apply("sin", x), m.apply("cos", x))),
@@ -135,10 +138,10 @@ OPERATIONS: dict[str, Function] = {
     "min": Function(lambda m, *xs: m.mix((-1, _max(m, *(m.mix((-1, x)) for x in xs)))), None),
     "max": Function(_max, None),
     "relu": Function(_relu),
-    "sigmoid": _primitive("sigmoid", Activation(_FLAT, (0, 1), 0, 1)),
-    "erf": _primitive("erf", Activation((0, -1), (0, 1), -1, 1)),
+    "sigmoid": primitive_function("sigmoid", Activation(_FLAT, (0, 1), 0, 1)),
+    "erf": primitive_function("erf", Activation((0, -1), (0, 1), -1, 1)),
     "tanh": Function(_tanh, 1, Activation((0, -1), (0, 1), -1, 1)),
-    "softplus": _primitive("softplus", Activation(_FLAT, _RISING, least=0)),
+    "softplus": primitive_function("softplus", Activation(_FLAT, _RISING, least=0)),
     "elu": Function(_elu, 1, Activation((0, -1), _RISING, least=-1)),
     "gelu": _like_relu(_gelu),
     "gelu_tanh": _like_relu(_gelu_tanh),

@@ -30,11 +30,9 @@ _LARGER_Q = (2.5, 3, 4)
 
 class NetworkExporter(Exporter):
     def prepared(self, path: Path, dtype: NumberFormat | None, layout: Layout | None) -> Prepared:
-        source = self.source
-        writer = import_module(f"nnbuild.files.{FORMATS[path.suffix.lower()].module}")
-        held = [
-            resolve_name(f"nnbuild.files.{x}") for x in FORMATS[path.suffix.lower()].forms.split()
-        ]
+        source, entry = self.source, FORMATS[path.suffix.lower()]
+        writer = import_module(f"nnbuild.files.{entry.module}")
+        held = [resolve_name(f"nnbuild.files.{form}") for form in entry.forms.split()]
         _require_possible(source, path, is_graph=held[-1].is_graph)
         forms = self._preferred(held)
         if layout and not (forms := [form for form in held if form.layout == layout]):
