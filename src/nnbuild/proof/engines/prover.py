@@ -8,12 +8,13 @@ from functools import cache, cached_property
 import numpy as np
 
 from nnbuild.core.box import Box
+from nnbuild.core.cases import Answer, Case, Remainder
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
-from nnbuild.core.formula.expression import Expr, inputs_read
+from nnbuild.core.formula.expression import Expr, call, inputs_read, number
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
-from nnbuild.core.number_formats import NumberFormat, require_standard_arithmetic
+from nnbuild.core.number_formats import FLOAT64, NumberFormat, require_standard_arithmetic
 from nnbuild.core.operations import RELU
 from nnbuild.core.rational import Range, Rational, exact, float_below
 from nnbuild.core.standing import Standing
@@ -21,7 +22,7 @@ from nnbuild.core.steps import retyped
 from nnbuild.proof.engines.definedness import require_values, spelled
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.engines.view import View
-from nnbuild.proof.heuristics.stopping import Aim
+from nnbuild.proof.heuristics.stopping import Aim, NotPositive
 from nnbuild.proof.rules.enclose import Encloser
 from nnbuild.proof.rules.formulas import Point, at_point
 from nnbuild.proof.rules.ranges import tighten
@@ -165,6 +166,31 @@ class Prover:
                 lo, hi = values[index].range
                 found[index] = _capped(high, hi), _capped(low, -lo)
         return [found[index] for index in range(len(quantities))]
+
+    def find(
+        self,
+        cases: Sequence[Case],
+        box: Box,
+        *,
+        inner: Box | None = None,
+        dtype: NumberFormat = FLOAT64,
+        work: float = np.inf,
+    ) -> Answer:
+        """Prove that no case holds anywhere in the box, or find a point at which one does."""
+        least = [
+            call("min", *(each.value for each in case)) if case else number(1) for case in cases
+        ]
+        is_strict = all(each.at_zero is False for case in cases for each in case)
+        highs = [
+            x for x, _ in self.extremes(least or [number(-1)], box, NotPositive(not is_strict))
+        ]
+        worst = largest(highs)
+        margin = float_below(worst.attained)
+        if worst.attained > 0:
+            return Answer("sat", worst.witness, margin)
+        if worst.bound is not None and (worst.bound < 0 or (is_strict and worst.bound == 0)):
+            return Answer("unsat", worst.witness, margin)
+        return Answer("unknown", worst.witness, margin, Remainder(1.0, box, not self.clock.is_up()))
 
     def _pursue(self, quantities: Sequence[Expr], box: Box, aim: Aim) -> list[list[Extreme]]:
         """Search; where float64 cannot resolve a piece, simplify it exactly, then on each half."""
