@@ -70,13 +70,39 @@ class Overrides(NamedTuple):
     limit: Annotated[
         list[str] | None, option("KEY=N", "A ceiling on depth, width, params, nonzeros or neurons.")
     ] = None
+    names: Annotated[
+        list[str] | None,
+        option("NAME,...", "What formulas call the outputs.", "--outputs"),
+    ] = None
+    prove: Annotated[
+        list[str] | None,
+        option("CONDITION", "A claim about inputs and outputs, such as 'abs(out) <= 2'."),
+    ] = None
+    assume: Annotated[
+        list[str] | None, option("CONDITION", "Narrow the domain to where this holds.")
+    ] = None
+    measure: Annotated[
+        list[str] | None, option("FORMULA", "Find the range of this, such as 'diff(out, x)'.")
+    ] = None
+    against: Annotated[str | None, option("SOURCE", "Another network, as the target.")] = None
+    let: Annotated[
+        list[str] | None, option("NAME=VALUE", "Name a number, a formula or a network.")
+    ] = None
 
     def settings(self) -> dict[str, Any]:
-        """By their keys in a spec."""
+        """Those that are given, by their keys in a spec."""
         given = self._asdict()
         limits = pairs(given.pop("limit"), "--limit", "KEY=N, such as depth=150") or None
         target = self.target[0] if self.target and len(self.target) == 1 else self.target
-        return given | {"target": target, "limits": limits}
+        outputs = [name.strip() for each in given.pop("names") or () for name in each.split(",")]
+        let = pairs(self.let, "--let", "NAME=VALUE, such as n=12")
+        given |= {
+            "target": target,
+            "limits": limits,
+            "outputs": outputs or None,
+            "let": let or None,
+        }
+        return {key: value for key, value in given.items() if value is not None}
 
 
 NO_OVERRIDES = Overrides()

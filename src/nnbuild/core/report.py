@@ -103,6 +103,16 @@ class ClaimResult:
 
 
 @dataclass(frozen=True)
+class Measure:
+    """The least and the greatest value of a formula."""
+
+    formula: str
+    range: list[float | None]
+    """Proved; an end is None where nothing is."""
+    reached: list[float | None]
+
+
+@dataclass(frozen=True)
 class Exactness:
     """A bound on `|CNN - ridge function|` over the CNN's whole box; None if none was found."""
 
@@ -193,6 +203,11 @@ class Report:
     """`proved` if there are claims about the error, and each is proved for every run in `dtype`."""
     steps: list[StepOutline] | None = None
     """For a network that is not plain ReLU layers."""
+    measures: list[Measure] = field(default_factory=list)
+    result: Literal["sat", "unsat", "unknown"] | None = None
+    witness: list[float] | None = None
+    seconds: float | None = None
+    """These three are for a VNN-LIB property. The witness is an input at which it is `sat`."""
 
     def to_dict(self) -> dict[str, Any]:
         rounding = {name: asdict(stray) for name, stray in self.rounding.by_type().items()}
