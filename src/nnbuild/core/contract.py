@@ -6,15 +6,19 @@ from typing import Any, Literal
 
 from nnbuild.core.box import Box, describe
 from nnbuild.core.errors import brief
-from nnbuild.core.formula.expression import Expr, default_names, short_text, text
+from nnbuild.core.formula.expression import Expr, default_names, default_outputs, short_text, text
 
 Side = Literal["above", "below"]
 Demand = Literal["proved", "sampled"]
+PROPERTIES = ("assume", "prove", "measure")
 
 
 @dataclass(frozen=True)
 class Contract:
-    """On the box, each output is within `tol` of its target, and on `side` of it."""
+    """On the box, each output is within `tol` of its target, and on `side` of it.
+
+    The conditions of `prove` hold there too. All this is said only where those of `assume` do.
+    """
 
     names: tuple[str, ...]
     box: Box | None = None
@@ -23,6 +27,12 @@ class Contract:
     side: Side | None = None
     runs: Demand | None = None
     """How that must be known of floating-point runs. A sample will do, unless this is `proved`."""
+    outputs: tuple[str, ...] = ()
+    """Their names. The formulas below read the inputs and then the outputs."""
+    assume: Sequence[Expr] = ()
+    prove: Sequence[Expr] = ()
+    measure: Sequence[Expr] = ()
+    """Formulas whose range is wanted."""
 
     def terms(self) -> dict[str, Any]:
         """The fields above, for making one kind of contract out of another."""
@@ -45,9 +55,12 @@ class Contract:
         return dict(zip(self.names, pairs or ())) if is_named else pairs
 
     @property
-    def demands(self) -> dict[str, str]:
+    def demands(self) -> dict[str, Any]:
         """The settings of a spec that ask for this, beside the target and the domain."""
-        asked = {"tol": self.tol_text, "side": self.side, "runs": self.runs}
+        asked: dict[str, Any] = {"tol": self.tol_text, "side": self.side, "runs": self.runs}
+        if self.outputs != default_outputs(len(self.outputs)):
+            asked["outputs"] = list(self.outputs)
+        asked |= {key: text(getattr(self, key), self.names + self.outputs) for key in PROPERTIES}
         return {key: value for key, value in asked.items() if value}
 
     def in_words(self, subject: str | None = None) -> str:

@@ -1,5 +1,6 @@
 """What a spec asks to have audited."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -7,10 +8,17 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from nnbuild.core.box import Box
-from nnbuild.core.contract import Contract, Demand
+from nnbuild.core.contract import PROPERTIES, Contract, Demand
 from nnbuild.core.errors import InputError, brief, located
-from nnbuild.core.formula.expression import Expr, default_names, number, short_text, text
-from nnbuild.core.formula.parse import NAME, Parser, count_inputs
+from nnbuild.core.formula.expression import (
+    Expr,
+    default_names,
+    default_outputs,
+    number,
+    short_text,
+    text,
+)
+from nnbuild.core.formula.parse import NAME, RESERVED, Parser, count_inputs
 from nnbuild.make.nodes.keys import Degree, Real
 from nnbuild.spec.document import place_of
 from nnbuild.spec.values import Placed, convert, known_keys, read_option
@@ -18,10 +26,14 @@ from nnbuild.spec.values import Placed, convert, known_keys, read_option
 _Pair = tuple[float, float]
 SETTING_TYPES: dict[str, Any] = {
     "domain": Annotated[list[float | _Pair], Meta(min_length=1)] | dict[str, _Pair],
+    "outputs": str | list[str],
     "target": float | list[float],
     "tol": float,
     "side": Literal["above", "below", "either"],
     "runs": Demand,
+    "assume": str | list[str],
+    "prove": str | list[str],
+    "measure": float | list[float],
     "limits": dict[str, int],
 }
 """In the order in which they are read. A formula may stand wherever a number does."""
@@ -41,7 +53,7 @@ def resolve(
 ) -> Settings:
     """Settings from layers in which each overrides those before it. Limits add up."""
     names, box, limits = default_names(inputs), None, dict[str, int]()
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"outputs": default_outputs(outputs)}
     for given in layers:
         # A formula keeps the meaning that it had where it was written, even if inputs are renamed.
         for key in filter(given.__contains__, SETTINGS):
@@ -49,6 +61,12 @@ def resolve(
             with located(place):
                 if key == "domain":
                     box, names = read_domain(value, inputs, names)
+                elif key == "outputs":
+                    values[key] = _read_outputs(value, outputs)
+                    _require_distinct(names, values[key])
+                elif key in PROPERTIES:
+                    _require_distinct(names, values["outputs"])
+                    values[key] = _read_formulas(_listed(value), key, names, values["outputs"])
                 elif key == "limits":
                     limits |= _read_limits(value)
                 elif key in ("side", "runs"):
@@ -58,6 +76,8 @@ def resolve(
                     values["tol"] = _read_tol(value, names)
                 else:
                     values["targets"] = _read_targets(value, names, outputs, derived)
+    if values.keys() & PROPERTIES or values["outputs"] != default_outputs(outputs):
+        _require_distinct(names, values["outputs"])
     targets = values.pop("targets", derived)
     # A derived target that is too long to store is derived again from the stored tree.
     spelled = (short_text if targets is derived else text)(targets, names) if targets else None
@@ -102,18 +122,49 @@ def _read_side_of_box(pair: Any) -> tuple[float, float]:
     return lo, hi
 
 
-def _read_formulas(values: Sequence[Any], names: Sequence[str], key: str) -> list[Expr]:
-    def literal(value: Any) -> Expr:
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _read_outputs(value: Any, count: int) -> tuple[str, ...]:
+    names = tuple(x.strip() for each in _listed(value) for x in str(each).split(","))
+    for name in names:
+        if not NAME.fullmatch(name) or name in RESERVED:
+            raise InputError(f"'{brief(name)}' cannot name an output")
+    if len(names) != count:
+        raise InputError(
+            f"give one name for each output: the network has {count}, not {len(names)}"
+        )
+    return names
+
+
+def _require_distinct(inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    name, count = Counter([*inputs, *outputs]).most_common(1)[0]
+    if count > 1:
+        both = "an input and an output" if name in inputs else "two outputs"
+        raise InputError(f"'{brief(name)}' names {both}; give the outputs other names")
+
+
+def _read_formulas(
+    values: Sequence[Any], key: str, names: Sequence[str], outputs: Sequence[str] = ()
+) -> list[Expr]:
+    condition = key in ("assume", "prove")
+
+    def read(value: Any) -> Expr:
+        if isinstance(value, str):
+            return parser.read(value, condition=condition)
+        if condition:
+            raise InputError(f"{key} needs a condition, such as 'x <= 1', not {brief(value)}")
         convert(value, Real, key)
         return number(value)
 
-    parser = Parser(names)
-    formulas = [parser.read(each) if isinstance(each, str) else literal(each) for each in values]
-    parser = Parser(names)
-    for spelled, value in zip(text(formulas, names), values):
+    parser = Parser(names, outputs)
+    formulas = [read(each) for each in values]
+    parser = Parser(names, outputs)
+    for spelled, value in zip(text(formulas, [*names, *outputs]), values):
         try:
             if spelled != value:
-                parser.read(spelled)
+                read(spelled)
         except InputError:
             raise InputError(
                 f"'{brief(value)}' is too long or too deep once written out, as a file keeps it"
@@ -124,7 +175,7 @@ def _read_formulas(values: Sequence[Any], names: Sequence[str], key: str) -> lis
 def _read_targets(
     value: Any, names: Sequence[str], outputs: int, derived: Sequence[Expr] | None
 ) -> Sequence[Expr]:
-    given = list(value) if isinstance(value, list | tuple) else [value]
+    given = _listed(value)
     if len(given) != outputs:
         raise InputError(
             f"give one target for each output: the network has {outputs}, not {len(given)}"
@@ -132,12 +183,12 @@ def _read_targets(
     spelled = derived and short_text(derived, names)
     if derived and given == spelled:
         return derived
-    targets = _read_formulas(given, names, "a target")
+    targets = _read_formulas(given, "a target", names)
     return derived if derived and spelled and text(targets, names) == spelled else targets
 
 
 def _read_tol(value: Any, names: Sequence[str]) -> Expr:
-    (tol,) = _read_formulas([value], names, "tol")
+    (tol,) = _read_formulas([value], "tol", names)
     if tol.op == "neg" and tol.args[0].op == "number":
         raise InputError(f"tol must be 0 or more, not {brief(value)}")
     return tol

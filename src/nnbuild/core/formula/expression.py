@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
 MAX_TEXT = 1_000_000
+COMPARISONS = ("<=", "<", ">=", ">", "==", "!=")
+CONDITIONS = frozenset((*COMPARISONS, "and", "or", "not"))
 
 Operand: TypeAlias = "Expr | Fraction | float"
 Result = TypeVar("Result")
@@ -16,6 +19,7 @@ Result = TypeVar("Result")
 class Expr:
     """An operation from `functions.OPERATIONS` and its arguments, or a `number` or an `input`.
 
+    It may also be one of the `CONDITIONS`, which is true or false and not a number.
     `value` is the number, or the input's index. Parts may be shared, so this is a graph.
     """
 
@@ -130,11 +134,19 @@ def is_constant(formula: Expr) -> bool:
     return not inputs_read([formula])
 
 
+def is_condition(formula: Expr) -> bool:
+    return formula.op in CONDITIONS
+
+
+def default_outputs(count: int) -> tuple[str, ...]:
+    return ("out",) if count == 1 else tuple(f"out{i + 1}" for i in range(count))
+
+
 def default_names(count: int) -> tuple[str, ...]:
     return tuple("xyzw"[:count]) if count <= 4 else tuple(f"x{i + 1}" for i in range(count))
 
 
-_SUM, _SIGN, _PRODUCT, _POWER, _ATOM = range(5)
+_OR, _AND, _NOT, _COMPARISON, _SUM, _SIGN, _PRODUCT, _POWER, _ATOM = range(9)
 
 
 def short_text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str] | None:
@@ -145,6 +157,7 @@ def short_text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str] | No
 
 def text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str]:
     """The formulas in the language that `parse` reads."""
+    done: dict[Expr, tuple[str, int]] = {}
 
     def visit(part: Expr, args: list[tuple[str, int]]) -> tuple[str, int]:
         def at_least(index: int, level: int) -> str:
@@ -165,9 +178,25 @@ def text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str]:
                 return at_least(0, _SIGN) + part.op + at_least(1, _POWER), level
             case "^":
                 return f"{at_least(0, _ATOM)}^{at_least(1, _POWER)}", _POWER
+            case op if op in COMPARISONS:
+                return f"{args[0][0]} {op} {args[1][0]}", _COMPARISON
+            case "and" if _is_chain(part.args):
+                links = (f" {each.op} {done[each.args[1]][0]}" for each in part.args[1:])
+                return args[0][0] + "".join(links), _COMPARISON
+            case "and" | "or":
+                level = _AND if part.op == "and" else _OR
+                return f" {part.op} ".join(at_least(i, level) for i in range(len(args))), level
+            case "not":
+                return "not " + at_least(0, _NOT), _NOT
         return part.op + (f"({', '.join(s for s, _ in args)})" if args else ""), _ATOM
 
-    return [spelled for spelled, _ in fold(formulas, visit)]
+    return [spelled for spelled, _ in fold(formulas, visit, done)]
+
+
+def _is_chain(parts: Sequence[Expr]) -> bool:
+    """As in `-1 <= x <= 1`."""
+    are_comparisons = all(part.op in COMPARISONS for part in parts)
+    return are_comparisons and all(a.args[1] is b.args[0] for a, b in pairwise(parts))
 
 
 def _literal(value: Fraction) -> tuple[str, int]:

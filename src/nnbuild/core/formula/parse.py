@@ -8,9 +8,12 @@ from typing import NoReturn
 
 from nnbuild.core.errors import InputError, brief, unknown
 from nnbuild.core.formula.expression import (
+    COMPARISONS,
+    CONDITIONS,
     MAX_TEXT,
     Expr,
     call,
+    is_condition,
     number,
     short_text,
     total,
@@ -25,12 +28,17 @@ _MAX_RUN = 32
 
 NAME = re.compile(r"[^\W\d]\w*")
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
-_TYPESET = str.maketrans({"−": "-", "×": "*", "·": "*"})
+_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|[<>=!]=|&&|\|\||\S")
+_TYPESET = {"−": "-", "×": "*", "·": "*", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!="}
+_TYPESET |= {"∧": "and", "\N{LOGICAL OR}": "or", "¬": "not", "&&": "and", "||": "or"}
+_ON_NUMBERS = frozenset(("+", "-", "*", "/", "^", "**", *COMPARISONS))
+_NOT_A_NUMBER = "a number is needed here, and a condition is only true or false"
 _CALLABLE = {
     name: op.arity for name, op in OPERATIONS.items() if name.isidentifier() and name != "neg"
 }
 _ALIASES = {"π": "pi", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
+RESERVED = frozenset((*_CALLABLE, *_ALIASES, "sum", "diff", "and", "or", "not"))
+"""The names that mean something already."""
 
 
 def parse(source: str, names: Sequence[str] = ()) -> Expr:
@@ -52,22 +60,26 @@ def readable_text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str] |
 class Parser:
     """Reads formulas of the same inputs. The limit on their parts is for all of them together."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names, self.indices, self.parts = names, _input_indices(names), 0
+    def __init__(self, names: Sequence[str], outputs: Sequence[str] = ()) -> None:
+        """Formulas read the outputs as further inputs."""
+        self.names, self.outputs, self.parts = names, outputs, 0
+        self.indices = _input_indices(names) | {x: i for i, x in enumerate(outputs, len(names))}
 
-    def read(self, source: str) -> Expr:
+    def read(self, source: str, *, condition: bool = False) -> Expr:
+        """A formula whose value is a number, or else a condition."""
         if len(source) > MAX_TEXT:
             raise InputError(f"the formula is longer than {MAX_TEXT:,} characters")
-        matches = list(_TOKEN.finditer(source.translate(_TYPESET)))
+        matches = list(_TOKEN.finditer(source.replace("−", "-")))
         self.source, self.summing = source, False
-        self.tokens = [match[0] for match in matches] + [""]
+        self.tokens = [_TYPESET.get(match[0], match[0]) for match in matches] + [""]
         self.columns = [match.start() + 1 for match in matches]
         self.at = self.depth = 0
         self.inputs = {
             token: variable(self.indices[token]) for token in self.tokens if token in self.indices
         }
         try:
-            formula = self.sum()
+            first = None if self.is_at_not else self.sum()
+            formula = self.alternatives(first) if condition else self.numeric(first)
         except RecursionError:
             self.fail("nested too deep for its place in the spec")
         if self.token:
@@ -93,6 +105,37 @@ class Parser:
     def need(self, symbol: str) -> None:
         if not self.take(symbol):
             self.expected(f"'{symbol}'")
+
+    @property
+    def is_at_not(self) -> bool:
+        return self.token == "not" and "not" not in self.inputs
+
+    def numeric(self, formula: Expr | None) -> Expr:
+        if formula is None or is_condition(formula) or self.token in CONDITIONS:
+            self.fail(_NOT_A_NUMBER)
+        return formula
+
+    def alternatives(self, first: Expr | None) -> Expr:
+        """A condition. `first` is the sum that it begins with, if that has been read."""
+        groups = [[self.comparison(first)]]
+        while word := self.take("and", "or"):
+            groups += [[]] * (word == "or")
+            groups[-1].append(self.comparison(None))
+        return _connected("or", [_connected("and", group) for group in groups])
+
+    def comparison(self, left: Expr | None) -> Expr:
+        is_negated, links = False, []
+        while left is None and self.is_at_not:
+            is_negated, self.at = not is_negated, self.at + 1
+        left = left or self.sum()
+        while op := self.take(*COMPARISONS):
+            links.append(call(op, left, left := self.sum()))
+        if self.token == "=":
+            self.fail("write '==' to compare, and '<=' or '>=' with the '=' last")
+        if not (links or is_condition(left)):
+            self.fail("a condition is needed here, not a number; compare it, as in '... <= 1'")
+        found = _connected("and", links or [left])
+        return call("not", found) if is_negated else found
 
     def sum(self) -> Expr:
         terms = [self.product()]
@@ -125,15 +168,20 @@ class Parser:
     def atom(self) -> Expr:
         token = self.token
         if self.take("("):
-            inside = self.sum()
+            before = self.tokens[self.at - 2]
+            inside = None if self.is_at_not else self.sum()
+            if inside is None or self.token in CONDITIONS or self.token == "=":
+                inside = self.alternatives(inside)
             self.need(")")
+            if is_condition(inside) and _ON_NUMBERS & {before, self.token}:
+                self.fail(_NOT_A_NUMBER)
             return inside
         if _NUMBER.fullmatch(token):
             if not _is_moderate(token):
                 self.fail("the number is too long, too large or too small")
             self.at += 1
             return number(Fraction(Decimal(token)))
-        if not NAME.fullmatch(token):
+        if not NAME.fullmatch(token) or (token in CONDITIONS and token not in self.inputs):
             self.expected("a number, a name or '('")
         if token in self.inputs and self.tokens[self.at + 1] != "(":
             self.at += 1
@@ -145,6 +193,7 @@ class Parser:
             if self.tokens[self.at + 1] == "(":
                 self.fail(unknown("function", token, [*_CALLABLE, "sum"]))
             inputs = f"the inputs are {brief(', '.join(self.names))}" if self.names else ""
+            inputs += f", and the outputs {brief(', '.join(self.outputs))}" * bool(self.outputs)
             self.fail(f"unknown name '{brief(token)}'; {inputs or 'a constant is needed here'}")
         return self.application(name)
 
@@ -154,9 +203,9 @@ class Parser:
         if arity == 0:
             return call(name)
         self.need("(")
-        args = [self.sum()]
+        args = [self.numeric(self.sum())]
         while arity is None and self.take(","):
-            args.append(self.sum())
+            args.append(self.numeric(self.sum()))
         self.need(")")
         return call(name, *args)
 
@@ -169,10 +218,14 @@ class Parser:
         self.summing, self.inputs = True, dict(outside)
         for index in range(len(self.names)):
             self.at, self.inputs["x"] = start, variable(index)
-            terms.append(self.sum())
+            terms.append(self.numeric(self.sum()))
         self.summing, self.inputs = False, outside
         self.need(")")
         return total(terms)
+
+
+def _connected(word: str, conditions: Sequence[Expr]) -> Expr:
+    return conditions[0] if len(conditions) == 1 else call(word, *conditions)
 
 
 def _multiplied(factors: Sequence[tuple[str, Expr]]) -> Expr:

@@ -1,0 +1,100 @@
+"""Conditions as cases for the prover, and in plain floating point."""
+
+from collections.abc import Sequence
+from itertools import chain, product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnbuild.core.cases import Case, Comparison
+from nnbuild.core.formula.expression import Expr, call, fold, is_condition
+from nnbuild.core.formula.floats import sample
+from nnbuild.core.layer import Floats
+
+MAX_CASES = 256
+
+
+def cases(condition: Expr) -> list[Case]:
+    """It holds exactly where one of these does, but for ties where `at_zero` is None."""
+    return _cases([condition], MAX_CASES)
+
+
+def one_case(conditions: Sequence[Expr]) -> Case:
+    """Where all of them hold. Each `or` becomes one comparison of a max."""
+    return _cases(conditions, 1)[0]
+
+
+def margin(condition: Expr) -> Comparison:
+    """The whole condition as one comparison: how far it is from failing."""
+    return _merged([one_case([condition])])
+
+
+def sample_conditions(conditions: Sequence[Expr], points: Floats) -> NDArray[np.bool_]:
+    """Whether each holds at each of the (points, inputs), in floats. Where it is undefined, not."""
+    columns = []
+    for condition in conditions:
+        holds = np.zeros(len(points), bool)
+        for case in cases(condition):
+            values = sample([each.value for each in case], points)
+            ties = np.array([bool(each.at_zero) for each in case])
+            holds |= ((values > 0) | ((values == 0) & ties)).all(axis=1)
+        columns.append(holds)
+    return np.array(columns, bool).reshape(len(conditions), len(points)).T
+
+
+def _cases(conditions: Sequence[Expr], most: int) -> list[Case]:
+    def any_of(parts: Sequence[list[Case]]) -> list[Case]:
+        found = list(dict.fromkeys(chain(*parts)))
+        return found if len(found) <= most else [(_merged(found),)]
+
+    def all_of(parts: Sequence[list[Case]]) -> list[Case]:
+        factors, count = [], 1
+        for part in parts:
+            factors.append(part if count * len(part) <= most else [(_merged(part),)])
+            count *= len(factors[-1])
+        return [tuple(dict.fromkeys(chain(*choice))) for choice in product(*factors)]
+
+    def visit(
+        part: Expr, args: list[tuple[list[Case], list[Case]]]
+    ) -> tuple[list[Case], list[Case]]:
+        """Where it holds, and where it does not."""
+        if not is_condition(part):
+            return [], []
+        holding, failing = zip(*args)
+        match part.op:
+            case "not":
+                return failing[0], holding[0]
+            case "and":
+                return all_of(holding), any_of(failing)
+            case "or":
+                return any_of(holding), all_of(failing)
+        a, b = part.args
+        excess, lack = _difference(a, b), _difference(b, a)
+        if part.op in ("==", "!="):
+            equal: list[Case] = [(Comparison(excess, True), Comparison(lack, True))]
+            unequal = any_of([[(Comparison(each, False),)] for each in (excess, lack)])
+            return (equal, unequal) if part.op == "==" else (unequal, equal)
+        wanted, unwanted = (excess, lack) if ">" in part.op else (lack, excess)
+        return [(Comparison(wanted, "=" in part.op),)], [
+            (Comparison(unwanted, "=" not in part.op),)
+        ]
+
+    return all_of([holding for holding, _ in fold(conditions, visit)])
+
+
+def _difference(a: Expr, b: Expr) -> Expr:
+    is_zero = [each.op == "number" and not each.value for each in (a, b)]
+    return a if is_zero[1] else -b if is_zero[0] else a - b
+
+
+def _merged(alternatives: Sequence[Case]) -> Comparison:
+    return _extreme("max", [_extreme("min", case) for case in alternatives])
+
+
+def _extreme(op: str, parts: Sequence[Comparison]) -> Comparison:
+    if len(parts) == 1:
+        return parts[0]
+    ties = {each.at_zero for each in parts}
+    return Comparison(
+        call(op, *(each.value for each in parts)), ties.pop() if len(ties) == 1 else None
+    )
