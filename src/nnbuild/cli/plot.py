@@ -18,9 +18,11 @@ def plot(
         ),
     ] = None,
     kind: Annotated[
-        Literal["error", "widths", "tree", "rate"],
-        typer.Option(help="What to draw; rate is for a cnn."),
-    ] = "error",
+        Literal["error", "properties", "widths", "tree", "rate"] | None,
+        typer.Option(
+            help="By default the properties, if it has any, or else the error. A cnn has a rate."
+        ),
+    ] = None,
     figure: Annotated[
         str | None,
         common.option(
@@ -32,13 +34,13 @@ def plot(
     overrides: common.Overrides = common.NO_OVERRIDES,
     timeout: common.Timeout = None,
 ) -> None:
-    """Draw a network's error, its widths or its tree, or a figure of the chapter."""
+    """Draw a network's error, where its properties fail, its widths or its tree, or a figure of the chapter."""
     for path in output or ():
         if path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(path))
         common.require_writable(path)
     if figure is not None:
-        if kind != "error" or source is not None or overrides != common.NO_OVERRIDES:
+        if kind not in (None, "error") or source is not None or overrides != common.NO_OVERRIDES:
             raise InputError("a figure has its own networks, and takes only --output", "--figure")
         from nnbuild.views.plots.chapter import chapter_figure
 

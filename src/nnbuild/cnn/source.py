@@ -7,8 +7,11 @@ from pathlib import Path
 
 from nnbuild.cnn.core.model import CNN
 from nnbuild.cnn.node import Cnn
+from nnbuild.core.contract import PROPERTIES
 from nnbuild.core.errors import InputError
+from nnbuild.core.formula.expression import needs_joining
 from nnbuild.core.layer import Floats
+from nnbuild.spec.settings import Settings
 from nnbuild.spec.source import Points, Source
 
 
@@ -22,6 +25,16 @@ class CnnSource(Source):
         wanted = isinstance(node, Cnn) and (node.request.channels, bool(node.request.data))
         if cnn and not (isinstance(cnn, CNN) and wanted == (cnn.channels, bool(cnn.held_out))):
             raise InputError("its spec and its weights are not of one cnn")
+
+    @cached_property
+    def settings(self) -> Settings:
+        settings = super().settings
+        asked = [key for key in PROPERTIES if getattr(settings, key)]
+        if asked or needs_joining(settings.targets):
+            what = asked[0] if asked else "against, or a target that calls a network,"
+            cause = f"{what} is for plain networks, and not for a cnn; check its export to ONNX"
+            raise InputError(cause, self.name)
+        return settings
 
     @property
     def cnn(self) -> CNN:

@@ -16,6 +16,7 @@ KINDS = {
         "audit": "tasks.check.network:NetworkAudit",
         "exporter": "tasks.export.network:NetworkExporter",
         "error plot": "views.plots.error:error_chart",
+        "properties plot": "views.plots.conditions:conditions_chart",
         "tree plot": "views.plots.tree:tree_diagram",
     },
     "cnn": {

@@ -10,6 +10,7 @@ from nnbuild.core.standing import ClaimVerdict, Finding, Standing
 
 Verdict = Literal["pass", "fail", "undecided"]
 Figure = int | float | list[int] | None
+EXACT_ONLY = "a derivative is that of the exact network, and says nothing of floating-point runs"
 
 
 def finite(value: float) -> float | None:
@@ -60,6 +61,16 @@ class Rounding:
 
 
 @dataclass(frozen=True)
+class OpenPart:
+    """What a search could not decide."""
+
+    share: float
+    """Roughly, of the volume of the domain."""
+    box: list[list[float]]
+    """Where the worst of it lies."""
+
+
+@dataclass(frozen=True)
 class ClaimResult:
     id: str
     measured: Figure
@@ -81,6 +92,10 @@ class ClaimResult:
     """For a `tol` that varies: a proved bound on the error, as a share of it."""
     target: str | None = None
     """What the error is measured against, if that is not the report's target."""
+    condition: str | None = None
+    outputs: list[float | None] | None = None
+    open: OpenPart | None = None
+    """These three are for `prove`. The outputs are those of the exact network at the witness."""
 
     @property
     def is_unmet(self) -> bool:
@@ -200,9 +215,12 @@ class Report:
     notes: list[str] = field(default_factory=list)
     cnn: CnnFindings | None = None
     runs: Standing = Standing.SAMPLED
-    """`proved` if there are claims about the error, and each is proved for every run in `dtype`."""
+    """`proved` if there are claims about runs, and each is proved for every run in `dtype`."""
     steps: list[StepOutline] | None = None
     """For a network that is not plain ReLU layers."""
+    outputs: list[str] = field(default_factory=list)
+    """Their names."""
+    assume: list[str] = field(default_factory=list)
     measures: list[Measure] = field(default_factory=list)
     result: Literal["sat", "unsat", "unknown"] | None = None
     witness: list[float] | None = None
@@ -217,6 +235,7 @@ class Report:
     def summary(self) -> str:
         """What was proved and what was not, in plain words."""
         found = "error" if self.error else "range"
+        is_exact_only = any(claim.note == EXACT_ONLY for claim in self._with("holds"))
         is_rough = self.verdict == "undecided" and not self._with("undecided")
         if not self.claims and is_rough:
             return f"Nothing was claimed, and the bounds on the {found} are still apart."
@@ -232,6 +251,7 @@ class Report:
             self._proved(),
             self._those("estimated", "only estimated"),
             self._those("sampled", "only sampled", *runs),
+            "derivatives are those of the exact network" * is_exact_only,
             "no error bound is claimed" * bool(self.error and not self._bounds_its_error),
         ]
         return "; ".join(filter(None, said)) + "."
@@ -249,8 +269,11 @@ class Report:
             return ""
         said = f"{len(proved)} claims are proved" if proved[1:] else f"{proved[0].id} is proved"
         said = "All " * (1 < len(proved) == len(self.claims) and self.verdict == "pass") + said
-        if self.runs is Standing.PROVED and self._bounds_its_error:
-            which = "also" if all(claim.runs for claim in proved) else "the error bounds"
+        said += " under the assumptions" * bool(self.assume)
+        conditions = [claim.id for claim in proved if claim.runs and claim.condition]
+        if self.runs is Standing.PROVED and (conditions or self._bounds_its_error):
+            some = _listed(["the error bounds"] * self._bounds_its_error + conditions)
+            which = "also" if all(claim.runs for claim in proved) else some
             said += f", {which} for every run in {self.dtype}"
         return said
 
@@ -266,8 +289,11 @@ class Report:
     def __repr__(self) -> str:
         error = self.error
         found = f"error in [{error.lower}, {error.upper}]" if error else f"range {self.range}"
-        others = [f"{each.id} {each.verdict}" for each in self.claims if each.verdict != "holds"]
-        return f"<Report {self.verdict}: {'; '.join([found, *others])}>"
+        parts = [found] * bool(error or self.range)
+        parts += [f"{each.formula} in {each.range}" for each in self.measures]
+        shown = (each for each in self.claims if each.verdict != "holds" or each.condition)
+        parts += [f"{each.condition or each.id} {each.verdict}" for each in shown]
+        return f"<Report {self.verdict}: {'; '.join(parts)}>"
 
     def __str__(self) -> str:
         noted = (claim for claim in self.claims if claim.note and claim.relation != ">=")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from nnbuild.core.cases import Remainder
+
 
 class Standing(StrEnum):
     PROVED = "proved"
@@ -29,6 +31,8 @@ class Finding:
     standing: Standing = Standing.PROVED
     runs: Standing | None = None
     """How it is known of floating-point runs; None if they were not tried."""
+    remainder: Remainder | None = None
+    """For a condition that the search left undecided."""
 
     @property
     def verdict(self) -> ClaimVerdict:

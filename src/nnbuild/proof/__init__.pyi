@@ -14,6 +14,7 @@ from .heuristics.stopping import Extent as Extent
 from .heuristics.stopping import Magnitude as Magnitude
 from .heuristics.trouble import knots_along as knots_along
 from .judge.band import Band as Band
+from .judge.joint import Joint as Joint
 from .judge.judge import Judge as Judge
 from .judge.runs import NEGLIGIBLE_SHARE as NEGLIGIBLE_SHARE
 from .judge.runs import NEGLIGIBLE_SIZE as NEGLIGIBLE_SIZE

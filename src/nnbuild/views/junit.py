@@ -9,7 +9,18 @@ from nnbuild.core.report import ClaimResult, NoReport, Report
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PROBLEMS = dict.fromkeys(("fail", "fails", "undecided"), "failure")
 _PROBLEMS |= dict.fromkeys(("error", "fault"), "error")
-_FIGURES = ("measured", "bound", "share", "printed", "target", "witness", "runs", "note")
+_FIGURES = [
+    "condition",
+    "measured",
+    "bound",
+    "share",
+    "printed",
+    "target",
+    "witness",
+    "outputs",
+    "runs",
+    "note",
+]
 
 
 def junit(outcomes: Sequence[Report | NoReport], seconds: Sequence[float]) -> bytes:
@@ -41,8 +52,8 @@ def _cases(outcome: Report | NoReport) -> Iterator[tuple[str, str, str]]:
         return
     yield from ((claim.id, claim.verdict, _describe(claim)) for claim in outcome.claims)
     if all(claim.verdict not in _PROBLEMS for claim in outcome.claims):
-        found = outcome.error or outcome.range
-        yield "proof", outcome.verdict, "; ".join([outcome.summary, str(found), *outcome.notes])
+        found = map(str, filter(None, [outcome.error or outcome.range, *outcome.measures]))
+        yield "proof", outcome.verdict, "; ".join([outcome.summary, *found, *outcome.notes])
 
 
 def _describe(claim: ClaimResult) -> str:

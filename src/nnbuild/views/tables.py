@@ -12,7 +12,15 @@ from rich.tree import Tree
 from nnbuild.core.digits import above, below, counted, exactly, rounded, widths
 from nnbuild.core.errors import brief
 from nnbuild.core.model import OTHER_KINDS, Model, hook
-from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, StepOutline, Stray
+from nnbuild.core.report import (
+    EXACT_ONLY,
+    ClaimResult,
+    Enclosure,
+    Figure,
+    Report,
+    StepOutline,
+    Stray,
+)
 from nnbuild.make.nodes.node import Node
 from nnbuild.tasks.check.sizes import step_outlines
 
@@ -100,8 +108,10 @@ def report(found: Report) -> RenderableType:
             rows = [*dict([*rows, *hook(kind, "report rows")(found)]).items()]
     rows += [(name, _stray(stray)) for name, stray in found.rounding.by_type().items()]
     parts: list[RenderableType] = [Text(found.source, "bold"), facts(rows)]
-    if found.claims:
-        parts.append(_claims(found.claims))
+    if figured := [claim for claim in found.claims if not claim.condition]:
+        parts.append(_claims(figured))
+    if conditions := [claim for claim in found.claims if claim.condition]:
+        parts.append(_conditions(conditions))
     if remarks := list(_remarks(found)):
         parts.append(facts(remarks))
     return Group(*parts, _summary(found))
@@ -122,6 +132,8 @@ def _subject(found: Report) -> Iterator[tuple[str, str]]:
     else:
         named = (f"{name} in {side}" for name, side in zip(found.inputs, sides))
         yield "domain", brief(", ".join(named), 400)
+    for condition in found.assume:
+        yield "assume", brief(condition, 400)
 
 
 def _findings(found: Report) -> Iterator[tuple[str, str | Text]]:
@@ -129,13 +141,19 @@ def _findings(found: Report) -> Iterator[tuple[str, str | Text]]:
         yield "sup error", Text(_enclosure(found.error), "bold")
         yield "witness", _point(found, found.error.witness)
     lines = [_enclosure(each) for each in found.errors or ()]
-    for (lo, hi), reached in zip(found.range or (), found.reached or ()):
-        ends = " and ".join("inf" if x is None else rounded(x, 7) for x in reached)
-        lines.append(f"proved in [{below(lo, 7)}, {above(hi, 7)}]; reaches {ends}")
+    lines += map(_range, found.range or (), found.reached or ())
     for index, line in enumerate(lines[:_MOST_ROWS], start=1):
         yield f"output {index}" if len(lines) > 1 else "range", line
     if len(lines) > _MOST_ROWS:
         yield "", f"and {len(lines) - _MOST_ROWS} more outputs; --json has them all"
+    for each in found.measures:
+        yield "measure", f"{brief(each.formula, 200)}\n{_range(each.range, each.reached)}"
+
+
+def _range(proved: Sequence[float | None], reached: Sequence[float | None]) -> str:
+    ends = " and ".join("inf" if x is None else rounded(x, 7) for x in reached)
+    said = f"proved in [{below(proved[0], 7)}, {above(proved[1], 7)}]; reaches {ends}"
+    return "nothing is known of it" if {*proved, *reached} == {None} else said
 
 
 def _enclosure(error: Enclosure) -> str:
@@ -181,6 +199,16 @@ def _claims(claims: Sequence[ClaimResult]) -> Table:
     return table
 
 
+def _conditions(claims: Sequence[ClaimResult]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, header_style="bold")
+    for title in ("claim", "condition", "verdict"):
+        table.add_column(title, no_wrap=title != "condition", overflow="fold")
+    for claim in claims:
+        verdict = Text(claim.verdict, VERDICT_STYLES[claim.verdict])
+        table.add_row(Text(claim.id), Text(brief(claim.condition, 400)), verdict)
+    return table
+
+
 def _figure(figure: Figure) -> str:
     if isinstance(figure, list):
         spelled = widths(figure, 68)
@@ -195,16 +223,22 @@ def _figure(figure: Figure) -> str:
 def _verdicts(found: Report) -> Iterator[tuple[str, str]]:
     for claim in found.claims:
         where = f" at {_point(found, claim.witness)}" if claim.witness else ""
+        if claim.outputs:
+            values = ("inf" if y is None else rounded(y, 9) for y in claim.outputs)
+            where += ", where " + brief(
+                ", ".join(map("{} = {}".format, found.outputs, values)), 400
+            )
         closest = f"; it is closest{where}" * bool(where)
         said = {
             "fails": f"{claim.id} is refuted{where}",
             "undecided": f"{claim.id} is neither proved nor refuted{closest}",
             "erratum": f"{claim.id}: the network is right, and the chapter's claim is not{where}",
         }.get(claim.verdict)
+        note = None if claim.note == EXACT_ONLY else claim.note  # the last line says that
         if said:
-            yield claim.verdict, said + (f" ({claim.note})" if claim.note else "")
-        elif claim.note and claim.relation != ">=":
-            yield "note", f"{claim.id}: {claim.note}"
+            yield claim.verdict, said + (f" ({note})" if note and not claim.open else "")
+        if note and (claim.open or not said) and claim.relation != ">=":
+            yield "note", f"{claim.id}: {note}"
         if claim.target:
             own = f"{claim.id} is about {claim.target}"
             yield "about", f"{own}, and the sup error about {_target(found)}"

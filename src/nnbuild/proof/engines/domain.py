@@ -3,16 +3,25 @@
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from typing import Protocol
 
 from nnbuild.core.box import Box
+from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError, brief
 from nnbuild.core.formula.expression import Expr, short_text
-from nnbuild.proof.engines.prover import Prover
 from nnbuild.proof.rules.formulas import UndefinedError
 
 
+class Definer(Protocol):
+    """As `Prover` has these."""
+
+    clock: Clock
+
+    def require_defined(self, formulas: Sequence[Expr], box: Box) -> None: ...
+
+
 def settled_box(
-    prover: Prover, given: Box, names: Sequence[str], roles: Mapping[str, Sequence[Expr] | None]
+    prover: Definer, given: Box, names: Sequence[str], roles: Mapping[str, Sequence[Expr] | None]
 ) -> tuple[tuple[float, float], ...]:
     """The domain, with a rounded end moved one float inward if a formula is undefined there."""
     box = tuple(given)

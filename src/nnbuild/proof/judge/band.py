@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nnbuild.core.box import Box
-from nnbuild.core.formula.expression import Expr
+from nnbuild.core.cases import Case
+from nnbuild.core.formula.expression import Expr, call, number
 
 
 @dataclass(frozen=True, eq=False)
 class Band:
     """All over the box, no quantity is above the ceiling. They read the inputs and then the outputs.
 
-    One that is tried in runs must read one output, and change no faster than that does.
+    Without `cases`, one that is tried in runs must read one output, and change no faster than it.
     """
 
     quantities: Sequence[Expr]
@@ -24,6 +25,14 @@ class Band:
     """A tolerance, of which rounding may be given a share."""
     slack: float | None = None
     """For a bound of the theory: how much of the ceiling is not the bound itself."""
+    cases: Sequence[Case] | None = None
+    """For a condition: the ways to break it. Each quantity is the least value of one of them."""
+
+    @classmethod
+    def excluding(cls, cases: Sequence[Case], box: Box) -> "Band":
+        """None of these holds anywhere in the box."""
+        least = [call("min", *(each.value for each in case)) if case else 1 for case in cases]
+        return cls([*map(number, least or [-1])], number(0), box, both_ways=False, cases=cases)
 
     @cached_property
     def edges(self) -> list[Expr]:

@@ -9,19 +9,29 @@ from functools import cached_property
 import numpy as np
 
 from nnbuild.core.box import Box
+from nnbuild.core.cases import Answer, Case
 from nnbuild.core.contract import Contract, Demand
 from nnbuild.core.digits import above
-from nnbuild.core.formula.expression import Expr, inputs_read, is_constant, number, variable
+from nnbuild.core.formula.expression import (
+    Expr,
+    inputs_read,
+    is_constant,
+    number,
+    substitute,
+    variable,
+)
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.rational import ZERO, Rational, float_below
 from nnbuild.core.report import finite
-from nnbuild.core.standing import Finding, Standing
+from nnbuild.core.standing import Finding, Outcome, Standing
 from nnbuild.proof.engines.prover import Extreme, Prover, largest
 from nnbuild.proof.heuristics.stopping import FEW_PIECES, SPARE_WORK, Magnitude, NotPositive
 from nnbuild.proof.judge.band import Band
+from nnbuild.proof.judge.joint import Joint
+from nnbuild.proof.judge.limits import output_limits, possible
 from nnbuild.proof.judge.runs import Runs
 from nnbuild.proof.judge.subject import Exact, Runtime
-from nnbuild.proof.rules.formulas import at_point
+from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point
 from nnbuild.proof.rules.rounding import Gaps
 
 
@@ -31,6 +41,7 @@ class Judge:
         self._suprema: dict[tuple[Expr, Box], Extreme] = {}
         self._residuals: dict[tuple[Expr, ...], Sequence[Expr]] = {}
         self._closest: dict[Band, Extreme] = {}
+        self._nearest_miss: dict[Band, Point] = {}
 
     def run_by(self, runtime: Runtime) -> "Judge":
         """For the same weights, run another way. What is known of them is kept."""
@@ -81,6 +92,8 @@ class Judge:
 
     def sampled(self, band: Band) -> Finding:
         """For the runs of a network that is proved to keep the band."""
+        if band.cases is not None:
+            return self._sampled_cases(band)
         closest, room = self.closest(band), 0.0
         if band.both_ways and is_constant(band.ceiling) and closest.bound is not None:
             room = max(float_below(at_point([band.ceiling], ())[0][0] - closest.bound), 0.0)
@@ -88,7 +101,9 @@ class Judge:
 
     def exactly(self, band: Band) -> Finding:
         """For the exact network alone."""
-        if band.both_ways and is_constant(band.ceiling):
+        if band.cases is not None:
+            finding = self._excludes(band)
+        elif band.both_ways and is_constant(band.ceiling):
             findings = [self._within(each, band.ceiling, band.box) for each in band.quantities]
             finding = max(findings, key=lambda each: each.severity)
         elif band.both_ways and all(self._is_far_below(each, band) for each in band.quantities):
@@ -111,6 +126,8 @@ class Judge:
 
     def room_for(self, band: Band, gaps: Gaps | None, *, patient: bool = False) -> Finding:
         """Whether anything within those gaps of the exact network keeps the band too."""
+        if band.cases is not None:
+            return self._excludes_loosely(band, gaps, math.inf if patient else self._spare(band))
         findings = []
         for margin in self._margins(band, gaps) if gaps else ():
             findings.append(self.clears(band, margin, math.inf if patient else 1.0))
@@ -130,11 +147,64 @@ class Judge:
         if not open_ones:
             return Finding("holds", standing=self.exact.standing)
         excesses = replace(band, quantities=open_ones, ceiling=left).excesses
-        spare = SPARE_WORK * (2 if len(band.box) > 1 else 10) + 20_000 * self.runs.runtime.work
         aim = NotPositive()
         if patience < math.inf:
-            aim = NotPositive(insist=False, spare=int(patience * spare), pieces=0)
+            aim = NotPositive(insist=False, spare=int(patience * self._spare(band)), pieces=0)
         return replace(self._not_positive(excesses, band.box, aim)[0], standing=self.exact.standing)
+
+    def _spare(self, band: Band) -> int:
+        """The work that a proof of runs is worth, unless one is demanded."""
+        return SPARE_WORK * (2 if len(band.box) > 1 else 10) + 20_000 * self.runs.runtime.work
+
+    @property
+    def _joint(self) -> Joint:
+        assert isinstance(self.exact, Joint), "only a network takes conditions"
+        return self.exact
+
+    def _possible(self, band: Band, *, in_runs: bool, folded: bool = False) -> Sequence[Case]:
+        """The cases that the last steps leave open: those of its file, unless `folded`."""
+        network = self._joint.network
+        steps = network.steps if folded else network.steps_in(network.dtype)
+        return possible(band.cases or (), band.box, output_limits(steps, in_runs=in_runs))
+
+    def _excludes(self, band: Band) -> Finding:
+        cases = self._possible(band, in_runs=False)
+        answer = self._joint.find(cases, band.box)
+        self._nearest_miss.setdefault(band, answer.point)
+        if answer.result == "sat":  # one that the type holds can be given to any runtime as it is
+            typed = self.runs.in_own_type(answer.point)
+            if typed != answer.point and any(self._joint.meets(case, typed) for case in cases):
+                answer = replace(answer, point=typed)
+        return finding_of(answer)
+
+    def _excludes_loosely(self, band: Band, gaps: Gaps | None, work: float) -> Finding:
+        """With an unknown of that size added to each output, as one more input of the search."""
+        if not gaps or not math.isfinite(most := float(gaps.bounds.max())):
+            return Finding("fails")
+        ways = (self._possible(band, in_runs=True, folded=folded) for folded in (False, True))
+        cases = list({case: None for way in ways for case in way})
+        outputs = self.runs.outputs_in(band)
+        joint, variables = self._joint.loosened(outputs)
+        values = list({each.value: None for case in cases for each in case})
+        moved = dict(zip(values, substitute(values, variables)))
+        loose = [tuple(each._replace(value=moved[each.value]) for each in case) for case in cases]
+        try:
+            answer = joint.find(loose, band.box + ((-most, most),) * len(outputs), work=work)
+        except UndefinedError:  # such as the root of an output that is 0
+            return Finding("fails")
+        self._nearest_miss[band] = point = answer.point[: len(band.box)]
+        return finding_of(replace(answer, point=point, remainder=None))
+
+    def _sampled_cases(self, band: Band) -> Finding:
+        """What the last steps exclude is as good as touched, unless they exclude it from runs too."""
+        cases = self._possible(band, in_runs=True)
+        is_touched = len(self._possible(band, in_runs=False)) < len(cases)
+        left, near = Band.excluding(cases, band.box), self._nearest_miss[band]
+        finding = self.runs.sampled(left, near, is_touched=is_touched)
+        if finding.note or {*self._possible(band, in_runs=True, folded=True)} <= {*cases}:
+            return finding
+        note = "the file's last steps keep this in any run; nnbuild eval folds them, and may not"
+        return replace(finding, note=note)
 
     def _margins(self, band: Band, gaps: Gaps) -> Iterator[Expr]:
         """Formulas that are nowhere less than the gaps: their largest, or a share of a varying unit."""
@@ -218,6 +288,14 @@ class Judge:
         if _is_within(worst, ZERO):
             return Finding("holds"), worst
         return Finding("fails" if worst.attained > 0 else "undecided", worst.witness), worst
+
+
+def finding_of(answer: Answer) -> Finding:
+    """For the claim that no case holds."""
+    if answer.result == "unsat":
+        return Finding("holds")
+    outcome: Outcome = "fails" if answer.result == "sat" else "undecided"
+    return Finding(outcome, answer.point, remainder=answer.remainder)
 
 
 def _is_within(extreme: Extreme, ceiling: Rational) -> bool:

@@ -8,27 +8,29 @@ matters, so there must also be room for a run that is jittered.
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from nnbuild.core.box import Box, outside
+from nnbuild.core.cases import Case
 from nnbuild.core.digits import above, rounded
-from nnbuild.core.formula.expression import Expr, inputs_read, number, variable
+from nnbuild.core.formula.expression import Expr, fold, inputs_read, number, variable
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
-from nnbuild.core.rational import Rational, exact, nearest
+from nnbuild.core.rational import ONE, ZERO, Rational, exact, nearest
 from nnbuild.core.report import Stray, finite
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.proof.engines.prover import Prover
 from nnbuild.proof.heuristics import trouble
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Extent
 from nnbuild.proof.judge.band import Band
+from nnbuild.proof.judge.joint import Joint, holds
 from nnbuild.proof.judge.subject import Exact, Runtime
-from nnbuild.proof.rules.formulas import Point, at_point, float_at
+from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point, float_at
 from nnbuild.proof.rules.graph import constant
 from nnbuild.proof.rules.rounding import Gaps
 
@@ -42,6 +44,8 @@ _TOUCHING = 1e-5
 _USEFUL = 1000
 """A proved bound over this many times the sampled figure is no headline, unless within tol."""
 _MOST_EDGES = 16
+_EVERY_WAY, _WAYS = 5, 16
+"""So many outputs stray in every combination of directions. More do so in these, and their opposites."""
 _FIRST_LOOK, _MOST_POINTS, _FEWEST_POINTS = 256, 1024, 32
 _WORK, _WORK_FOR_PIECES = 20_000_000, 1_000_000_000
 
@@ -50,9 +54,8 @@ class _Seen(NamedTuple):
     points: Floats
     leading: Floats
     trailing: Floats
-    least: Floats
-    most: Floats
-    """The least and the greatest of the runs' values; infinite after an overflow."""
+    runs: Floats
+    """Of shape (points, runs, outputs)."""
     jitter: Floats
     """How far a jittered run strays."""
 
@@ -62,15 +65,11 @@ class _Seen(NamedTuple):
 
     @property
     def strays(self) -> Floats:
-        ends = (np.abs(end - self.leading - self.trailing) for end in (self.least, self.most))
-        return np.asarray(np.nan_to_num(np.maximum(*ends), nan=np.inf, posinf=np.inf))
+        apart = np.abs(self.runs - self.leading[:, None] - self.trailing[:, None]).max(axis=1)
+        return np.asarray(np.nan_to_num(apart, nan=np.inf, posinf=np.inf))
 
     def run_as(self, runs: Iterable[Floats]) -> "_Seen":
-        least, most = np.full_like(self.leading, np.inf), np.full_like(self.leading, -np.inf)
-        for run in runs:
-            least = np.minimum(least, np.where(np.isfinite(run), run, -np.inf))
-            most = np.maximum(most, np.where(np.isfinite(run), run, np.inf))
-        return self._replace(least=least, most=most)
+        return self._replace(runs=np.stack([*runs], axis=1, dtype=np.float64))
 
     def joined(self, other: "_Seen") -> "_Seen":
         return _Seen(*map(np.vstack, zip(self, other)))
@@ -86,10 +85,15 @@ class _Grace(NamedTuple):
     """For each edge of the band."""
     is_capped: bool = False
     """Whether to a negligible share of a bound above 0, as a wider type would then do better."""
+    share: float = 0.0
+    """A condition has no unit, so there it is each output that may be off, by this share of its scale."""
 
     @property
     def doubled(self) -> "_Grace":
-        return self._replace(amounts=SAFETY * self.amounts)
+        return self._replace(amounts=SAFETY * self.amounts, share=SAFETY * self.share)
+
+    def __bool__(self) -> bool:
+        return bool(self.share or self.amounts.any())
 
 
 _Outputs = Callable[[_Seen], Sequence[tuple[Floats, Floats]]]
@@ -99,6 +103,7 @@ _Outputs = Callable[[_Seen], Sequence[tuple[Floats, Floats]]]
 class Runs:
     def __init__(self, exact: Exact, runtime: Runtime, box: Box) -> None:
         self.exact, self.runtime, self.box = exact, runtime, box
+        self._joint = exact if isinstance(exact, Joint) else None
         self._count = int(np.clip(_WORK // runtime.work, _FEWEST_POINTS, _MOST_POINTS))
 
     @cached_property
@@ -120,6 +125,15 @@ class Runs:
         """That of the output that it reads, so that a large output excuses nothing in a small one."""
         output = inputs_read([quantity]) - len(self.box) - 1
         return float(self.scales[output]) if output >= 0 else self.scale
+
+    def outputs_in(self, band: Band) -> list[int]:
+        parts: dict[Expr, None] = {}
+        fold(band.quantities, lambda *_: None, parts)
+        read = {int(part.value) - len(self.box) for part in parts if part.op == "input"}
+        return sorted(output for output in read if output >= 0)
+
+    def in_own_type(self, point: Point) -> Point:
+        return tuple(self._in_type(np.array([point]), self.runtime.dtype, self.box)[0].tolist())
 
     @property
     def by_output(self) -> Floats:
@@ -145,13 +159,15 @@ class Runs:
 
     @np.errstate(all="ignore")
     def _see(self, points: Floats) -> _Seen:
+        if self._joint and self._joint.assumed:
+            points = self._joint.admitted(points, self.box)
         points = self._in_type(points, self.runtime.takes, self.box)
         leading, trailing = self.runtime.exactly(points)
         runs = self.runtime.runs(points, self.runtime.dtype)
         jittered = self.runtime.jittered(points)
         jitter = 0 * points[:, :1] if jittered is None else np.abs(jittered - leading - trailing)
         jitter = np.broadcast_to(np.nan_to_num(jitter, nan=np.inf, posinf=np.inf), leading.shape)
-        return _Seen(points, leading, trailing, leading, leading, jitter).run_as(runs)
+        return _Seen(points, leading, trailing, leading[:, None], jitter).run_as(runs)
 
     @staticmethod
     def _in_type(points: Floats, dtype: NumberFormat, box: Box) -> Floats:
@@ -206,8 +222,8 @@ class Runs:
         if not self.runtime.shares_functions:
             return 0.0
         seen = seen.only(np.arange(len(seen.points)) % 16 == 0)
-        outputs, apart = [variable(len(self.box) + i) for i in range(seen.most.shape[1])], 0.0
-        for point, runs in zip(seen.points.tolist(), seen.most.tolist()):
+        outputs, apart = [variable(len(self.box) + i) for i in range(len(self.scales))], 0.0
+        for point, runs in zip(seen.points.tolist(), seen.runs.max(axis=1).tolist()):
             values = self.exact.values_at(outputs, tuple(point))
             apart = max(
                 apart, *(abs(nearest(lo - exact(run))) for (lo, _), run in zip(values, runs))
@@ -217,7 +233,8 @@ class Runs:
     @cached_property
     def _peaks(self) -> list[Point]:
         """Where outputs are largest. With several inputs, no line may cross that piece."""
-        if len(self.box) == 1 or not isinstance(self.exact, Prover) or self.exact.clock.is_up():
+        is_network = isinstance(self.exact, Prover | Joint)
+        if len(self.box) == 1 or not is_network or self.exact.clock.is_up():
             return []
         outputs = [variable(len(self.box) + i) for i in range(len(self.scales))[:_MOST_EDGES]]
         aim = Extent(0.1, insist=False, spare=SPARE_WORK // 50, pieces=0)
@@ -237,34 +254,38 @@ class Runs:
 
         def height(seen: _Seen) -> Floats:
             values = np.hstack([seen.points, seen.leading + seen.trailing])
-            shares = sample(band.edges, values) / np.abs(sample([band.ceiling], seen.points))
+            shares = self._sample(band.edges, values) / np.abs(sample([band.ceiling], seen.points))
             return np.asarray(np.nan_to_num(shares, posinf=np.inf).max(axis=1))
 
         return float(height(self._climb(height, self._start(band, near), band.box))[0])
 
     @np.errstate(all="ignore")
-    def sampled(self, band: Band, near: Point, room: float = 0.0) -> Finding:
+    def sampled(
+        self, band: Band, near: Point, room: float = 0.0, *, is_touched: bool = False
+    ) -> Finding:
         """The rule, for a band that the exact network keeps, and comes closest to leaving at `near`.
 
         It is proved to leave `room` everywhere.
         """
-        grace, dtype = self._grace(band, near), self.runtime.dtype
+        grace, dtype = self._grace(band, near, is_touched=is_touched), self.runtime.dtype
         spare = room + (0.0 if grace.is_capped else grace.doubled.amounts.min())
         if self.gaps and SAFETY * self.gaps.bounds.max() <= spare:
             return self._passed(band, grace)
         start = self._start(band, near, *self._peaks)
         if max(SAFETY * self.worst, start.margins.max()) <= spare:
             return self._passed(band, grace)
-        excess, point = self._worst_excess(band, start, _doubled, grace.doubled)
-        if excess and not grace.amounts.any():
-            closest = self._climb(lambda seen: _heights(band, seen, _exact)[0], start, band.box)
-            if (grace := self._grace(band, tuple(closest.points[0].tolist()))).amounts.any():
-                excess, point = self._worst_excess(band, start, _doubled, grace.doubled)
+        doubled = partial(_doubled, self._directions(band), _as_run if band.cases else None)
+        excess, point = self._worst_excess(band, start, doubled, grace.doubled)
+        if excess and not grace:
+            closest = self._climb(lambda x: self._heights(band, x, _exact)[0], start, band.box)
+            if grace := self._grace(band, tuple(closest.points[0].tolist())):
+                excess, point = self._worst_excess(band, start, doubled, grace.doubled)
         if not excess:
             return self._passed(band, grace)
         miss, witness = self._worst_excess(band, start, _as_run, grace)
-        if miss:
-            how = f"misses it by {miss:.3g}" if math.isfinite(miss) else "overflows"
+        if miss and (not self._joint or self._joint.meets((), witness)):
+            how = f"misses it by {miss:.3g}" if band.cases is None else "does not"
+            how = how if math.isfinite(miss) else "overflows"
             note = f"the exact network meets this, but a run in {dtype} {how}"
             return Finding("fails", witness, note, runs=Standing.SAMPLED)
         needed = float(self._see(np.array([point])).margins.max())
@@ -275,12 +296,28 @@ class Runs:
     def _passed(self, band: Band, grace: _Grace) -> Finding:
         most = float(grace.amounts.max())
         note = f"the exact network touches its bound, so a run may pass it by {above(most, 1)}"
+        if grace.share:
+            most = grace.share * self.scales[self.outputs_in(band)].max(initial=0.0)
+            note = f"the exact network only just meets this, so a run may be {above(most, 1)} off"
         is_news = most and band.slack is None and self._first_look.strays.any()
         return Finding("holds", note=note if is_news else None, runs=Standing.SAMPLED)
 
-    def _grace(self, band: Band, point: Point) -> _Grace:
+    def _directions(self, band: Band) -> Floats:
+        """Rows of signs, one for each output, in which to let them stray."""
+        read = self.outputs_in(band) if band.cases else []
+        signs = np.ones((_WAYS, len(self.scales)))
+        for place, output in enumerate(read[1:]):
+            counted = 1 - 2 * (np.arange(_WAYS) >> place & 1)
+            random = np.random.default_rng(place).choice((1, -1), _WAYS)
+            signs[:, output] = counted if place + 1 < _EVERY_WAY else random
+        return np.unique(np.vstack([signs, -signs]), axis=0)[::-1]
+
+    def _grace(self, band: Band, point: Point, *, is_touched: bool = False) -> _Grace:
         """No run can keep a bound that the exact network attains, so its last bits may pass it."""
         ceiling, noise = float_at(band.ceiling, point), 2.0**-46 * self.scale + self.exact.blur
+        if band.cases is not None:
+            is_touched = is_touched or any(self._touches(case, point, noise) for case in band.cases)
+            return _Grace(np.zeros(len(band.edges)), share=self.last_bits * is_touched)
         scales = np.array([self.scale_of(edge) for edge in band.edges])
         is_widest, is_theory = self.runtime.dtype == FLOAT64, band.slack is not None
         if band.slack is None:
@@ -298,6 +335,11 @@ class Runs:
         )
         return _Grace(self.last_bits * scales * is_touched, not (is_theory or is_widest))
 
+    def _touches(self, case: Case, point: Point, noise: float) -> bool:
+        """Whether it lacks next to nothing there, and only of what must be above 0."""
+        ranges = self.exact.values_at([each.value for each in case], point)
+        return all(hi >= (0 if x.at_zero else -noise) for x, (_, hi) in zip(case, ranges))
+
     def _worst_excess(
         self, band: Band, start: _Seen, outputs: _Outputs, grace: _Grace
     ) -> tuple[float, Point]:
@@ -305,16 +347,20 @@ class Runs:
 
         Floats guide the search, and exact arithmetic decides at the points that it ends with.
         """
-        best = self._climb(lambda seen: _heights(band, seen, outputs, grace)[0], start, band.box)
+        if grace.share:
+            outputs = partial(_excused, outputs, grace.share * self.scales)
+        best = self._climb(lambda x: self._heights(band, x, outputs, grace)[0], start, band.box)
         # A witness that the type holds can be given to any runtime as it is.
         typed = self._see(self._in_type(best.points, self.runtime.dtype, band.box))
         # A target that cancels as the network does misguides the floats, where runs stray most.
         farthest = start.only(np.argmax(_reach(start, outputs), keepdims=True))
         for seen in (typed, best, farthest):
-            heights, ways, edges = _heights(band, seen, outputs, grace)
+            heights, ways, edges = self._heights(band, seen, outputs, grace)
             noise = 2.0**-48 * self.scale / _units(band, seen.points)
             for index in np.argsort(-heights, kind="stable")[:2]:
                 point = tuple(seen.points[index].tolist())
+                if self._is_astray(band, seen.points[[index]]).any():
+                    continue
                 if not all(np.isfinite(a[index] + b[index]).all() for a, b in outputs(seen)):
                     return math.inf, point
                 suspects = [(outputs(seen)[ways[index]], edges[index])]
@@ -325,10 +371,49 @@ class Runs:
                 graces = _graces(band, seen.points[[index]], grace)[0]
                 for values, edge in suspects:
                     leading, trailing = (part[index].tolist() for part in values)
-                    excess = _exact_excess(band.excesses[edge], point, leading, trailing)
+                    excess = self._exact_excess(band, edge, point, leading, trailing)
                     if excess > exact(float(graces[edge])):
                         return max(nearest(excess), 5e-324), point
         return 0.0, tuple(best.points[0].tolist())
+
+    def _is_astray(self, band: Band, points: Floats) -> np.ndarray:
+        """An assumption may pull a sample out of the part of the domain that a band is about."""
+        return outside(band.box, points) & bool(self._joint and self._joint.assumed)
+
+    def _sample(self, formulas: Sequence[Expr], values: Floats) -> Floats:
+        return (self._joint.sample_given if self._joint else sample)(formulas, values)
+
+    def _heights(
+        self, band: Band, seen: _Seen, outputs: _Outputs, grace: _Grace | None = None
+    ) -> tuple[Floats, np.ndarray, np.ndarray]:
+        """At each point: the largest excess, roughly; and which outputs, and which edge, give it."""
+        ends = [leading + trailing for leading, trailing in outputs(seen)]
+        values = (np.hstack([seen.points, each]) for each in ends)
+        graces = _graces(band, seen.points, grace) if grace else 0.0
+        excesses = np.hstack([self._sample(band.excesses, each) - graces for each in values])
+        excesses = np.nan_to_num(excesses, nan=-np.inf)
+        heights = excesses.max(axis=1) / _units(band, seen.points)
+        heights[~np.isfinite(np.hstack(ends)).all(axis=1)] = np.inf
+        heights[self._is_astray(band, seen.points)] = -np.inf
+        return heights, *np.divmod(excesses.argmax(axis=1), len(band.excesses))
+
+    def _exact_excess(
+        self, band: Band, edge: int, point: Point, leading: list[float], trailing: list[float]
+    ) -> Rational:
+        """For a condition, 1 if these outputs break it in that way, and else 0."""
+        if not all(map(math.isfinite, leading + trailing)):
+            return exact(1e308)
+        outputs = [exact(a) + exact(b) for a, b in zip(leading, trailing)]
+        if not self._joint:
+            return at_point([band.excesses[edge]], point, [*map(constant, outputs)])[0][0]
+        if not band.cases:
+            return self._joint.values_given([band.excesses[edge]], point, outputs)[0][0]
+        case = band.cases[edge]
+        try:
+            ranges = self._joint.values_given([each.value for each in case], point, outputs)
+        except UndefinedError:
+            return ZERO
+        return ONE * holds(case, ranges)
 
 
 def _exact(seen: _Seen) -> list[tuple[Floats, Floats]]:
@@ -336,11 +421,20 @@ def _exact(seen: _Seen) -> list[tuple[Floats, Floats]]:
 
 
 def _as_run(seen: _Seen) -> list[tuple[Floats, Floats]]:
-    return [(end, np.zeros_like(end)) for end in (seen.least, seen.most)]
+    return [(run, np.zeros_like(run)) for run in seen.runs.swapaxes(0, 1)]
 
 
-def _doubled(seen: _Seen) -> list[tuple[Floats, Floats]]:
-    return [(seen.leading, seen.trailing + way * seen.margins) for way in (1, -1)]
+def _doubled(directions: Floats, also: _Outputs | None, seen: _Seen) -> list[tuple[Floats, Floats]]:
+    """A condition may hold at both ends of that reach and not between, so it needs the runs too."""
+    margins = seen.margins
+    ends = [(seen.leading, seen.trailing + signs * margins) for signs in directions]
+    return [*ends, *(also(seen) if also else ())]
+
+
+def _excused(outputs: _Outputs, amounts: Floats, seen: _Seen) -> list[tuple[Floats, Floats]]:
+    """Each output is moved back towards the exact one, by at most its amount."""
+    apart = (lead - seen.leading + (trail - seen.trailing) for lead, trail in outputs(seen))
+    return [(seen.leading, seen.trailing + (x - np.clip(x, -amounts, amounts))) for x in apart]
 
 
 def _reach(seen: _Seen, outputs: _Outputs) -> Floats:
@@ -362,26 +456,3 @@ def _graces(band: Band, points: Floats, grace: _Grace) -> Floats:
         return amounts
     ceilings = sample([band.ceiling], points)
     return np.where(ceilings > 0, np.minimum(amounts, NEGLIGIBLE_SHARE * ceilings), amounts)
-
-
-def _heights(
-    band: Band, seen: _Seen, outputs: _Outputs, grace: _Grace | None = None
-) -> tuple[Floats, np.ndarray, np.ndarray]:
-    """At each point: the largest excess, roughly; and which outputs, and which edge, give it."""
-    ends = [leading + trailing for leading, trailing in outputs(seen)]
-    values = (np.hstack([seen.points, each]) for each in ends)
-    graces = _graces(band, seen.points, grace) if grace else 0.0
-    excesses = np.hstack([sample(band.excesses, each) - graces for each in values])
-    excesses = np.nan_to_num(excesses, nan=-np.inf)
-    heights = excesses.max(axis=1) / _units(band, seen.points)
-    heights[~np.isfinite(np.hstack(ends)).all(axis=1)] = np.inf
-    return heights, *np.divmod(excesses.argmax(axis=1), len(band.excesses))
-
-
-def _exact_excess(
-    excess: Expr, point: Point, leading: list[float], trailing: list[float]
-) -> Rational:
-    if not all(map(math.isfinite, leading + trailing)):
-        return exact(1e308)
-    outputs = [constant(exact(a) + exact(b)) for a, b in zip(leading, trailing)]
-    return at_point([excess], point, outputs)[0][0]

@@ -18,6 +18,7 @@ from nnbuild.core.steps import retyped
 from nnbuild.proof.engines.prover import Extreme, Prover
 from nnbuild.proof.heuristics.stopping import Aim
 from nnbuild.proof.heuristics.trouble import first_layers, in_every_piece
+from nnbuild.proof.judge.joint import Joint
 from nnbuild.proof.rules.formulas import Point
 from nnbuild.proof.rules.rounding import Gaps
 from nnbuild.run.sparse import evaluate_twofold
@@ -115,5 +116,5 @@ class NetworkRuntime(Runtime):
         return in_every_piece(first_layers(self.network), box, count, most, random)
 
     def bound(self, exact: Exact, box: Box, dtype: NumberFormat) -> Gaps | None:
-        assert isinstance(exact, Prover) and exact.network is self.network
+        assert isinstance(exact, Prover | Joint) and exact.network is self.network
         return exact.rounding(box, dtype)

@@ -12,10 +12,11 @@ from nnbuild.core.errors import InputError
 from nnbuild.core.formula.expression import Expr, variable
 from nnbuild.core.number_formats import FLOAT32, FLOAT64
 from nnbuild.core.rational import float_below, nearest
-from nnbuild.core.report import ClaimResult, Enclosure, Report, Rounding, Verdict, finite
+from nnbuild.core.report import ClaimResult, Enclosure, Measure, Report, Rounding, Verdict, finite
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.proof import Extent, Extreme, Judge, Magnitude, describe_point, float_at, largest
 from nnbuild.spec.source import Source
+from nnbuild.tasks.check.conditions import proved_claim, spelled
 from nnbuild.tasks.check.sizes import judge_limits, step_outlines
 from nnbuild.tasks.check.values import asked_claim, marks_at, upper_float
 
@@ -25,6 +26,12 @@ Trials = dict[str, Callable[[], ClaimResult]]
 
 def already_tried(claims: Iterable[ClaimResult]) -> Trials:
     return {claim.id: partial(replace, claim) for claim in claims}
+
+
+def _ends(high: Extreme, low: Extreme) -> tuple[list[float | None], list[float | None]]:
+    """A proved range, and the values that were found nearest to its ends."""
+    proved = [(lo := upper_float(low)) and -lo, upper_float(high)]
+    return proved, [finite(nearest(-low.attained)), finite(nearest(high.attained))]
 
 
 class Audit(ABC):
@@ -37,6 +44,7 @@ class Audit(ABC):
         self.box: Box = judge.box
         self.gap, self.is_gap_asked = gap or (1e-6 if len(self.box) == 1 else 1e-2), bool(gap)
         self._ranges: list[tuple[Extreme, Extreme]] = []
+        self._measures: list[tuple[Extreme, Extreme]] = []
         self.was_cut_short = False
         """Whether it was stopped in the middle of a step, so that its prover must not be used again."""
 
@@ -60,6 +68,9 @@ class Audit(ABC):
         judge, runs = self.judge, self.settings.runs
         bands = judge.bands(self.settings, self.residuals).items()
         values: Trials = {id: partial(asked_claim, judge, id, band, runs) for id, band in bands}
+        for number, condition in enumerate(self.settings.prove, start=1):
+            id = f"prove.{number}"
+            values[id] = partial(proved_claim, judge, id, condition, self.settings)
         return values | already_tried(judge_limits(self.model, self.settings.limits))
 
     def enclose_ranges(self) -> list[tuple[Extreme, Extreme]]:
@@ -70,7 +81,8 @@ class Audit(ABC):
     def _gap_matters(self) -> bool:
         """If not, the claims say how closely the error must be known."""
         settings = self.settings
-        return self.is_gap_asked or not (self.own_ceilings() or settings.tol or settings.side)
+        is_claimed = self.own_ceilings() or settings.tol or settings.side or settings.prove
+        return self.is_gap_asked or not is_claimed
 
     @property
     def suprema(self) -> list[Extreme]:
@@ -89,6 +101,9 @@ class Audit(ABC):
                 tried[id] = trial()
             if self.residuals and self._gap_matters and not self._is_gap_met:
                 self._measure(insist=True)
+            for formula in self.settings.measure:
+                aim = Extent(self.gap, self.judge.floor)
+                self._measures += self.judge.exact.extremes([formula], self.box, aim)
             found = self.own_findings()
         except Overdue:
             self.was_cut_short = True
@@ -99,7 +114,8 @@ class Audit(ABC):
 
     def _measure(self, *, insist: bool) -> None:
         if not self.residuals:
-            self._ranges = self.enclose_ranges()
+            is_wanted = not self.settings.measure and self._gap_matters
+            self._ranges = self.enclose_ranges() if is_wanted else []
             return
         marks = marks_at([self.settings.tol, *self.own_ceilings()[:8]])
         aim = Magnitude(self.gap, self.judge.floor, marks, insist)
@@ -113,7 +129,7 @@ class Audit(ABC):
 
     @property
     def _is_gap_met(self) -> bool:
-        ranges = (self._is_close(*sides) for sides in self._ranges)
+        ranges = (self._is_close(*sides) for sides in self._ranges + self._measures)
         return all(map(self._is_close, self.suprema)) and all(ranges)
 
     def _is_close(self, *sides: Extreme) -> bool:
@@ -127,6 +143,7 @@ class Audit(ABC):
         """With a word on what was left open. A gap that nobody asked for is missed only for time."""
         verdicts, is_late = {claim.verdict for claim in claims}, self.clock.is_up()
         missed = self._gap_matters and (self.is_gap_asked or is_late) and not self._is_gap_met
+        missed |= len(self._measures) < len(self.settings.measure)
         unfinished = missed or "undecided" in verdicts
         notes = []
         if unfinished and is_late:
@@ -142,10 +159,10 @@ class Audit(ABC):
         verdict, unfinished = self._verdict(claims)
         in_runs = {claim.runs for claim in claims if claim.runs}
         are_runs_proved = verdict == "pass" and in_runs == {Standing.PROVED}
-        ranges, reached = [], []
-        for high, low in self._ranges:
-            ranges.append([(lo := upper_float(low)) and -lo, upper_float(high)])
-            reached.append([finite(nearest(-low.attained)), finite(nearest(high.attained))])
+        ranges = [_ends(*sides) for sides in self._ranges]
+        found = (_ends(*sides) for sides in self._measures)
+        formulas = spelled(self.settings.measure, self.settings)
+        measures = [Measure(x, *next(found, ([None, None], [None, None]))) for x in formulas]
         return Report(
             source=self.source.name,
             verdict=verdict,
@@ -160,13 +177,16 @@ class Audit(ABC):
             target=(target[0] if len(target) == 1 else list(target)) if target else None,
             error=self._enclosure(largest(suprema)) if suprema else None,
             errors=[*map(self._enclosure, suprema)] if len(suprema) > 1 else None,
-            range=ranges or None,
-            reached=reached or None,
+            range=[proved for proved, _ in ranges] or None,
+            reached=[reached for _, reached in ranges] or None,
             rounding=rounding,
             claims=claims,
             notes=list(dict.fromkeys(notes + unfinished)),
             runs=Standing.PROVED if are_runs_proved else Standing.SAMPLED,
             steps=step_outlines(model),
+            outputs=list(self.settings.outputs),
+            assume=spelled(self.settings.assume, self.settings),
+            measures=measures,
             **own,
         )
 

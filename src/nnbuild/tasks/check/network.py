@@ -9,9 +9,10 @@ from nnbuild.core.errors import InputError, brief
 from nnbuild.core.formula.expression import Expr, is_constant, short_text
 from nnbuild.core.report import ClaimResult, Rounding
 from nnbuild.make.claims import Claim, Limit, SizeClaim, ValueClaim
-from nnbuild.proof import Judge, Magnitude, NetworkRuntime, Prover, float_at, settled_box
+from nnbuild.proof import Judge, Magnitude, NetworkRuntime, float_at
 from nnbuild.spec.source import Source
 from nnbuild.tasks.check.base import Audit, Trials
+from nnbuild.tasks.check.conditions import narrowed
 from nnbuild.tasks.check.sizes import judge_size
 from nnbuild.tasks.check.theory import Theory
 
@@ -23,9 +24,8 @@ class NetworkAudit(Audit):
             raise InputError("tol and side need a target; give one with --target")
         if settings.box is None:
             raise InputError("it names no domain; give one, as in --domain '[-1, 1]'")
-        self.prover = Prover(self.network, clock)
-        box = settled_box(self.prover, settings.box, settings.names, settings.formulas)
-        judge = Judge(self.prover, NetworkRuntime(self.network), box)
+        self.joint, box = narrowed(self.network, settings, clock)
+        judge = Judge(self.joint, NetworkRuntime(self.network), box)
         if self.theory and self.theory.targets:
             judge.residuals(self.theory.targets, self.theory.residuals)
         super().__init__(source, gap, judge, judge.residuals(settings.targets))

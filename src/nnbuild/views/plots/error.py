@@ -16,18 +16,18 @@ from nnbuild.core.layer import Floats
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.core.report import ClaimResult, Enclosure, Report
 from nnbuild.make.nodes.approx import Approx
-from nnbuild.proof import Prover, knots_along
+from nnbuild.proof import Joint, knots_along
 from nnbuild.spec.source import Source
 from nnbuild.tasks.check.base import Audit
 from nnbuild.tasks.check.checker import audit_of
 from nnbuild.views.plots.pictures import Axis, Chart, Column, Heat, Panel, Role, Stroke, plain
-from nnbuild.views.plots.sampling import Function, envelope, extremes
+from nnbuild.views.plots.sampling import COLUMNS, Function, envelope, extremes
 from nnbuild.views.plots.widths import title
 
 if TYPE_CHECKING:
     from nnbuild.tasks.check.network import NetworkAudit
 
-_MOST_COLUMNS = 3
+MOST_COLUMNS = 3
 _MOST_KNOTS = 130
 _CLIPPING_NEURONS = 6
 _SECONDS_TO_SIMPLIFY = 20.0
@@ -37,10 +37,15 @@ _LARGEST = 1e300
 """Beyond this, the arithmetic of drawing overflows."""
 
 
-def error_chart(source: Source, clock: Clock, view: "type[OutputView] | None" = None) -> Chart:
-    audit, view = audit_of(source, None, clock), view or _NetworkView
+def drawable_audit(source: Source, clock: Clock) -> Audit:
+    audit = audit_of(source, None, clock)
     if np.abs(audit.box).max() > _LARGEST:
         raise InputError(f"the domain is too large to draw; keep it within ±{rounded(_LARGEST)}")
+    return audit
+
+
+def error_chart(source: Source, clock: Clock, view: "type[OutputView] | None" = None) -> Chart:
+    audit, view = drawable_audit(source, clock), view or _NetworkView
     report, count = audit.report(), audit.model.outputs
     errors = _errors(report)
     order = sorted(range(count), key=lambda i: -errors[i].lower if errors else 0)
@@ -50,8 +55,8 @@ def error_chart(source: Source, clock: Clock, view: "type[OutputView] | None" = 
         if len(free) == 2:
             columns = [output.maps(free) for output in outputs]
         else:
-            each = _MOST_COLUMNS // len(outputs)
-            columns = [out.curves(axis) for out in outputs for axis in out.liveliest(free)[:each]]
+            each = MOST_COLUMNS // len(outputs)
+            columns = [out.curves(axis) for out in outputs for axis in out.lively(free)[:each]]
     remarks = "; ".join(_left_out(report, len(free), len(outputs)))
     return Chart(title(source), remarks, columns, doubts(report))
 
@@ -90,22 +95,93 @@ class _Bound(NamedTuple):
     high: Floats | float
 
 
-class OutputView(ABC):
-    """One output, seen along lines and planes through its witness, or else through the centre."""
+class Slices:
+    """Lines and planes through a witness, or else through the centre of the domain."""
 
-    noun, caveat = "network", ""
-    """The caveat follows the proved bound, if the curve is a run and not the exact error."""
-    most = _MOST_COLUMNS
-    """How many outputs are drawn."""
     scouted = 64, 48
     """How many inputs are tried for a lively slice, and at how many points each."""
 
+    def __init__(self, audit: Audit, witness: Sequence[float] | None) -> None:
+        self.audit, self.settings, self.box = audit, audit.settings, audit.box
+        exact, centre = audit.judge.exact, [lo / 2 + hi / 2 for lo, hi in self.box]
+        self._narrowed = exact if isinstance(exact, Joint) and exact.assumed else None
+        self.anchor = np.array(witness or centre)
+        if self._narrowed and not witness:
+            self.anchor = self._narrowed.admitted(self.anchor[None], self.box)[0]
+
+    def axis(self, axis: int) -> Axis:
+        return Axis.around(plain(self.settings.names[axis], 20), *self.box[axis])
+
+    def line(self, f: Function, axis: int) -> tuple[Floats, Floats]:
+        return envelope(f, self.box[axis], self.anchor[axis])
+
+    def cells(self, f: Function, axes: Sequence[int], *, worst: bool) -> Floats:
+        sides = [self.box[axis] for axis in axes]
+        return extremes(f, sides, self.anchor[axes].tolist(), climb=worst)
+
+    def along(self, axes: Sequence[int], f: Function, *, whole: bool = False) -> Function:
+        """`f` of these inputs alone. What cannot be drawn is NaN, as is what is assumed away."""
+
+        def batch(coordinates: Floats) -> Floats:
+            points = np.tile(self.anchor, (len(coordinates), 1))
+            points[:, axes] = coordinates
+            if self._narrowed and not whole:
+                return np.where(self._narrowed.admits(points), f(points), np.nan)
+            return f(points)
+
+        def restricted(coordinates: Floats) -> Floats:
+            size = max(2**20 // max(len(self.anchor), self.audit.model.outputs), 1)
+            starts = range(0, len(coordinates), size)
+            values = np.concatenate([batch(coordinates[i : i + size]) for i in starts])
+            return np.where(np.abs(values) <= _LARGEST, values, np.nan)
+
+        return restricted
+
+    def liveliest(self, axes: Sequence[int], functions: Sequence[Function]) -> list[int]:
+        """The inputs in order of how much the first function, and then the next, changes along each."""
+        inputs, points = self.scouted
+        fractions, tried = np.random.default_rng(0).random(points), axes[:: -(-len(axes) // inputs)]
+
+        def change(axis: int) -> list[float]:
+            x = between(*self.box[axis], fractions)[:, None]
+            spans = (ends(self.along([axis], f)(x)) for f in functions)
+            return [float(f"{lo - hi:.2g}") for lo, hi in spans]
+
+        return sorted(tried, key=change)
+
+    def region(
+        self, role: Role, label: str, f: Function, axes: Sequence[int], *, anywhere: bool
+    ) -> list[Stroke]:
+        """The cells in which `f` is 1: anywhere that is assumed, or else at their centres."""
+        f = self.along(axes, f, whole=not anywhere)
+        if len(axes) == 2:
+            cells = self.cells(f, axes, worst=anywhere) == 1
+        else:
+            x, y = self.line(f, axes[0])
+            cells = np.histogram(x[y == 1], COLUMNS, self.box[axes[0]])[0][None] > 0
+        return [Stroke(role, label, cells=cells)] if cells.any() else []
+
+    def assumed_away(self, axes: Sequence[int]) -> list[Stroke]:
+        if not (joint := self._narrowed):
+            return []
+        return self.region(
+            "assumed", "assumed away", lambda x: 1.0 - joint.admits(x), axes, anywhere=False
+        )
+
+
+class OutputView(Slices, ABC):
+    """One output, and its error."""
+
+    noun, caveat = "network", ""
+    """The caveat follows the proved bound, if the curve is a run and not the exact error."""
+    most = MOST_COLUMNS
+    """How many outputs are drawn."""
+
     def __init__(self, audit: Audit, report: Report, index: int) -> None:
-        self.audit, self.index, self.settings, self.box = audit, index, audit.settings, audit.box
-        self.error = error = _errors(report)[index] if report.error else None
-        self.span = report.range[index] if report.range else [None, None]
+        self.index, self.error = index, _errors(report)[index] if report.error else None
+        super().__init__(audit, self.error.witness if self.error else None)
+        self.span = report.range[index] if report.range else []
         self.verdicts = {claim.id: _verdict(claim, report) for claim in report.claims}
-        self.anchor = np.array(error.witness if error else [lo / 2 + hi / 2 for lo, hi in self.box])
         self.title = f"output {index + 1}" if audit.model.outputs > 1 else ""
 
     @abstractmethod
@@ -117,70 +193,38 @@ class OutputView(ABC):
     def target(self, points: Floats) -> Floats:
         return _formula(self.settings.targets[self.index], points)
 
-    def line(self, f: Function, axis: int) -> tuple[Floats, Floats]:
-        return envelope(f, self.box[axis], self.anchor[axis])
-
-    def cells(self, f: Function, axes: Sequence[int], *, worst: bool) -> Floats:
-        sides = [self.box[axis] for axis in axes]
-        return extremes(f, sides, self.anchor[axes].tolist(), climb=worst)
-
     def knots(self) -> Iterator[Stroke]:
         return iter(())
 
     def theory(self, points: Floats) -> Floats:
         return np.full(len(points), np.nan)
 
-    def along(self, axes: Sequence[int], f: Function) -> Function:
-        """`f` of these inputs alone, with NaN for what cannot be drawn."""
-
-        def batch(coordinates: Floats) -> Floats:
-            points = np.tile(self.anchor, (len(coordinates), 1))
-            points[:, axes] = coordinates
-            return f(points)
-
-        def restricted(coordinates: Floats) -> Floats:
-            size = max(2**20 // max(len(self.anchor), self.audit.model.outputs), 1)
-            starts = range(0, len(coordinates), size)
-            values = np.concatenate([batch(coordinates[i : i + size]) for i in starts])
-            return np.where(np.abs(values) <= _LARGEST, values, np.nan)
-
-        return restricted
-
-    def liveliest(self, axes: Sequence[int]) -> list[int]:
-        """The inputs in order of how much the error, and then the network, changes along each."""
-        inputs, points = self.scouted
-        fractions, tried = np.random.default_rng(0).random(points), axes[:: -(-len(axes) // inputs)]
-
-        def change(axis: int) -> list[float]:
-            x = between(*self.box[axis], fractions)[:, None]
-            functions = [self.residual, self.network] if self.error else [self.network]
-            spans = (ends(self.along([axis], f)(x)) for f in functions)
-            return [float(f"{lo - hi:.2g}") for lo, hi in spans]
-
-        return sorted(tried, key=change)
+    def lively(self, axes: Sequence[int]) -> list[int]:
+        return self.liveliest(axes, [self.residual] * bool(self.error) + [self.network])
 
     def curves(self, axis: int) -> Column:
         side, at = self.box[axis], self.anchor[axis]
-        across, grid = self._axis(axis), between(*side, np.linspace(0, 1, 301))
+        across, grid = self.axis(axis), between(*side, np.linspace(0, 1, 301))
 
         def curve(role: Role, label: str, f: Function) -> Stroke:
             return Stroke(role, label, *self.line(self.along([axis], f), axis))
 
-        bounds = list(self._bounds(axis, grid))
+        bounds, grey = list(self._bounds(axis, grid)), self.assumed_away([axis])
         network = curve("network", f"{self.noun}, sampled", self.network)
         if not self.error:
             middle = sum(ends(network.y)) / 2
-            return Column(self.title, [_panel(across, "value", [network], grid, bounds, middle)])
+            panel = _panel(across, "value", [network, *grey], grid, bounds, middle)
+            return Column(self.title, [panel])
         values = [network, curve("target", self.target_label, self.target), *self.knots()]
         error = curve("error", "error, sampled", self.residual)
         errors = [error, self._witness([axis], error.y[error.x == at])]
-        lower = _panel(across, f"{self.noun} − target", errors, grid, bounds, 0.0)
-        upper = _panel(across, "value", values, grid, [], values[0].y[0])
+        lower = _panel(across, f"{self.noun} − target", errors + grey, grid, bounds, 0.0)
+        upper = _panel(across, "value", values + grey, grid, [], ends(network.y)[0])
         return Column(self.title, [upper, lower])
 
     def maps(self, axes: Sequence[int]) -> Column:
         at = self.anchor[axes].tolist()
-        x, y = map(self._axis, axes)
+        x, y = map(self.axis, axes)
         marks = []
         values = self.cells(self.along(axes, self.network), axes, worst=False)
         heats = [Heat(Axis.around(f"{self.noun}, sampled", *ends(values)), values, signed=False)]
@@ -194,16 +238,13 @@ class OutputView(ABC):
                 self._witness(axes, np.array(at[1:])),
             ]
         bounds = self._bounds(axes[0], np.array(at[:1]))
-        marks += [Stroke(bound.role, bound.label) for bound in bounds]
+        marks += [Stroke(bound.role, bound.label) for bound in bounds] + self.assumed_away(axes)
         return Column(self.title, [Panel(x, y, marks, heat) for heat in heats])
 
     @property
     def target_label(self) -> str:
         spelled = self.settings.target_text
         return f"target {plain(spelled[self.index], 200)}" if spelled else "target"
-
-    def _axis(self, axis: int) -> Axis:
-        return Axis.around(plain(self.settings.names[axis], 20), *self.box[axis])
 
     def _witness(self, axes: Sequence[int], height: Floats) -> Stroke:
         assert self.error
@@ -214,6 +255,8 @@ class OutputView(ABC):
         def on_the_line(f: Function) -> Floats:
             return self.along([axis], f)(x[:, None])
 
+        if not (self.error or self.span):
+            return
         if not self.error:
             lo, hi = self.span
             label = f"proved range [{below(lo)}, {above(hi)}]"
@@ -248,16 +291,19 @@ class _NetworkView(OutputView):
 
     def __init__(self, audit: Audit, report: Report, index: int) -> None:
         super().__init__(audit, report, index)
-        if self.audit.prover.clock.is_up():
+        if self.audit.joint.clock.is_up():
             # Time may have cut the exact simplification short, and samples are noise without it.
-            self.audit.prover = Prover(self.audit.network, Clock(_SECONDS_TO_SIMPLIFY))
+            self.audit.joint = self.audit.joint.renewed(Clock(_SECONDS_TO_SIMPLIFY))
 
     def network(self, points: Floats) -> Floats:
         return self.audit.network.run(points, FLOAT64)[:, self.index]
 
     def residual(self, points: Floats) -> Floats:
         """Never `network - target`, whose rounding can be larger than the error itself."""
-        return self.audit.prover.sample([self.audit.residuals[self.index]], self.box, points)[:, 0]
+        return self.audit.joint.sample_finely(self.audit.residuals[self.index], self.box, points)
+
+    def target(self, points: Floats) -> Floats:
+        return self.audit.joint.sample([self.settings.targets[self.index]], points)[:, 0]
 
     def knots(self) -> Iterator[Stroke]:
         """Where the pieces of a one-input network meet: in its first layer that does not clip."""

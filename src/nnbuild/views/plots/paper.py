@@ -36,10 +36,13 @@ _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationD
 BARE_LEGEND: dict[str, Any] = {"loc": "upper center", "frameon": False, "borderpad": 0}
 _LEGEND: dict[str, Any] = BARE_LEGEND | {"borderaxespad": 0.2, "labelspacing": 0.4}
 _LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.6}
+_CELLS: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
 _DOTS = {"linestyle": "none", "marker": "o"}
 _HOLLOW = {"markerfacecolor": "white", "markeredgecolor": "black", "markeredgewidth": 1.0}
 # Okabe and Ito's colours; each role also has a stroke of its own, for print in grey.
 _LOOKS: dict[Role, dict[str, Any]] = {
+    "assumed": {"color": "#D0D0D0", "linewidth": 6, "solid_capstyle": "butt"},
+    "fails": {"color": "#F0806A", "linewidth": 6, "solid_capstyle": "butt"},
     "network": {"color": "#56B4E9", "linewidth": 2.0},
     "target": {"color": "black", "linewidth": 0.8, "dashes": (4, 2.5)},
     "error": {"color": "#0072B2", "linewidth": 0.8},
@@ -140,7 +143,7 @@ def _draw_legend(
     page: Figure, strokes: Sequence[Stroke], top: tuple[float, float], across: int
 ) -> None:
     handles = [
-        Line2D([], [], **look, visible=bool(stroke.x.size))
+        Line2D([], [], **look, visible=stroke.is_drawn)
         for stroke, look in zip(strokes, _looks(strokes))
     ]
     labels = [stroke.label for stroke in strokes]
@@ -155,7 +158,10 @@ def _draw_panel(page: Figure, axes: Axes, panel: Panel, ticks: int) -> None:
         mark(bar.ax.yaxis, heat.scale.ticks(7))
     else:
         open_frame(axes)
-    for (role, label, xs, ys), look in zip(panel.strokes, _looks(panel.strokes)):
+    for (role, label, xs, ys, cells), look in zip(panel.strokes, _looks(panel.strokes)):
+        if cells is not None:
+            covered, colour = np.where(cells, 1.0, np.nan), ListedColormap([look["color"]])
+            axes.imshow(covered, colour, extent=(x.lo, x.hi, y.lo, y.hi), zorder=1, **_CELLS)
         if role == "width":
             axes.fill(xs, ys, color="#CDE7F8", linewidth=0)
         if xs.size:
@@ -180,8 +186,7 @@ def _draw_heat(axes: Axes, heat: Heat, x: Axis, y: Axis) -> ScalarMappable:
     if heat.bands:
         levels = np.linspace(lo, hi, heat.bands + 1)
         return axes.contourf(heat.values, levels, cmap=colours, extent=extent)
-    look: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
-    return axes.imshow(heat.values, colours, vmin=lo, vmax=hi, extent=extent, **look)
+    return axes.imshow(heat.values, colours, vmin=lo, vmax=hi, extent=extent, **_CELLS)
 
 
 def open_frame(axes: Axes) -> None:

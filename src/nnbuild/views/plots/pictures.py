@@ -6,12 +6,24 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nnbuild.core.errors import brief, printable
 from nnbuild.core.layer import Floats
 
+Region = Literal["assumed", "fails"]
 Role = Literal[
-    "network", "target", "error", "member", "width", "knots", "witness", "proved", "theory", "tol"
+    Region,
+    "network",
+    "target",
+    "error",
+    "member",
+    "width",
+    "knots",
+    "witness",
+    "proved",
+    "theory",
+    "tol",
 ]
 """A member is one of a family of curves, which take their looks in turn."""
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -78,6 +90,12 @@ class Stroke(NamedTuple):
     label: str
     x: Floats = np.empty(0)
     y: Floats = np.empty(0)
+    cells: NDArray[np.bool_] | None = None
+    """For a region: which cells of the panel it covers, laid out as the values of a `Heat` are."""
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.x.size) or self.cells is not None
 
 
 class Heat(NamedTuple):

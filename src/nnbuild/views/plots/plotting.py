@@ -16,14 +16,15 @@ from nnbuild.views.plots.widths import widths_chart
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Kind = Literal["error", "widths", "tree", "rate"]
+Kind = Literal["error", "properties", "widths", "tree", "rate"]
 
 
-def picture(source: Source, kind: Kind, clock: Clock) -> Picture:
-    if kind not in get_args(Kind):
+def picture(source: Source, kind: Kind | None, clock: Clock) -> Picture:
+    if kind not in (None, *get_args(Kind)):
         raise InputError(unknown("kind", kind, get_args(Kind)))
     with located(source.name):
-        source.settings  # noqa: B018  (a bad setting is refused, whatever is drawn)
+        settings = source.settings  # a bad one is refused, whatever is drawn
+        kind = kind or ("properties" if settings.prove or settings.measure else "error")
         if kind == "widths":
             return widths_chart(source)
         if (name := f"{kind} plot") not in KINDS[source.kind]:
@@ -36,7 +37,7 @@ def picture(source: Source, kind: Kind, clock: Clock) -> Picture:
 
 def plot(
     source: SourceLike,
-    kind: Kind = "error",
+    kind: Kind | None = None,
     *,
     domain: Any = None,
     target: str | float | Sequence[str | float] | None = None,
@@ -44,17 +45,35 @@ def plot(
     side: Literal["above", "below", "either"] | None = None,
     runs: Demand | None = None,
     limits: Mapping[str, float] | None = None,
+    outputs: str | Sequence[str] | None = None,
+    prove: str | Sequence[str] | None = None,
+    assume: str | Sequence[str] | None = None,
+    measure: str | Sequence[str] | None = None,
+    against: SourceLike | None = None,
+    let: Mapping[str, Any] | None = None,
     timeout: float | None = None,
 ) -> "Figure":
-    """A matplotlib figure of a network's error, widths or tree. The options are those of `check`.
+    """A matplotlib figure of a network's error, properties, widths or tree.
 
-    The figure is not known to pyplot: write it with its own `savefig`.
+    By default it is the first, or the second if there is a `prove` or a `measure`. The options are
+    those of `check`. The figure is not known to pyplot: write it with its own `savefig`.
     """
     from nnbuild.views.plots import paper
 
     with Clock(timeout).enforced() as clock:
         opened = open_source(source).overridden(
-            domain=domain, target=target, tol=tol, side=side, runs=runs, limits=limits
+            domain=domain,
+            target=target,
+            tol=tol,
+            side=side,
+            runs=runs,
+            limits=limits,
+            outputs=outputs,
+            prove=prove,
+            assume=assume,
+            measure=measure,
+            against=against,
+            let=let,
         )
         drawn = picture(opened, kind, clock)
     return paper.figure(drawn)

@@ -15,6 +15,8 @@ from nnbuild.views.plots.pictures import Block, Column, Diagram, Heat, Panel, Se
 
 _MARKS: dict[pictures.Role, tuple[str, str]] = {
     # In the order of drawing: each covers those before it.
+    "assumed": ("/", "default"),
+    "fails": ("!", "red"),
     "theory": ("┄", "magenta"),
     "tol": ("=", "green"),
     "proved": ("─", "red"),
@@ -89,7 +91,7 @@ def _column(column: Column, width: int) -> Iterator[Text]:
         yield from _panel(panel, width, 12 if last or panel.heat else 8, margin)
     yield Text(column.panels[-1].x.label.center(width + margin).rstrip())
     for stroke, (mark, colour) in _marked(column.legend):
-        yield Text.assemble((mark if stroke.x.size else " ", colour), " ", stroke.label)
+        yield Text.assemble((mark if stroke.is_drawn else " ", colour), " ", stroke.label)
 
 
 def _marked(strokes: list[Stroke]) -> list[tuple[Stroke, tuple[str, str]]]:
@@ -117,7 +119,9 @@ def _panel(panel: Panel, width: int, rows: int, margin: int) -> list[Text]:
     for x, y, shade, colour in _shaded(panel.heat, rows, width - margin - 2) if panel.heat else ():
         draw(x, y, shade, colour)
     in_order = sorted(panel.strokes, key=lambda stroke: list(_MARKS).index(stroke.role))
-    for (_, _, x, y), mark in _marked(in_order):
+    for (role, _, x, y, cells), mark in _marked(in_order):
+        if cells is not None:
+            draw(*_covered(cells, rows, width - margin - 2, wholly=role == "assumed"), *mark)
         shown = np.flatnonzero((panel.y.lo <= y) & (y <= panel.y.hi))
         for run in filter(len, np.split(shown, np.flatnonzero(np.diff(shown) > 1) + 1)):
             across = _fractions(x[run], panel.x.lo, panel.x.hi)
@@ -138,6 +142,13 @@ def _shaded(heat: Heat, rows: int, columns: int) -> Iterator[tuple[Floats, Float
         row, column = np.nonzero(where & (np.rint(levels * (len(_SHADES) - 1)) == level))
         if row.size:
             yield (column + 0.5) / columns, (row + 0.5) / rows, _SHADES[level], colour
+
+
+def _covered(cells: np.ndarray, rows: int, columns: int, *, wholly: bool) -> tuple[Floats, Floats]:
+    """The x and y of the characters that a region reaches; or covers, unless that would leave none."""
+    reached, missed = (_shrunk(_shrunk(1.0 * x, rows).T, columns).T > 0 for x in (cells, ~cells))
+    row, column = np.nonzero(~missed if wholly and not missed.all() else reached)
+    return (column + 0.5) / columns, (row + 0.5) / rows
 
 
 def _fractions(values: Floats, lo: float, hi: float) -> Floats:

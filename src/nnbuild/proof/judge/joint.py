@@ -1,0 +1,260 @@
+"""A network as the judge takes it, where formulas may call other networks or take derivatives.
+
+Each question goes to the prover of one graph, which holds no more than that question needs. Every
+answer speaks only of the points at which the assumptions hold.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnbuild.core.box import Box
+from nnbuild.core.cases import Answer, Case, Comparison, Remainder
+from nnbuild.core.clock import Clock
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula import floats
+from nnbuild.core.formula.expression import Expr, fold, substitute, variable
+from nnbuild.core.formula.functions import OPERATIONS
+from nnbuild.core.layer import Floats, Layer
+from nnbuild.core.network import Network
+from nnbuild.core.number_formats import FLOAT64
+from nnbuild.core.rational import ZERO, Range, nearest
+from nnbuild.proof.engines.definedness import spelled
+from nnbuild.proof.engines.prover import Extreme, Prover
+from nnbuild.proof.heuristics.stopping import Aim
+from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point
+from nnbuild.proof.rules.graph import constant
+
+_PULLS = (0.5, 0.5, 0.25, 0.25, 2.0**-4, 2.0**-8, 2.0**-16, 0.0)
+"""The shares of its distance that a sample keeps, in turn, until the assumptions hold at it."""
+_NUDGES = 2.0 ** np.repeat([-44, -32, -20, -12], 4)
+
+
+class Joining(Protocol):
+    """As `make.joining` has these."""
+
+    def joined(self, network: Network, formulas: Sequence[Expr]) -> tuple[Network, list[Expr]]: ...
+
+    def lies_on_kink(self, network: Network, formulas: Sequence[Expr], point: Point) -> bool: ...
+
+
+class _Graph(NamedTuple):
+    prover: Prover
+    formulas: dict[Expr, Expr]
+    """Each formula so far, and the same one as it reads this graph."""
+
+
+class Joint:
+    standing, blur = Prover.standing, Prover.blur
+
+    def __init__(
+        self, network: Network, clock: Clock, joining: Joining, assumed: Case = ()
+    ) -> None:
+        self.network, self.clock, self._joining, self.assumed = network, clock, joining, assumed
+        self.prover = Prover(network, clock)
+        """That of the network alone, which assumes nothing."""
+        self.rounding = self.prover.rounding
+        self._assumed = [each.value for each in assumed]
+        self._graphs: dict[frozenset[Expr], _Graph] = {}
+        self._assuming: dict[tuple[Prover, Box], Prover] = {}
+        self._members: dict[Box, Answer] = {}
+        self._latest = self.prover
+
+    def renewed(self, clock: Clock) -> "Joint":
+        """With nothing kept of work that the old clock may have cut short."""
+        return Joint(self.network, clock, self._joining, self.assumed)
+
+    def _put(self, formulas: Sequence[Expr]) -> tuple[Prover, list[Expr]]:
+        """The prover of a graph that has all that they need, and the formulas as it reads them."""
+        if not (parts := _beyond_formulas(formulas)):
+            return self.prover, list(formulas)
+        if (key := frozenset(parts)) not in self._graphs:
+            network, stand_ins = self._joining.joined(self.network, parts)
+            prover = self.prover if network is self.network else Prover(network, self.clock)
+            self._graphs[key] = _Graph(prover, dict(zip(parts, stand_ins)))
+        prover, done = self._graphs[key]
+        return prover, fold(formulas, lambda part, args: replace(part, args=tuple(args)), done)
+
+    def _put_cases(self, cases: Sequence[Case]) -> tuple[Prover, list[Case]]:
+        values = list({each.value: None for case in cases for each in case})
+        prover, read = self._put(values)
+        new = dict(zip(values, read))
+        return prover, [tuple(Comparison(new[x], at_zero) for x, at_zero in case) for case in cases]
+
+    def method(self, box: Box) -> str:
+        return self._latest.method(box)
+
+    def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
+        prover, read = self._put(formulas)
+        try:
+            prover.require_defined(read, box)
+        except UndefinedError as error:
+            if graph := self._graphs.get(frozenset(_beyond_formulas(formulas))):
+                error.part = {new: old for old, new in graph.formulas.items()}.get(error.part)
+            raise
+
+    def values_at(self, quantities: Sequence[Expr], point: Point) -> list[Range]:
+        prover, read = self._put(quantities)
+        return prover.values_at(read, point)
+
+    def meets(self, case: Case, point: Point) -> bool:
+        """Whether that case and the assumptions are proved to hold there."""
+        case += self.assumed
+        values = [each.value for each in case]
+        is_met = not case or holds(case, self.values_at(values, point))
+        return is_met and not self._is_on_kink(values, point)
+
+    def member(self, box: Box) -> Answer:
+        """Whether the assumptions hold anywhere in the box."""
+        if box not in self._members:
+            self._members[box] = self.find([()], box)
+        return self._members[box]
+
+    def find(self, cases: Sequence[Case], box: Box, **options: Any) -> Answer:
+        """As `Prover.find`, with no witness at which a derivative may not exist."""
+        assumed = [case + self.assumed for case in cases]
+        prover, read = self._put_cases(assumed)
+        answer = prover.find(read, box, **options)
+        values = [each.value for case in assumed for each in case]
+        if answer.result != "sat" or not self._is_on_kink(values, answer.point):
+            return answer
+        for point in _nearby(answer.point, box):
+            if any(self.meets(case, point) for case in cases):
+                return replace(answer, point=point)
+        kink = Remainder(0.0, tuple((x, x) for x in answer.point), is_stalled=True)
+        return replace(answer, result="unknown", remainder=kink)
+
+    def extremes(
+        self, quantities: Sequence[Expr], box: Box, aim: Aim
+    ) -> list[tuple[Extreme, Extreme]]:
+        prover, read = self._put([*quantities, *self._assumed])
+        self._latest, count = prover, len(quantities)
+        if self.assumed and (member := self.member(box)).result != "sat":
+            # Only a part of the domain can be empty, and there no size is above 0.
+            bound = ZERO if member.result == "unsat" else None
+            return [(Extreme(ZERO, member.point, bound),) * 2] * count
+        if self.assumed:
+            case = tuple(each._replace(value=x) for each, x in zip(self.assumed, read[count:]))
+            if (prover, box) not in self._assuming:
+                self._assuming[prover, box] = prover.assuming(case, member.point)
+            prover = self._assuming[prover, box]
+        found = prover.extremes(read[:count], box, aim)
+        return [
+            (self._off_kinks(quantity, high, box), self._off_kinks(-quantity, low, box))
+            for quantity, (high, low) in zip(quantities, found)
+        ]
+
+    def _is_on_kink(self, formulas: Sequence[Expr], point: Point) -> bool:
+        return bool(self._graphs) and self._joining.lies_on_kink(self.network, formulas, point)
+
+    def _off_kinks(self, quantity: Expr, found: Extreme, box: Box) -> Extreme:
+        if not self._is_on_kink([quantity, *self._assumed], found.witness):
+            return found
+        near = (x for x in _nearby(found.witness, box) if not self._is_on_kink([quantity], x))
+        values = [(self.values_at([quantity], x)[0][0], x) for x in near if self.meets((), x)]
+        if not values:
+            raise InputError(f"a derivative does not exist at or near {spelled(found.witness)}")
+        return Extreme(*max(values), found.bound)
+
+    def loosened(self, outputs: Sequence[int]) -> tuple["Joint", list[Expr]]:
+        """With one more input for each of those outputs; and variables in which it is added to that.
+
+        The assumptions are still about the exact outputs.
+        """
+        inputs, more = self.network.inputs, len(outputs)
+        moved = [variable(i + more * (i >= inputs)) for i in range(inputs + self.network.outputs)]
+        assumed = zip(self.assumed, substitute(self._assumed, moved))
+        case = tuple(each._replace(value=value) for each, value in assumed)
+        for index, output in enumerate(outputs):
+            moved[inputs + output] += variable(inputs + index)
+        return Joint(_widened(self.network, more), self.clock, self._joining, case), moved
+
+    def sample(self, formulas: Sequence[Expr], points: Floats) -> Floats:
+        """In plain float64."""
+        prover, read = self._put(formulas)
+        return floats.sample(read, np.hstack([points, prover.network.run(points, FLOAT64)]))
+
+    def sample_finely(self, formula: Expr, box: Box, points: Floats) -> Floats:
+        """With the cancellation done before any rounding."""
+        prover, read = self._put([formula])
+        return prover.sample(read, box, points)[:, 0]
+
+    def admits(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether the assumptions hold at each, as far as float64 can tell."""
+        if not self.assumed:
+            return np.ones(len(points), bool)
+        values, ties = self.sample(self._assumed, points), [bool(x.at_zero) for x in self.assumed]
+        return np.asarray(((values > 0) | ((values == 0) & ties)).all(axis=1))
+
+    def admitted(self, points: Floats, box: Box) -> Floats:
+        """Each is pulled towards a point at which the assumptions hold, until they hold at it."""
+        points, left = points.copy(), np.arange(len(points))
+        for share in _PULLS:
+            if not len(left := left[~self.admits(points[left])]):
+                break
+            centre = np.array(self.member(box).point)
+            points[left] = np.clip((1 - share) * centre + share * points[left], *np.transpose(box))
+        return points
+
+    @cached_property
+    def _unhooked(self) -> "Joint":
+        """It has no network, so the outputs are inputs too."""
+        blank = Layer.from_dense(np.zeros((1, self.network.inputs + self.network.outputs)))
+        return Joint(Network((blank,)), self.clock, self._joining)
+
+    def sample_given(self, formulas: Sequence[Expr], values: Floats) -> Floats:
+        """At rows of inputs and outputs, which need not be the network's own."""
+        if _beyond_formulas(formulas):
+            return self._unhooked.sample(formulas, values)
+        return floats.sample(formulas, values)
+
+    def values_given(
+        self, formulas: Sequence[Expr], point: Point, outputs: Sequence[Any]
+    ) -> list[Range]:
+        """The same at one point, exactly. A network that is called takes the nearest float64s."""
+        if _beyond_formulas(formulas):
+            return self._unhooked.values_at(formulas, (*point, *map(nearest, outputs)))
+        return at_point(formulas, point, [*map(constant, outputs)])
+
+
+def holds(case: Case, ranges: Sequence[Range]) -> bool:
+    """Whether it is sure to, if its values lie in those ranges."""
+    return all(lo > 0 or (lo == 0 and bool(x.at_zero)) for x, (lo, _) in zip(case, ranges))
+
+
+def _beyond_formulas(formulas: Sequence[Expr]) -> list[Expr]:
+    """The calls and derivatives that are not inside others."""
+    seen, found, pending = set(), [], list(reversed(formulas))
+    while pending:
+        if (part := pending.pop()) not in seen:
+            seen.add(part)
+            if part.op in OPERATIONS:
+                pending += reversed(part.args)
+            elif part.op not in ("number", "input"):
+                found.append(part)
+    return found
+
+
+def _nearby(point: Point, box: Box) -> Iterator[Point]:
+    lo, hi = np.transpose(box)
+    steps = np.random.default_rng(0).uniform(-1, 1, (len(_NUDGES), len(box))) * _NUDGES[:, None]
+    steps[1::2] = -steps[::2]
+    return map(tuple, np.clip(point + steps * (hi / 2 - lo / 2), lo, hi).tolist())
+
+
+def _widened(network: Network, more: int) -> Network:
+    """With more inputs after its own, which it does not read."""
+    steps, own = [], network.inputs
+    for step in network.steps:
+        if step.reads[0] == 0:
+            layer = step.layer
+            columns = layer.columns + more * (layer.columns >= own).astype(layer.columns.dtype)
+            unrounded = {(i, j + more * (j >= own)): x for (i, j), x in layer.unrounded.items()}
+            wider = replace(layer, inputs=layer.inputs + more, columns=columns, unrounded=unrounded)
+            step = replace(step, layer=wider)
+        steps.append(step)
+    return Network(tuple(steps), network.dtype)

@@ -1,0 +1,222 @@
+"""`prove`, `assume`, `measure` and `against`, as a user meets them."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import onnx
+import pytest
+
+import nnbuild
+from nnbuild.proof.judge.limits import output_limits
+from tests.support.generators import network, pick
+from tests.support.onnx_models import model, run_onnxruntime
+
+NETWORKS = Path(__file__).parents[2] / "specs" / "networks"
+CONTROLLER, STATES = NETWORKS / "controller.onnx", {"angle": [-1, 1], "rate": [-2, 2]}
+ABS = [([[1], [-1]], [0, 0]), ([[1, 1]], [0])]
+IDENTITY = [([[1], [-1]], [0, 0]), ([[1, -1]], [0])]
+
+
+def check(source, domain=(-1, 1), **settings):
+    source = network(source) if isinstance(source, list) else source
+    return nnbuild.check(source, domain=domain, timeout=20, **settings)
+
+
+def claim(source, condition, domain=(-1, 1), **settings):
+    return check(source, domain, prove=condition, **settings).claims[-1]
+
+
+def ending_in(*last, **constants):
+    """A trained-looking float32 network, whose last sum `z` is large."""
+    nodes = ["a = Gemm x w b", "h = Relu a", "g = Gemm h v", "z = Mul g big", *last]
+    sizes = {"w": (2, 24), "b": (24,), "v": (24, 1), "big": 30.0}
+    return model(nodes, ["n", 2], sizes | constants)
+
+
+def test_a_witness_replays_in_onnxruntime():
+    found = claim(CONTROLLER, "abs(out) <= 1.5", STATES)
+    assert (found.id, found.verdict, found.condition) == ("prove.1", "fails", "abs(out) <= 1.5")
+    assert found.witness == np.float32(found.witness).tolist()
+    ((run,),) = run_onnxruntime(CONTROLLER, np.array([found.witness]))
+    assert abs(run) > 1.5 and run == pytest.approx(found.outputs[0], abs=1e-5)
+
+
+def test_conditions_alone_cost_no_range_and_are_proved_for_runs():
+    report = check(CONTROLLER, STATES, prove=["abs(out) <= 3", "diff(out, rate) <= 9"])
+    assert (report.verdict, report.range, report.runs) == ("pass", None, "proved")
+    assert [each.runs for each in report.claims] == ["proved", None]
+    assert "prove.1 for every run in float32; derivatives are those of the exact" in report.summary
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [
+        ("out >= 0", "holds"),
+        ("out > 0", "fails"),
+        ("out == abs(x)", "holds"),
+        ("out == x", "fails"),
+        ("x < 0 or out == x", "holds"),
+        ("not (out > 0.5 and abs(x) < 0.4)", "holds"),
+        ("x <= 1", "holds"),
+        ("x < 1", "fails"),
+    ],
+)
+def test_ties_count_as_written(condition, verdict):
+    assert claim(ABS, condition).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("last", "condition", "runs"),
+    [
+        (["y = Relu z"], "out >= 0", "proved"),
+        (["y = Clip z lo hi"], "-0.5 <= out <= 1", "sampled"),
+        (["c = Clip z lo hi", "y = Mul c two"], "abs(out) <= 2", "sampled"),
+        (["c = Tanh z", "y = Mul c two"], "abs(out) <= 2", "sampled"),
+        (["y = Sigmoid z"], "0 <= out <= 1", "sampled"),
+    ],
+)
+def test_a_limit_of_the_last_steps_holds_though_it_is_touched(last, condition, runs):
+    file = ending_in(*last, lo=-0.5, hi=1.0, two=2.0)
+    found = claim(file, condition)
+    assert (found.verdict, found.runs) == ("holds", runs)
+    demanded = claim(file, condition, runs="proved").verdict
+    assert demanded == ("holds" if runs == "proved" else "undecided")
+    assert claim(file, "0.001 <= out <= 0.999").verdict == "fails"
+    assert claim(file, "out > 0").verdict == "fails"
+
+
+def test_the_limits_of_last_steps_hold_in_onnxruntime():
+    rng, finite = np.random.default_rng(0), 0
+    for _ in range(150):
+        nodes, constants = ["v0 = Mul x big"], {"big": 9.0}
+        for i in range(count := rng.integers(1, 5)):
+            constants[f"c{i}"] = pick(rng, 0.1, -0.3, 1.0, -2.0, 3.0, 0.7)
+            step = pick(rng, "Relu", "Neg", "Tanh", "Max c", "Min c", "Mul c", "Add c", "Div c")
+            name, _, constant = step.partition(" ")
+            nodes.append(f"v{i + 1} = {name} v{i}" + f" c{i}" * bool(constant))
+        file = model([*nodes, f"y = Identity v{count}"], ["n", 1], constants)
+        net, points = nnbuild.build(file), np.linspace(-1, 1, 40)[:, None]
+        runs, exact = (
+            run_onnxruntime(file.SerializeToString(), points, 40),
+            net.run(points, "float64"),
+        )
+        for in_runs, values, slack in ((True, runs, 0), (False, exact, 1e-12)):
+            ((lo, hi),) = output_limits(net.steps_in(net.dtype), in_runs=in_runs)
+            assert lo - slack <= values.min() and values.max() <= hi + slack, (nodes, constants)
+            finite += in_runs and (lo > -np.inf or hi < np.inf)
+    assert finite > 30
+
+
+def test_a_run_can_break_what_the_exact_network_keeps():
+    file = model(["a = Add x far", "y = Sub a far"], ["n", 1], {"far": 4096.0})
+    found = claim(file, "abs(out - x) <= 1e-5")
+    assert (found.verdict, found.runs) == ("fails", "sampled") and "a run in float32" in found.note
+    ((run,),) = run_onnxruntime(file.SerializeToString(), np.array([found.witness]))
+    assert abs(run - found.witness[0]) > 1e-5
+    assert claim(file, "abs(out - x) <= 0.01").runs == "proved"
+    assert claim(file, "abs(out - x) <= 1e-5", assume="x == 0.5").verdict == "holds"
+
+
+def test_a_strict_bound_that_a_run_reaches_fails():
+    file = model(["z = Mul x big", "y = Sigmoid z"], ["n", 1], {"big": 25.0})
+    found = claim(file, "out < 1")
+    assert (found.verdict, found.runs) == ("fails", "sampled")
+
+
+def test_outputs_may_stray_in_opposite_directions():
+    """Each is up to 2.4e-4 off in a run, so twice that leaves no room in their difference."""
+    constants = {"w": [[1.0, -1.0]], "far": 4096.0}
+    file = model(["z = Gemm x w", "a = Add z far", "y = Sub a far"], ["n", 1], constants)
+    assert claim(file, "out1 - out2 <= 2*x + 6e-4").verdict == "undecided"
+    assert claim(file, "out1 + out2 <= 6e-4").verdict == "undecided"
+
+
+def test_a_called_network_takes_the_outputs_of_a_run():
+    file = model(["a = Add x far", "y = Sub a far"], ["n", 1], {"far": 4096.0})
+    let = {"steep": {"aff": {"w": [[1000]]}}}
+    assert claim(file, "steep(out - x) <= 0.01", let=let).verdict == "fails"
+    assert claim(file, "steep(out - x) <= 10", let=let).runs == "proved"
+
+
+def test_an_assumption_narrows_every_claim():
+    whole = check("sqr: {q: 3, eps: 0.1}", [-2, 2], target="x^2", tol=0.1, side="above")
+    assert whole.verdict == "fail"
+    part = check(
+        "sqr: {q: 3, eps: 0.1}", [-2, 2], target="x^2", tol=0.1, side="above", assume="abs(x) <= 1"
+    )
+    assert (part.verdict, part.assume) == ("pass", ["abs(x) <= 1"])
+    assert part.error.upper < 0.1 and abs(part.error.witness[0]) <= 1
+    assert "under the assumptions" in part.summary
+    ((lo, hi),) = check(ABS, assume="0.25 <= out <= 0.5").range
+    assert (lo, hi) == pytest.approx((0.25, 0.5), abs=1e-6) and lo <= 0.25 <= 0.5 <= hi
+
+
+def test_the_theory_is_tried_only_where_it_is_assumed():
+    report = check("phi_k: {k: 3}", [-1, 2], assume="x >= 1.5")
+    assert report.verdict == "pass"
+    assert next(x for x in report.claims if x.id.endswith(".error")).measured == 0
+
+
+def test_no_point_is_no_pass(run):
+    asked = ("check", CONTROLLER, "--domain", "[-1, 1]", "--prove", "out <= 9", "--assume")
+    assert "no point of the domain meets" in run(*asked, "out >= 5").refusal()
+    outcome = run(*asked, "x^2 == 0.5", "--timeout", 2)
+    assert outcome.status == 3 and "meets the assumptions" in outcome.err
+
+
+def test_a_kink_is_no_witness():
+    assert claim(IDENTITY, "diff(out, x) == 1").verdict != "fails"
+    assert claim(ABS, "diff(out, x) <= 0", [-1, 0]).verdict != "fails"
+    assert check(ABS, [-1, 0], measure="diff(out, x)").measures[0].reached == [-1, -1]
+    found = claim(ABS, "diff(out, x) <= 0", [-1, 1e-3])
+    assert found.verdict == "fails" and found.witness[0] > 0
+
+
+def test_an_undecided_claim_says_where_and_what_to_try():
+    touching = "sin(x - 0.3)^2 + sin(y)^2 - (sin(x - 0.3)*sin(y) + out*sin(y)^2)/9 >= 0"
+    report = nnbuild.check(CONTROLLER, domain=[-1, 1], prove=touching, timeout=1)
+    (found,) = report.claims
+    assert report.verdict == found.verdict == "undecided"
+    assert np.allclose(found.open.box, [[0.3, 0.3], [0, 0]], atol=1e-3)
+    ball = found.note.split("'")[1]
+    assert ball == "(x - 0.3)^2 + y^2 >= 0.01^2"
+    assert claim(CONTROLLER, touching, assume=ball).verdict == "holds"
+
+
+def test_against_is_the_distance_that_onnxruntime_shows():
+    copy = NETWORKS / "controller_int8.onnx"
+    report = check(copy, STATES, against=CONTROLLER, tol=0.05)
+    points = np.random.default_rng(0).uniform([-1, -2], [1, 2], (2000, 2))
+    points[0] = report.error.witness
+    apart = abs(run_onnxruntime(copy, points, 2000) - run_onnxruntime(CONTROLLER, points, 2000))
+    assert apart[0, 0] == pytest.approx(report.error.lower, abs=1e-5)
+    assert apart.max() <= report.error.upper + 1e-5
+    assert (report.verdict, report.runs) == ("pass", "proved")
+
+
+def test_a_formula_with_no_value_is_refused_by_name():
+    with pytest.raises(nnbuild.InputError, match=r"in prove, log\(out\) is undefined"):
+        check(IDENTITY, prove="log(out) <= 1")
+    with pytest.raises(nnbuild.InputError, match=r"in measure, sqrt\(diff\(out, x\)\) is undef"):
+        check(ABS, measure="sqrt(diff(out, x))")
+
+
+@pytest.mark.parametrize("setting", ["prove", "assume", "measure", "against"])
+def test_a_cnn_refuses_by_name(run, setting):
+    onnx.save(model(["y = Gemm x w"], ["n", 4], {"w": (4, 1)}), "other.onnx")
+    value = {"measure": "out", "against": "other.onnx"}.get(setting, "out <= 1")
+    outcome = run("check", "cnn: {f: x + y + z + w, units: 2}", f"--{setting}", value)
+    assert setting in outcome.refusal() and "not for a cnn" in outcome.err
+
+
+def test_the_table_the_json_and_the_junit_file_agree(run):
+    asked = ["check", CONTROLLER, "--domain", "[-1, 1]", "--outputs", "u", "--assume", "x >= 0"]
+    asked += ["--prove", "u <= 2", "--prove", "u <= 0", "--measure", "2*u"]
+    table, (report,) = run(*asked, "--junit", "r.xml"), run(*asked, "--json").reports
+    assert table.status == 1 and "prove.2 is refuted at x = " in table.out
+    assert all(each in table.out for each in ("assume     x >= 0", "measure    2*u", "where u = "))
+    assert [each["verdict"] for each in report["claims"]] == ["holds", "fails"]
+    assert set(report["measures"][0]) == {"formula", "range", "reached"}
+    (failure,) = ElementTree.parse("r.xml").iter("failure")
+    assert f"condition u <= 0, witness {report['claims'][1]['witness']}" in failure.text
