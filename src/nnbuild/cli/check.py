@@ -1,27 +1,51 @@
 import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nnbuild.cli import common
+from nnbuild.core.errors import InputError
+
+if TYPE_CHECKING:
+    from nnbuild.cli.batch import Task
+    from nnbuild.core.report import NoReport, Report
+
+_Outcomes = list[tuple["Report | NoReport", float]]
 
 
 @common.with_overrides
 def check(
     sources: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="SOURCE...", help="Specs or network files. A folder stands for its specs."
         ),
-    ],
+    ] = None,
     overrides: common.Overrides = common.NO_OVERRIDES,
     gap: Annotated[
         float | None,
         typer.Option(
             help="The (upper - lower) / upper to reach. By default 1e-6 for one input, else 1e-2."
         ),
+    ] = None,
+    properties: Annotated[
+        list[Path] | None,
+        common.option("FILE.vnnlib", "Ask whether any input meets this property.", "--property"),
+    ] = None,
+    network: Annotated[
+        list[str] | None, common.option("NAME=FILE", "For a property with several networks.")
+    ] = None,
+    results: Annotated[
+        list[Path] | None,
+        common.option("FILE", "Also write the property's answer as VNN-COMP does.", "--result"),
+    ] = None,
+    lists: Annotated[
+        list[Path] | None,
+        common.option("FILE.csv", "Check each row: network, property, seconds.", "--instances"),
     ] = None,
     timeout: common.Timeout = None,
     as_json: common.Json = False,
@@ -33,35 +57,116 @@ def check(
 ) -> None:
     """Prove a network's error, and audit what is claimed of it."""
     from nnbuild.cli import batch
-    from nnbuild.core.report import NoReport, Report
-    from nnbuild.views import tables
 
-    if junit := common.only(junits, "--junit"):
-        common.require_writable(junit)
-    names = [name for source in sources for name in batch.specs_in(source)]
-    task = partial(batch.outcome_of, overrides, gap, timeout)
-    outcomes, times = list[Report | NoReport](), list[float]()
-    for outcome, seconds in batch.in_order(task, names, jobs):
+    junit, result = common.only(junits, "--junit"), common.only(results, "--result")
+    for output in filter(None, (junit, result)):
+        common.require_writable(output)
+    settings = {f"--{key}": value for key, value in (overrides._asdict() | {"gap": gap}).items()}
+    of_property = {"--property": properties, "--network": network, "--result": result}
+    if lists:
+        _refuse({"SOURCE": sources or None} | settings | of_property, "with --instances")
+        outcomes = _instances(_one(lists, "--instances"), timeout, jobs, as_json)
+    elif properties:
+        _refuse(settings, "with --property, which says all that is asked")
+        from nnbuild.tasks.vnnlib.verifier import named
+
+        networks = common.pairs(network, "--network", "NAME=FILE, such as g=pruned.onnx")
+        names = _names(sources) if sources or not networks else [named(networks)]
+        _refuse({"--result": result} if names[1:] else {}, "with several sources")
+        task = partial(batch.queried, _one(properties, "--property"), networks, timeout)
+        outcomes = _sources(task, names, jobs, as_json)
+    else:
+        _refuse(of_property, "without --property")
+        task = partial(batch.audited, overrides, gap, timeout)
+        outcomes = _sources(task, _names(sources), jobs, as_json)
+    if result:
+        word = "timeout\n" if outcomes[0][0].verdict == "undecided" else "error\n"
+        _write(result, getattr(outcomes[0][0], "result_file", word).encode())
+    if junit:
+        from nnbuild.views.junit import junit as as_junit
+
+        _write(junit, as_junit(*zip(*outcomes)))
+    raise common.exit_for([outcome.verdict for outcome, _ in outcomes])
+
+
+def _refuse(options: Mapping[str, object], when: str) -> None:
+    for option, value in options.items():
+        if value is not None:
+            raise InputError(f"it cannot be given {when}", option)
+
+
+def _one(paths: list[Path], option: str) -> Path:
+    if paths[1:]:
+        raise InputError("it is given more than once; one list can name many instances", option)
+    return paths[0]
+
+
+def _names(sources: list[str] | None) -> list[str]:
+    from nnbuild.cli import batch
+
+    if not sources:
+        raise InputError("nothing to check; give a spec, a network file or --instances")
+    return [name for source in sources for name in batch.specs_in(source)]
+
+
+def _write(path: Path, content: bytes) -> None:
+    from nnbuild.files.disk import replacing
+
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _each(
+    task: "Task[Any]", items: Sequence[tuple[Any, str]], jobs: int, outcomes: _Outcomes
+) -> Iterator[tuple["Report | NoReport", float]]:
+    """Each outcome as it comes. `outcomes` gets those that an interruption left out as well."""
+    from nnbuild.cli import batch
+    from nnbuild.core.report import NoReport
+
+    for outcome, seconds in batch.in_order(task, items, jobs):
         if isinstance(outcome, NoReport):
             common.complain(outcome.message, outcome.verdict)
+        yield outcome, seconds
+        outcomes.append((outcome, seconds))
+    for _, name in items[len(outcomes) :]:
+        outcomes.append((NoReport(name, "interrupted before it was checked", "undecided"), 0.0))
+
+
+def _sources(task: "Task[str]", names: list[str], jobs: int, as_json: bool) -> _Outcomes:
+    from nnbuild.core.report import Report
+
+    outcomes: _Outcomes = []
+    for outcome, _ in _each(task, list(zip(names, names)), jobs, outcomes):
         if as_json:
             print(json.dumps(outcome.to_dict(), allow_nan=False), flush=True)
         elif isinstance(outcome, Report):
+            from nnbuild.views import tables
+
             print(end="\n" if outcomes else "")
             common.show(tables.report(outcome))
-        outcomes.append(outcome)
-        times.append(seconds)
-    for name in names[len(outcomes) :]:
-        outcomes.append(NoReport(name, "interrupted before it was checked", "undecided"))
-        times.append(0.0)
-    verdicts = [outcome.verdict for outcome in outcomes]
+    verdicts = [outcome.verdict for outcome, _ in outcomes]
     if len(names) > 1 and not as_json:
         counts = [f"{verdicts.count(each)} {each}" for each in common.STATUS if each in verdicts]
         print(f"\n{len(names)} sources: {', '.join(counts)}")
-    if junit:
-        from nnbuild.files.disk import replacing
-        from nnbuild.views.junit import junit as as_junit
+    return outcomes
 
-        with replacing(junit) as file:
-            file.write(as_junit(outcomes, times))
-    raise common.exit_for(verdicts)
+
+def _instances(path: Path, timeout: float | None, jobs: int, as_json: bool) -> _Outcomes:
+    from nnbuild.tasks.vnnlib.listing import Listing
+    from nnbuild.views.vnnlib import InstanceTable, as_data
+
+    listing, outcomes = Listing(path, timeout), _Outcomes()
+    rows, table = listing.rows, InstanceTable(listing.rows)
+    if not as_json:
+        print(table.head)
+    items = [(number, row.network) for number, row in enumerate(rows)]
+    for found in _each(listing.report, items, jobs, outcomes):
+        row = rows[len(outcomes)]
+        line = json.dumps(as_data(row, *found)) if as_json else table.row(row, *found)
+        print(line, flush=True)
+    if not as_json:
+        print(f"\n{table.foot(outcomes)}")
+    return [
+        (replace(outcome, source=f"{row.network} {row.property}"), seconds)
+        for row, (outcome, seconds) in zip(rows, outcomes)
+    ]

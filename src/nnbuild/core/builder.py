@@ -79,8 +79,8 @@ class Builder:
         self._groups[depth, operation].append(_Units(values, operands))
         return values
 
-    def include(self, steps: Steps, inputs: Integers) -> Sums:
-        """The units of a network that reads these inputs, and the sums that are its outputs."""
+    def include(self, steps: Steps, inputs: Integers, after: int = 0) -> Sums:
+        """The units of a network that reads these values, and the sums that are its outputs."""
         results = [inputs]
         for step, depth in zip(steps, depths(steps)[1:]):
             sums = Sums.of(step.layer, np.concatenate([results[read] for read in step.reads]))
@@ -88,7 +88,7 @@ class Builder:
                 break
             shares = np.arange(sums.size) // step.outputs
             operands = (_only(sums, shares == share) for share in range(step.operation.arity))
-            results.append(self.add(depth, step.operation, *operands))
+            results.append(self.add(after + depth, step.operation, *operands))
         return sums
 
     def steps(self, outputs: Sums, depth: int = sys.maxsize, *, prune: bool = True) -> Steps:

@@ -64,9 +64,14 @@ class Clock:
         progress: Progress | None = None,
         cancel: Event | None = None,
     ) -> None:
+        self._cancel, self.progress = cancel, progress
+        self.restart(seconds)
+
+    def restart(self, seconds: float | None) -> None:
+        """For the next job of provers that are kept."""
         if seconds is not None and not seconds >= 0:
             raise InputError(f"the timeout must be 0 seconds or more, not {seconds}")
-        self._seconds, self._cancel, self.progress = seconds, cancel, progress
+        self._seconds = seconds
         self._end = STOPWATCH.now() + (math.inf if seconds is None else seconds)
         self._end_of_proof = math.inf
 

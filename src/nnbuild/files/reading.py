@@ -1,8 +1,12 @@
 """Opening a network file, by its suffix."""
 
 import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from nnbuild.core.errors import InputError, located
 from nnbuild.core.model import Model
@@ -39,6 +43,19 @@ def is_network_file(path: Path) -> bool:
 
 
 def read(path: Path) -> Model:
+    with _opening(path) as reader:
+        return _usable(reader.read(path))
+
+
+def read_tensors(path: Path, nodes: Sequence[str | None]) -> tuple[Any, ...]:
+    """As `onnx.reader.read_tensors`."""
+    with _opening(path) as reader:
+        network, *shapes = reader.read_tensors(path, nodes)
+        return _usable(network), *shapes
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[ModuleType]:
     require_standard_arithmetic()
     with located(str(path)), reading(str(path)):
         if (suffix := suffix_of(path)) not in READERS and suffix not in _FOREIGN:
@@ -49,7 +66,7 @@ def read(path: Path) -> Model:
             raise InputError(f"a {suffix} file is not read; export the model to ONNX with: {line}")
         if suffix == ".npz" and is_packed(path):
             raise InputError("an .npz file is an archive already; unpack this one with gunzip")
-        return _usable(import_module(f"{__package__}.{READERS[suffix]}").read(path))
+        yield import_module(f"{__package__}.{READERS[suffix]}")
 
 
 def from_memory(source: object) -> Model | None:

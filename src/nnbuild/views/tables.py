@@ -15,6 +15,7 @@ from nnbuild.core.model import OTHER_KINDS, Model, hook
 from nnbuild.core.report import ClaimResult, Enclosure, Figure, Report, StepOutline, Stray
 from nnbuild.make.nodes.node import Node
 from nnbuild.tasks.check.sizes import step_outlines
+from nnbuild.tasks.vnnlib.report import QueryReport
 
 VERDICT_STYLES = {
     "pass": "green",
@@ -92,7 +93,23 @@ def _tree(node: Node, lines_left: list[int]) -> Tree:
     return tree
 
 
+def _query(found: QueryReport) -> RenderableType:
+    rows = [*_size_rows(found, found.layers, found.steps), ("property", found.property)]
+    rows += _subject(found) if found.boxes else ()
+    rows += [("boxes", f"{found.boxes:,}, inside that domain")] * (found.boxes > 1)
+    rows.append(("result", f"{found.result}, in {rounded(found.seconds or 0.0, 2)} s"))
+    if found.witness and found.assignment:
+        inputs = set(found.inputs)
+        others = (f"{x} = {rounded(y, 7)}" for x, y in found.assignment.items() if x not in inputs)
+        rows += [("witness", _point(found, found.witness)), ("run", brief(", ".join(others), 400))]
+    rows += [("undecided", claim.note) for claim in found.claims if claim.note]
+    rows += [("warning", note) for note in found.notes]
+    return Group(Text(found.source, "bold"), facts(rows), _summary(found))
+
+
 def report(found: Report) -> RenderableType:
+    if isinstance(found, QueryReport):
+        return _query(found)
     rows: list[tuple[str, str | Text]] = [*_size_rows(found, found.layers, found.steps)]
     rows += [*_subject(found), *_findings(found)]
     for kind in OTHER_KINDS:

@@ -51,6 +51,8 @@ from nnbuild.files.onnx.tensors import (
 from nnbuild.files.packed import unpacked
 from nnbuild.files.tracing import Trace, stack
 
+Shapes = Sequence[tuple[str, Shape]]
+
 _WORKED_OUT_AS_SIGNALS = {"AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "MaxPool"}
 """With some attributes or opsets, onnx's evaluator gives these other results than runtimes do."""
 _EIGHT_BITS = 1 / 254
@@ -59,18 +61,25 @@ _EIGHT_BITS = 1 / 254
 
 def read(path: Path) -> Network:
     """The model's function of one sample, with its inputs and outputs flattened in their order."""
+    return read_tensors(path)[0]
+
+
+def read_tensors(path: Path, nodes: Sequence[str | None] = ()) -> tuple[Network, Shapes, Shapes]:
+    """With its inputs and its outputs. Those are `nodes`, if given; None is the file's next one."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError("too large: an ONNX file holds under 2 GB")
     with unpacked(path) as file:
         model, store = parse(file, path.parent)
-    return _network(model, store, str(path))
+    return _network(model, store, str(path), nodes)
 
 
 def from_model(model: ModelProto) -> Network:
-    return _network(*parse(BufferedReader(BytesIO(model.SerializeToString())), None), "model")
+    return _network(*parse(BufferedReader(BytesIO(model.SerializeToString())), None), "model")[0]
 
 
-def _network(model: ModelProto, store: Store, name: str) -> Network:
+def _network(
+    model: ModelProto, store: Store, name: str, nodes: Sequence[str | None] = ()
+) -> tuple[Network, Shapes, Shapes]:
     opset_of(model)
     model = inlined(model)
     stored = dict(graph.stored(model.graph))
@@ -78,21 +87,27 @@ def _network(model: ModelProto, store: Store, name: str) -> Network:
     if not ports or not model.graph.output:
         raise InputError("the model has no input or no output")
     outputs, labels = graph.scores_and_labels(model.graph, (port.name for port in ports))
+    if any(nodes):
+        left = iter(outputs)
+        outputs = [node or next(left, "") for node in nodes]
+        if not all(outputs):
+            raise InputError("it has fewer outputs than the property declares")
     shapes = list(map(_input_shape, ports))
-    network, reading = None, (model, store, ports, shapes)
+    found, reading = None, (model, store, ports, shapes)
     # A first axis may be an example batch, or the rows of one column vector or image.
     lengths = {shape[0] if len(shape) > 1 else 1 for shape in shapes}
     if len(lengths) == 1:
         with suppress(NotABatchError):
-            network = _Reading(*reading, lengths.pop()).network(outputs)
-    network = network or _Reading(*reading, 1).network(outputs)
+            found = _Reading(*reading, lengths.pop()).network(outputs)
+    network, results = found or _Reading(*reading, 1).network(outputs)
     if labels:
         warn(
             f"{name}: the class label '{brief(', '.join(map(str, labels)))}' is left out, "
             f"and the outputs are the scores '{brief(', '.join(map(str, outputs)))}'"
         )
     stamps = [entry.value for entry in model.metadata_props if entry.key == stamp.KEY]
-    return replace(network, meta=stamp.read(stamps[0])[0]) if stamps else network
+    network = replace(network, meta=stamp.read(stamps[0])[0]) if stamps else network
+    return network, [(port.name, shape) for port, shape in zip(ports, shapes)], results
 
 
 def _input_shape(port: ValueInfoProto) -> Shape:
@@ -133,9 +148,11 @@ class _Reading:
             forms = self.trace.inputs(np.arange(start, end), dtype)
             self.values[port.name] = Tensor(forms, shape, batch, is_input=True)
 
-    def network(self, outputs: Sequence[str]) -> Network:
+    def network(self, outputs: Sequence[str]) -> tuple[Network, Shapes]:
         self._run_graph(self.graph, outputs)
-        return self.trace.network(stack([self._output(name).forms for name in outputs]))
+        results = list(map(self._output, outputs))
+        network = self.trace.network(stack([each.forms for each in results]))
+        return network, [(name, each.shape) for name, each in zip(outputs, results)]
 
     def _run_graph(self, body: GraphProto, outputs: Sequence[str]) -> None:
         """The whole model's, or a branch. The standard lets no branch hide a name from outside."""

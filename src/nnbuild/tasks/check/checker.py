@@ -1,6 +1,8 @@
 """A source and what is claimed of it, to a report. The prover is imported once it is needed."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from nnbuild.core.clock import Clock
@@ -24,19 +26,42 @@ def check(
     side: Literal["above", "below", "either"] | None = None,
     runs: Demand | None = None,
     limits: Mapping[str, float] | None = None,
+    outputs: Sequence[str] | None = None,
+    prove: str | Sequence[str] | None = None,
+    assume: str | Sequence[str] | None = None,
+    measure: str | Sequence[str] | None = None,
+    against: Any = None,
+    let: Mapping[str, Any] | None = None,
+    property: str | PathLike[str] | None = None,
+    networks: Mapping[str, SourceLike] | None = None,
     gap: float | None = None,
     timeout: float | None = None,
 ) -> Report:
-    """Audit a network or a spec. The options up to `limits` override the spec's settings.
+    """Audit a network or a spec. The options up to `let` override the spec's settings.
+
+    `property` is a VNN-LIB file, which takes the place of all settings. If it declares several
+    networks, `networks` gives the others by name.
 
     A claim that fails gives a report with that verdict. Bad input raises `InputError`, and a
     `timeout` that ends before any bound is found raises `TimeoutError`.
     """
+    settings = {"domain": domain, "target": target, "tol": tol, "side": side, "runs": runs}
+    settings |= {"limits": limits, "outputs": outputs, "prove": prove, "assume": assume}
+    settings |= {"measure": measure, "against": against, "let": let}
     with Clock(timeout).enforced() as clock:
-        opened = open_source(source).overridden(
-            domain=domain, target=target, tol=tol, side=side, runs=runs, limits=limits
-        )
-        return audit(opened, gap, clock)
+        if property is None:
+            if networks:
+                raise InputError(
+                    "it names the networks of a property, and none is given", "networks"
+                )
+            return audit(open_source(source).overridden(**settings), gap, clock)
+        from nnbuild.tasks.vnnlib.verifier import verify
+
+        for key in (key for key, value in (settings | {"gap": gap}).items() if value is not None):
+            raise InputError(
+                "it cannot be given with a property, which says all that is asked", key
+            )
+        return verify(source, networks or {}, Path(property), clock)
 
 
 def audit(source: Source, gap: float | None, clock: Clock) -> Report:

@@ -41,7 +41,7 @@ FORMATS = {
     ".safetensors": Format("safetensors", "candidates:Candidate", 250_000_000),
     ".c": Format("c.writer", "pieces:AnchoredTable candidates:Ordered"),
     ".csv": Format("knots", "pieces:Table"),
-    ".vnnlib": Format("vnnlib", "candidates:Stepped", 100_000_000),
+    ".vnnlib": Format("vnnlib.writer", "candidates:Stepped", 100_000_000),
     ".lp": Format("milp.writer", "milp.writer:Constraints"),
 }
 

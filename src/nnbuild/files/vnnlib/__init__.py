@@ -1,0 +1,1 @@
+"""VNN-LIB properties, and the lists and result files of the competition that uses them."""

@@ -1,0 +1,1 @@
+"""Answering VNN-LIB queries, one at a time or from a list."""

@@ -1,0 +1,107 @@
+"""The answer to a query, from those for its boxes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbuild.core.cases import Answer, Case
+from nnbuild.core.layer import Floats, Integers
+from nnbuild.files.vnnlib.query import Query
+from nnbuild.proof import Prover
+
+_FEW_BOXES, _HALVINGS, _AT_ONCE = 8, 8, 1 << 14
+_MOST_VALUES = 1 << 22
+_FIRST_WORK, _GROWTH = 3e7, 8.0
+
+
+class Decision(NamedTuple):
+    answer: Answer
+    """For the box that has a witness, or else for that which came nearest, open ones first."""
+    cases: list[Case]
+    open_boxes: int = 0
+
+
+def decide(query: Query, prover: Prover) -> Decision:
+    """Open boxes get more work in turn, so that a hard one cannot hide a witness in the next."""
+    clauses: Integers = np.flatnonzero(query.box_of >= 0)
+    if query.boxes > _FEW_BOXES:
+        clauses = _screened(query, prover, clauses)
+    waiting: dict[int, list[int]] = {}
+    for clause, box in zip(clauses.tolist(), query.box_of[clauses].tolist()):
+        waiting.setdefault(box, []).append(clause)
+    found, work = dict[int, Decision](), _FIRST_WORK
+    unproved = set(waiting)
+    while waiting and not (found and prover.clock.is_up()):
+        for box in list(waiting):
+            (outer, inner), cases = query.box(box), query.cases(waiting[box])
+            allowed = work if len(waiting) > 1 else np.inf
+            answer = prover.find(
+                cases, outer, inner=inner, dtype=prover.network.dtype, work=allowed
+            )
+            found[box] = Decision(answer, cases)
+            if answer.result == "sat":
+                return found[box]
+            if answer.result == "unsat":
+                unproved.remove(box)
+            if not answer.remainder or answer.remainder.is_stalled or allowed == np.inf:
+                del waiting[box]
+            if prover.clock.is_up():
+                break
+        work *= _GROWTH
+    nearest = max(found, key=lambda box: (box in unproved, found[box].answer.margin))
+    return found[nearest]._replace(open_boxes=len(unproved))
+
+
+def _screened(query: Query, prover: Prover, clauses: Integers) -> Integers:
+    """Those that ranges on their boxes, halved a few times, do not refute; the likeliest first.
+
+    If they refute all, the nearest miss stays, so that there is a point at which to try a run.
+    """
+    size = max(min(_AT_ONCE, _MOST_VALUES // query.inputs), 1)
+    margins = np.full(len(clauses), np.inf)
+    by_box = query.box_of[clauses].argsort(kind="stable")
+    for start in range(0, len(clauses), size):
+        if not prover.clock.is_up():
+            these = by_box[start : start + size]
+            margins[these] = _margins(query, prover, clauses[these])
+    return clauses[np.argsort(-margins)[: max(np.count_nonzero(margins >= 0), 1)]]
+
+
+def _margins(query: Query, prover: Prover, clauses: Integers) -> Floats:
+    """For each, a number that is below 0 only if it is proved to hold nowhere in its box."""
+    owners, bounds = query.bounds_of(clauses)
+    columns, places = np.unique(bounds.column, return_inverse=True)
+    if not 0 < len(columns) * len(clauses) <= _MOST_VALUES:
+        return np.full(len(clauses), np.inf)
+    # A clause needs each quantity, and its negative, to reach so high.
+    needs = np.full((len(clauses) + 1, len(columns), 2), -np.inf)
+    signed = query.ladder.nearest(bounds.rung) * (1 - 2 * bounds.side)
+    np.maximum.at(needs, (owners, places, bounds.side), np.nextafter(signed, -np.inf))
+    needs = np.maximum(needs[:-1], needs[-1])
+    quantities = list(map(query.formula, columns.tolist()))
+    boxes, part_of = np.unique(query.box_of[clauses], return_inverse=True)
+    parts, which = query.parts(boxes), np.arange(len(clauses))
+    margins = np.full(len(clauses), -np.inf)
+    for left in reversed(range(_HALVINGS + 1)):
+        with np.errstate(invalid="ignore", over="ignore"):
+            room = prover.ceilings(quantities, query.hull, parts)[part_of] - needs[which]
+        least = np.where(np.isnan(room), np.inf, room).min(axis=(1, 2))
+        is_halved = least >= 0
+        if not left or is_halved.sum() > len(clauses) or prover.clock.is_up():
+            is_halved[:] = False
+        np.maximum.at(margins, which[~is_halved], least[~is_halved])
+        if not is_halved.any():
+            break
+        kept, part_of = np.unique(part_of[is_halved], return_inverse=True)
+        parts, which = _halves(parts[kept]), np.tile(which[is_halved], 2)
+        part_of = np.append(part_of, part_of + len(kept))
+    return margins
+
+
+def _halves(parts: Floats) -> Floats:
+    """The lower half of each, across its widest side, and then the upper half of each."""
+    rows, axes = np.arange(len(parts)), (parts[:, 1] / 2 - parts[:, 0] / 2).argmax(axis=1)
+    lo, hi = parts[rows, 0, axes], parts[rows, 1, axes]
+    lower, upper = parts.copy(), parts.copy()
+    lower[rows, 1, axes] = upper[rows, 0, axes] = (lo / 2 + hi / 2).clip(lo, hi)
+    return np.concatenate([lower, upper])

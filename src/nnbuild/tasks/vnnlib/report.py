@@ -1,0 +1,46 @@
+"""The report on a VNN-LIB property."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from nnbuild.core.report import Report
+
+CLAIM = "property"
+
+
+@dataclass(frozen=True, repr=False)
+class QueryReport(Report):
+    """Its one claim is that no input meets the property, so `unsat` passes and `sat` fails."""
+
+    rounding: None  # type: ignore[assignment]
+    assignment: dict[str, float] | None = None
+    """For `sat`: every declared variable, with the outputs of a run in the network's own type."""
+    replays: bool | None = None
+    """For `sat`: whether that run meets the property too."""
+    result_file: str = field(default="", repr=False)
+    """The text that `--result` writes."""
+    boxes: int = 1
+    """How many the property has. `domain` is the smallest box around them all."""
+
+    @property
+    def summary(self) -> str:
+        if self.result == "unknown":
+            return "unknown: no input was found that meets the property, and none is ruled out."
+        if self.result == "sat":
+            run = f"so does a run in {self.dtype}"
+            run = f"and {run}" if self.replays else f"but not a run in {self.dtype}"
+            return f"sat: the exact network meets the property at the witness, {run}."
+        if not self.boxes:
+            return "unsat: the property's bounds leave no input, whatever the network."
+        runs = f"runs in {self.dtype} are only sampled"
+        return f"unsat: it is proved that the exact network never meets the property; {runs}."
+
+    property: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        nested = {"claims": [*map(asdict, self.claims)]}
+        nested |= {"steps": [*map(asdict, self.steps)]} if self.steps else {}
+        return {key: value for key, value in vars(self).items() if key != "result_file"} | nested
+
+    def __repr__(self) -> str:
+        return f"<Report {self.verdict}: {self.result}>"
