@@ -22,8 +22,11 @@ def export(
         typer.Option(help="By default the network's own, and float32 for a cnn."),
     ] = None,
     layout: Annotated[
-        Literal["neurons", "pieces"] | None,
-        typer.Option(help="For .c: a table of pieces is the default for approx of one input."),
+        Literal["neurons", "pieces", "v1", "v2"] | None,
+        typer.Option(
+            help="For .c: a table of pieces is the default for approx of one input. "
+            "For .vnnlib: the version, by default v1."
+        ),
     ] = None,
     overrides: common.Overrides = common.NO_OVERRIDES,
     timeout: common.Timeout = None,

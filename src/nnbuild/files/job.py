@@ -27,6 +27,7 @@ class Job:
     clock: Clock
     tails: Tails = "tame"
     """For a file that does not hold the network's own."""
+    layout: str | None = None
 
     @property
     def network(self) -> Network:

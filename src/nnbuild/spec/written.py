@@ -48,7 +48,11 @@ def read_spec(source: object) -> Written:
     name, path = ("stdin", None) if source == "-" else (str(source), Path(source))
     if path and (written := Written(name, {"load": path.name}, name, path)).is_network_file:
         return written
-    if path and path.suffix.lower() in (".c", ".lp", ".vnnlib"):
+    if path and path.suffix.lower() == ".vnnlib":
+        raise InputError(
+            "a property needs its network: nnbuild check NETWORK --property FILE", name
+        )
+    if path and path.suffix.lower() in (".c", ".lp"):
         raise InputError(f"only specs and {', '.join(reading.READERS)} files can be read", name)
     if path and _FORMULA.search(name) and not os.path.exists(path):  # noqa: PTH110
         example = f"approx: {{f: {brief(name)}, domain: [-1, 1], tol: 1e-3}}"

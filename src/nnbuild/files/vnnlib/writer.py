@@ -1,4 +1,4 @@
-"""VNN-LIB 1 queries on either side of each output's extremes, with their proved answers."""
+"""VNN-LIB queries on either side of each output's extremes, with their proved answers."""
 
 import csv
 import io
@@ -58,7 +58,7 @@ def _queries(job: Job) -> Iterator[_Query]:
 
 
 def _literal(value: Decimal | float) -> str:
-    """Every digit, as the answers are proved on exactly this box. VNN-LIB 1 has no exponents."""
+    """Every digit, as the answers are proved on exactly this box. The standard has no exponents."""
     spelled = f"{Decimal(value):f}"
     return spelled if "." in spelled else f"{spelled}.0"
 
@@ -66,12 +66,19 @@ def _literal(value: Decimal | float) -> str:
 def _lines(job: Job, query: _Query, network_name: str) -> Iterator[str]:
     said = f"Expected for {network_name}: {query.answer}, proved by nnbuild in exact arithmetic."
     yield from (f"; {line}" for line in comment(said))
-    yield from (f"(declare-const X_{i} Real)" for i in range(job.network.inputs))
-    yield from (f"(declare-const Y_{i} Real)" for i in range(job.network.outputs))
+    if job.layout == "v2":
+        element = "{}[0,{}]".format
+        yield from ("(vnnlib-version <2.0>)", "(declare-network network")
+        yield f"  (declare-input X real [1,{job.network.inputs}])"
+        yield f"  (declare-output Y real [1,{job.network.outputs}]))"
+    else:
+        element = "{}_{}".format
+        yield from (f"(declare-const X_{i} Real)" for i in range(job.network.inputs))
+        yield from (f"(declare-const Y_{i} Real)" for i in range(job.network.outputs))
     for i, (lo, hi) in enumerate(job.guarantee.box or ()):
-        yield f"(assert (>= X_{i} {_literal(lo)}))"
-        yield f"(assert (<= X_{i} {_literal(hi)}))"
-    yield f"(assert ({query.relation} Y_{query.output} {_literal(query.threshold)}))"
+        yield f"(assert (>= {element('X', i)} {_literal(lo)}))"
+        yield f"(assert (<= {element('X', i)} {_literal(hi)}))"
+    yield f"(assert ({query.relation} {element('Y', query.output)} {_literal(query.threshold)}))"
 
 
 def files(job: Job) -> Files:

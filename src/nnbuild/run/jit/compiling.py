@@ -57,7 +57,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
-            return super().load_overload(*arguments)
+            # Numba would first import all that it can compile, SciPy included, in a quarter of a
+            # second. Code that is compiled already, and does not allocate, needs none of that.
+            return self._load_overload(*arguments)
         except (EOFError, pickle.UnpicklingError):
             with suppress(OSError):
                 self.flush()

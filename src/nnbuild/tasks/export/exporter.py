@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from nnbuild.files.guarantee import Lines
     from nnbuild.files.job import Files
 
-Layout = Literal["neurons", "pieces"]
+Layout = Literal["neurons", "pieces", "v1", "v2"]
 
 
 class Format(NamedTuple):
@@ -33,6 +33,8 @@ class Format(NamedTuple):
     """The classes of what its files may hold, the preferred one first."""
     max_params: int | None = None
     """For a format that stores zeros too."""
+    dialects: tuple[Layout, ...] = ()
+    """Layouts that change how it is written, and not what it holds."""
 
 
 FORMATS = {
@@ -41,7 +43,7 @@ FORMATS = {
     ".safetensors": Format("safetensors", "candidates:Candidate", 250_000_000),
     ".c": Format("c.writer", "pieces:AnchoredTable candidates:Ordered"),
     ".csv": Format("knots", "pieces:Table"),
-    ".vnnlib": Format("vnnlib.writer", "candidates:Stepped", 100_000_000),
+    ".vnnlib": Format("vnnlib.writer", "candidates:Stepped", 100_000_000, ("v1", "v2")),
     ".lp": Format("milp.writer", "milp.writer:Constraints"),
 }
 
@@ -76,8 +78,8 @@ def export(
 ) -> Exported:
     """Write a network or a spec in the format that the suffix of `path` names.
 
-    `dtype` is by default the network's own, and float32 for a CNN. `layout` is for a .c file. If the
-    file would lose the guarantee, nothing is written and the `InputError` says what would work.
+    `dtype` is by default the network's own, and float32 for a CNN. `layout` is for .c and .vnnlib.
+    If the file would lose the guarantee, nothing is written and the `InputError` says what would work.
     """
     with Clock(timeout).enforced() as clock:
         opened = open_source(source).overridden(

@@ -35,7 +35,8 @@ class NetworkExporter(Exporter):
         held = [resolve_name(f"nnbuild.files.{form}") for form in entry.forms.split()]
         _require_possible(source, path, is_graph=held[-1].is_graph)
         forms = self._preferred(held)
-        if layout and not (forms := [form for form in held if form.layout == layout]):
+        is_form = layout and layout not in entry.dialects
+        if is_form and not (forms := [form for form in held if form.layout == layout]):
             raise InputError(f"a {path.suffix} file has no layout '{brief(layout)}'")
         try:
             candidate, guarantee, evidence, undecided = self._chosen(forms, dtype)
@@ -43,7 +44,7 @@ class NetworkExporter(Exporter):
             raise refusal(broken, self._remedies(forms, dtype, broken)) from None
         asked = source.tree.request.tails if isinstance(source.tree, Approx) else "tame"
         tails = "tame" if asked == "any" else asked  # they cost a table nothing
-        job = Job(source.name, path, candidate, guarantee, evidence, self.clock, tails)
+        job = Job(source.name, path, candidate, guarantee, evidence, self.clock, tails, layout)
         files = writer.files(job)
         lines = [("guarantee", guarantee.describe()), *evidence.lines]
         is_sampled = bool(guarantee.tol) and evidence.runs is not Standing.PROVED
