@@ -48,6 +48,10 @@ class Contract:
         return {"the target": self.targets, "tol": [self.tol] if self.tol else []}
 
     @property
+    def properties(self) -> list[Expr]:
+        return [*self.assume, *self.prove, *self.measure]
+
+    @property
     def domain_data(self) -> Any:
         """The box as a spec would have it."""
         pairs = self.box and [list(side) for side in self.box]

@@ -1,11 +1,84 @@
 """A network, and the networks and derivatives that formulas ask for, as one graph."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from nnbuild.core.formula.expression import Expr
+from nnbuild.core.formula.expression import JOINED, Expr, fold, needs_joining, variable
+from nnbuild.core.formula.functions import interpret
 from nnbuild.core.network import Network
+from nnbuild.make.derivatives import Derivatives
+from nnbuild.make.wiring import Signal, Wiring, single
+from nnbuild.proof import Point, Prover
 
 
 def joined(network: Network, formulas: Sequence[Expr]) -> tuple[Network, list[Expr]]:
-    """The graph, whose first outputs are the network's own, and the formulas that read it."""
-    return network, list(formulas)
+    """The graph, whose first outputs are the network's own, and the formulas that read it.
+
+    Nothing is rounded. On a kink, a derivative is the one from the right.
+    """
+    if not needs_joining(formulas):
+        return network, list(formulas)
+    graph, parts = _Joined(network), _outermost(formulas)
+    outputs = graph.inputs[network.inputs :]
+    readers = {signal: variable(i) for i, signal in enumerate(outputs, network.inputs)}
+    done = {}
+    for part, signal in zip(parts, fold(parts, graph.visit)):
+        if signal not in readers:
+            readers[signal] = variable(network.inputs + len(outputs))
+            outputs.append(signal)
+        done[part] = readers[signal]
+
+    def rebuilt(part: Expr, args: list[Expr]) -> Expr:
+        return part if tuple(args) == part.args else replace(part, args=tuple(args))
+
+    return Network(graph.steps(outputs), network.dtype), fold(formulas, rebuilt, done)
+
+
+def lies_on_kink(network: Network, formulas: Sequence[Expr], point: Point) -> bool:
+    """Whether a derivative in the formulas may not exist there. If not, they all do."""
+    if not needs_joining(formulas):
+        return False
+    graph = _Joined(network)
+    fold(_outermost(formulas), graph.visit)
+    if not (sides := [signal for kink in graph.derivatives.kinks for signal in kink]):
+        return False
+    outputs = [variable(network.inputs + i) for i in range(len(sides))]
+    values = Prover(Network(graph.steps(sides))).values_at(outputs, tuple(point))
+    return any(lo <= 0 <= hi and any(slope) for (lo, hi), slope in zip(values[::2], values[1::2]))
+
+
+def _outermost(formulas: Sequence[Expr]) -> list[Expr]:
+    """The calls and derivatives that are not only inside of others."""
+    parts, seen = list(formulas), set(formulas)
+    for part in parts:
+        if part.op not in JOINED:
+            parts += [arg for arg in dict.fromkeys(part.args) if arg not in seen]
+            seen.update(part.args)
+    return [part for part in parts if part.op in JOINED]
+
+
+class _Joined(Wiring):
+    """Formulas as units. They read the inputs, and then the outputs of one network."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network.inputs)
+        self.derivatives = Derivatives(self)
+        self._calls: dict[tuple[Network, tuple[Signal, ...]], list[Signal]] = {}
+        self.inputs = [single(index) for index in range(network.inputs)]
+        self.inputs += self._called(network, self.inputs)
+
+    def input(self, index: int) -> Signal:
+        return self.inputs[index]
+
+    def visit(self, part: Expr, args: list[Signal]) -> Signal:
+        if part.callee:
+            return self._called(part.callee.network(), args)[max(int(part.value) - 1, 0)]
+        if part.op == "diff":
+            return self.derivatives.of(args[0], int(part.args[1].value))
+        signal: Signal = interpret(self, part, args)
+        return signal
+
+    def _called(self, network: Network, args: Sequence[Signal]) -> list[Signal]:
+        if (key := (network, tuple(args))) not in self._calls:
+            self._calls[key] = self.include(network, args)
+        return self._calls[key]

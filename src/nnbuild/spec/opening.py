@@ -3,17 +3,21 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from nnbuild.core.errors import InputError, located
+from nnbuild.core.formula.expression import needs_joining
 from nnbuild.core.model import NETWORK, OTHER_KINDS, Model, hook, kind_of
 from nnbuild.files import reading
 from nnbuild.make.nodes.loaded import Load
 from nnbuild.spec.document import place_of
+from nnbuild.spec.scope import Scope, definitions_in
+from nnbuild.spec.settings import Given
 from nnbuild.spec.source import Source
-from nnbuild.spec.tree import KEYED, TreeReader, alone, keys_of
-from nnbuild.spec.written import read_spec, split_spec
+from nnbuild.spec.tree import KEYED, NeedsFileError, TreeReader, alone, keys_of
+from nnbuild.spec.written import plain_data, read_spec, split_spec
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -31,7 +35,7 @@ def open_source(source: SourceLike) -> Source:
     written = read_spec(source)
     if written.path and written.is_network_file:
         opened = replace(
-            _from_network(reading.read(written.path), written.name), files=(written.path,)
+            _from_network(reading.read(written.path), written.name), own_files=(written.path,)
         )
     else:
         with located(written.place):
@@ -44,27 +48,51 @@ def from_spec(data: Any, name: str, folder: Path) -> Source:
     if not networks:
         raise InputError("the spec names no network, such as xpn or load")
     ((kind, key),) = networks.items()
-    opened: dict[str, Source] = {}
-
-    def load(path: str) -> Load:
-        if path not in opened:
-            opened[path] = _from_network(reading.read(folder / path), path)
-        if (inner := opened[path]).kind != NETWORK:
-            raise alone(inner.kind)
-        return Load(path, inner.network, inner.settings.targets, inner.settings.box)
-
-    if kind == "load" and isinstance(data[key], str):
-        with located(place_of(data, key)):
-            file = folder / data[key]
-            inner = _from_network(reading.read(file), data[key])
-        return replace(inner, name=name, given=(*inner.given, given), files=(file,))
     if kind in KEYED and isinstance(data[key], dict):
         inside = {str(own).lower() for own in data[key]}
         for name_beside in (given.keys() - inside) & {*keys_of(kind).SHARED}:
             data[key][name_beside] = given[name_beside][0]
-    tree = TreeReader(load, folder).node(kind, data[key], place_of(data, key))
-    files = tuple(folder / path for path in opened)
-    return _source_class(kind)(name, tree, {kind: data[key]}, (given,), files=files)
+    scope = Scope(definitions_in(given, folder))
+    return _from_root(name, {kind: data[key]}, place_of(data, key), given, folder, scope)
+
+
+def _from_root(
+    name: str, root: dict[str, Any], place: str | None, given: Given, folder: Path, scope: Scope
+) -> Source:
+    opened: dict[Path | Model, Source] = {}
+
+    def source_of(path: str) -> Source:
+        if (origin := getattr(path, "origin", folder / path)) is None:
+            raise InputError(f"{path} is named by a network file, and such a file opens no other")
+        if origin not in opened:
+            network = reading.read(origin) if isinstance(origin, Path) else origin
+            opened[origin] = _from_network(network, str(path))
+        return opened[origin]
+
+    def load(path: str) -> Load:
+        if (inner := source_of(path)).kind != NETWORK:
+            raise alone(inner.kind)
+        targets = () if needs_joining(inner.settings.targets) else inner.settings.targets
+        return Load(path, inner.network, targets, inner.settings.box)
+
+    with located(place):
+        written = scope.node(root, folder) if scope.definitions else root
+        ((kind, value), *_) = written.items()
+        if len(written) == 1 and kind == "load" and isinstance(value, str):
+            inner = source_of(value)
+            stored = {
+                x: y for x, y in inner.scope.definitions.items() if x not in scope.definitions
+            }
+            scope = Scope({**stored, **scope.definitions}) if stored else scope
+            source = replace(inner, name=name, given=(*inner.given, given))
+        else:
+            reader = TreeReader(load, folder)
+            tree = reader.node(kind, value, None) if kind in root else reader.nested(written)
+            data = plain_data(written) if scope.definitions else written
+            source = _source_class(kind)(name, tree, data, (given,))
+    files = tuple(origin for origin in opened if isinstance(origin, Path))
+    remake = partial(_from_root, name, root, place, given, folder)
+    return replace(source, own_files=files, scope=scope, remake=remake)
 
 
 def _source_class(*keys: str) -> type[Source]:
@@ -73,12 +101,8 @@ def _source_class(*keys: str) -> type[Source]:
     return found
 
 
-class _NeedsFileError(Exception):
-    pass
-
-
 def _refuse_to_load(path: str) -> NoReturn:
-    raise _NeedsFileError
+    raise NeedsFileError
 
 
 def _from_network(network: Model, name: str) -> Source:
@@ -93,8 +117,9 @@ def _from_network(network: Model, name: str) -> Source:
             tree_data = {kind: meta["spec"][key]}
             try:
                 tree = TreeReader(_refuse_to_load).node(kind, tree_data[kind], None)
-            except _NeedsFileError:
+            except NeedsFileError:
                 break
             if (tree.shape.inputs, tree.shape.outputs) != (network.inputs, network.outputs):
                 raise InputError(f"the weights do not have the inputs and outputs of {tree.label}")
-        return _source_class(kind_of(network), *networks)(name, tree, tree_data, (given,), network)
+        scope, made = Scope(definitions_in(given, None)), _source_class(kind_of(network), *networks)
+        return made(name, tree, tree_data, (given,), network, scope=scope)

@@ -22,13 +22,16 @@ def spec_schema() -> Schema:
     nodes = {key: _node(kind) for key, kind in NODES.items()}
     references = {key: {"$ref": f"#/$defs/{key}"} for key in nodes}
     types = SETTING_TYPES | {"limits": dict.fromkeys(LIMITS, Degree)}
-    settings = {key: _of(kind) for key, kind in types.items()}
+    named = {"type": "object", "additionalProperties": {"anyOf": [_NODE, {"type": "number"}]}}
+    settings = {key: named if key == "let" else _of(kind) for key, kind in types.items()}
+    # A name or a file may stand for a node.
+    node = _mapping(references) | {"type": ["object", "string"]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "nnbuild spec",
         **_mapping(references | settings),
         "oneOf": [{"required": [key]} for key in nodes],
-        "$defs": {"node": _mapping(references) | {"minProperties": 1, "maxProperties": 1}, **nodes},
+        "$defs": {"node": node | {"minProperties": 1, "maxProperties": 1}, **nodes},
     }
 
 

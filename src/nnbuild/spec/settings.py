@@ -1,7 +1,7 @@
 """What a spec asks to have audited."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -11,23 +11,28 @@ from nnbuild.core.box import Box
 from nnbuild.core.contract import PROPERTIES, Contract, Demand
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.formula.expression import (
+    Callee,
     Expr,
     default_names,
     default_outputs,
     number,
     short_text,
     text,
+    variable,
 )
 from nnbuild.core.formula.parse import NAME, RESERVED, Parser, count_inputs
 from nnbuild.make.nodes.keys import Degree, Real
+from nnbuild.make.nodes.node import Node
 from nnbuild.spec.document import place_of
 from nnbuild.spec.values import Placed, convert, known_keys, read_option
 
 _Pair = tuple[float, float]
 SETTING_TYPES: dict[str, Any] = {
+    "let": dict[str, float | Node],
     "domain": Annotated[list[float | _Pair], Meta(min_length=1)] | dict[str, _Pair],
     "outputs": str | list[str],
     "target": float | list[float],
+    "against": Node,
     "tol": float,
     "side": Literal["above", "below", "either"],
     "runs": Demand,
@@ -46,15 +51,27 @@ Given = dict[str, Placed]
 class Settings(Contract):
     target_text: Sequence[str] | None = None
     limits: dict[str, int] = field(default_factory=dict)
+    against: Callee | None = None
+    """The network that the targets call, if they came from that setting."""
 
 
 def resolve(
-    layers: Sequence[Given], inputs: int, outputs: int, derived: Sequence[Expr] | None
+    layers: Sequence[Given],
+    inputs: int,
+    outputs: int,
+    derived: Sequence[Expr] | None,
+    networks: Mapping[str, Callee] | None = None,
+    taken: Collection[str] = (),
 ) -> Settings:
-    """Settings from layers in which each overrides those before it. Limits add up."""
+    """Settings from layers in which each overrides those before it. Limits add up.
+
+    `networks` are those that formulas may call, and `taken` is every name that `let` gave.
+    """
     names, box, limits = default_names(inputs), None, dict[str, int]()
     values: dict[str, Any] = {"outputs": default_outputs(outputs)}
     for given in layers:
+        if {"target", "against"} <= given.keys():
+            raise InputError("give either target or against, not both", given["against"][1])
         # A formula keeps the meaning that it had where it was written, even if inputs are renamed.
         for key in filter(given.__contains__, SETTINGS):
             value, place = given[key]
@@ -66,7 +83,9 @@ def resolve(
                     _require_distinct(names, values[key])
                 elif key in PROPERTIES:
                     _require_distinct(names, values["outputs"])
-                    values[key] = _read_formulas(_listed(value), key, names, values["outputs"])
+                    values[key] = _read_formulas(
+                        _listed(value), key, names, values["outputs"], networks
+                    )
                 elif key == "limits":
                     limits |= _read_limits(value)
                 elif key in ("side", "runs"):
@@ -74,13 +93,20 @@ def resolve(
                     values[key] = None if word == "either" else word
                 elif key == "tol":
                     values["tol"] = _read_tol(value, names)
+                elif key == "against":
+                    values |= {"targets": _calls(value, inputs, outputs), "against": value}
                 else:
-                    values["targets"] = _read_targets(value, names, outputs, derived)
+                    targets = _read_targets(value, names, outputs, derived, networks)
+                    values |= {"targets": targets, "against": None}
+        if given.keys() - {"domain"}:
+            _require_free(taken, names, values["outputs"])
+    _require_free(taken, names, values["outputs"])
     if values.keys() & PROPERTIES or values["outputs"] != default_outputs(outputs):
         _require_distinct(names, values["outputs"])
     targets = values.pop("targets", derived)
     # A derived target that is too long to store is derived again from the stored tree.
-    spelled = (short_text if targets is derived else text)(targets, names) if targets else None
+    spell = short_text if targets is derived or values.get("against") else text
+    spelled = spell(targets, names) if targets else None
     return Settings(names, box, targets or (), target_text=spelled, limits=limits, **values)
 
 
@@ -145,8 +171,29 @@ def _require_distinct(inputs: Sequence[str], outputs: Sequence[str]) -> None:
         raise InputError(f"'{brief(name)}' names {both}; give the outputs other names")
 
 
+def _require_free(taken: Collection[str], inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    for name in filter(taken.__contains__, (*inputs, *outputs) if taken else ()):
+        kind = "an input" if name in inputs else "an output"
+        raise InputError(f"let cannot define '{brief(name)}': it names {kind} already")
+
+
+def _calls(other: Callee, inputs: int, outputs: int) -> list[Expr]:
+    """Each output of another network, at the same inputs."""
+    if other.ends and other.ends != (inputs, outputs):
+        raise InputError(
+            f"the network maps {inputs} inputs to {outputs} outputs, "
+            f"but {other.name} maps {other.ends[0]} to {other.ends[1]}"
+        )
+    args = tuple(map(variable, range(inputs)))
+    return [Expr("call", args, i + 1 if outputs > 1 else 0, other) for i in range(outputs)]
+
+
 def _read_formulas(
-    values: Sequence[Any], key: str, names: Sequence[str], outputs: Sequence[str] = ()
+    values: Sequence[Any],
+    key: str,
+    names: Sequence[str],
+    outputs: Sequence[str] = (),
+    networks: Mapping[str, Callee] | None = None,
 ) -> list[Expr]:
     condition = key in ("assume", "prove")
 
@@ -158,9 +205,9 @@ def _read_formulas(
         convert(value, Real, key)
         return number(value)
 
-    parser = Parser(names, outputs)
+    parser = Parser(names, outputs, networks)
     formulas = [read(each) for each in values]
-    parser = Parser(names, outputs)
+    parser = Parser(names, outputs, networks)
     for spelled, value in zip(text(formulas, [*names, *outputs]), values):
         try:
             if spelled != value:
@@ -173,7 +220,11 @@ def _read_formulas(
 
 
 def _read_targets(
-    value: Any, names: Sequence[str], outputs: int, derived: Sequence[Expr] | None
+    value: Any,
+    names: Sequence[str],
+    outputs: int,
+    derived: Sequence[Expr] | None,
+    networks: Mapping[str, Callee] | None,
 ) -> Sequence[Expr]:
     given = _listed(value)
     if len(given) != outputs:
@@ -183,7 +234,7 @@ def _read_targets(
     spelled = derived and short_text(derived, names)
     if derived and given == spelled:
         return derived
-    targets = _read_formulas(given, "a target", names)
+    targets = _read_formulas(given, "a target", names, (), networks)
     return derived if derived and spelled and text(targets, names) == spelled else targets
 
 

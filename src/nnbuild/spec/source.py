@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from nnbuild.core.box import describe, outside
-from nnbuild.core.errors import InputError, located
+from nnbuild.core.errors import InputError, brief, located, unknown
+from nnbuild.core.formula.expression import callees
 from nnbuild.core.formula.parse import readable_text
 from nnbuild.core.layer import Floats, Integers
 from nnbuild.core.model import NETWORK, Model
@@ -19,6 +20,7 @@ from nnbuild.make.nodes.loaded import Load
 from nnbuild.make.nodes.node import Estimate, Node
 from nnbuild.make.nodes.shape import Shape
 from nnbuild.spec.document import read_document
+from nnbuild.spec.scope import Definition, Scope, definitions_in, from_option
 from nnbuild.spec.settings import SETTING_TYPES, Given, Settings, resolve
 from nnbuild.spec.values import read_options
 from nnbuild.spec.written import plain_data
@@ -45,11 +47,21 @@ class Source:
     tree_data: Mapping[str, Any]
     given: tuple[Given, ...]
     loaded: Model | None = None
-    files: tuple[Path, ...] = ()
+    own_files: tuple[Path, ...] = ()
     """The network files that it was read from."""
     path: Path | None = None
     watcher: Callable[[], AbstractContextManager[Callable[[str, float], None] | None]] = nullcontext
     """Opened for as long as a fit lasts, and told how far it is."""
+    overrides: tuple[Given, ...] = ()
+    scope: Scope = field(default_factory=lambda: Scope({}))
+    remake: "Callable[[Scope], Source] | None" = None
+    """Its spec, read again with other values for its names."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Its own, and those of the networks that its settings name."""
+        self.settings  # noqa: B018
+        return (*self.own_files, *self.scope.files)
 
     @property
     def shape(self) -> Shape | Model:
@@ -109,14 +121,16 @@ class Source:
     @cached_property
     def settings(self) -> Settings:
         with located(self.name):
-            return self._resolved(*self.given)
+            return self._resolved(*self.given, *self.overrides)
 
     def _resolved(self, *given: Given) -> Settings:
         knows = self.tree and not self.loaded and (self.theory or self.tree.own_box)
         own = self.tree.own_settings() if self.tree and knows else {}
         default: Given = {key: (value, None) for key, value in own.items() if value}
         derived = self.tree.targets if self.tree else None
-        return resolve((default, *given), self.outline.inputs, self.outline.outputs, derived)
+        scope, ends = self.scope, (self.outline.inputs, self.outline.outputs)
+        layers = (default, *map(scope.settings, given))
+        return resolve(layers, *ends, derived, scope.networks, scope.definitions)
 
     @property
     def is_proved_by_building(self) -> bool:
@@ -166,9 +180,14 @@ class Source:
 
     def _meta(self, settings: Settings) -> dict[str, Any]:
         asked: dict[str, Any] = {**settings.demands, "limits": settings.limits}
-        targets = settings.target_text
-        if self.tree and not self.theory and not readable_text(settings.targets, settings.names):
+        targets, formulas = settings.target_text, settings.properties
+        if settings.against:
+            targets, asked["against"] = None, settings.against.node
+        elif not (self.tree and settings.targets is self.tree.targets):
+            formulas += settings.targets
+        elif not self.theory and not readable_text(settings.targets, settings.names):
             targets = None  # with a loaded part, it could not be derived again either
+        asked["let"] = {each.name: each.node for each in callees(formulas)}
         return {
             "spec": {**self.tree_data, **{key: value for key, value in asked.items() if value}},
             "target": targets and (targets[0] if len(targets) == 1 else list(targets)),
@@ -182,12 +201,39 @@ class Source:
     def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
         """With these settings in place of its own. Messages name each as `prefix` and its key."""
         asked = {key: value for key, value in settings.items() if value is not None}
-        given = {key: (plain_data(value), prefix + key) for key, value in asked.items()}
-        for key, (value, place) in given.items():
-            if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
-                given[key] = read_document(value, place, numbered=False), place
-        changed = replace(self, given=(*self.given, {**given}))
-        if "runs" in given and isinstance(self.tree, Approx) and not self.loaded:
+        given: Given = {
+            x: (_option(x, value, prefix + x), prefix + x) for x, value in asked.items()
+        }
+        names = definitions_in(given, Path())
+        changed = replace(self, overrides=(*self.overrides, given))
+        changed = changed._redefined(names, prefix + "let") if names else changed
+        if "runs" in given and isinstance(changed.tree, Approx) and not changed.loaded:
             runs = read_options({"runs": given["runs"]}, SETTING_TYPES)["runs"]
-            return replace(changed, tree=Approx(replace(self.tree.request, runs=runs)))
+            return replace(changed, tree=Approx(replace(changed.tree.request, runs=runs)))
         return changed
+
+    def _redefined(self, names: Mapping[str, Definition], place: str) -> "Source":
+        known = self.scope.definitions
+        if self.remake:  # it finds again those that a loaded file has stored
+            source = self.remake(Scope({x: y for x, y in known.items() if y.folder} | {**names}))
+            source = replace(source, overrides=self.overrides, path=self.path, watcher=self.watcher)
+        else:
+            source = replace(self, scope=Scope({**known, **names}))
+        for given in (*source.given, *source.overrides):
+            source.scope.settings(given)
+        # A new name that nothing uses is a slip, and would leave the old value to be checked.
+        for name in sorted(names.keys() - known.keys() - source.scope.used):
+            cause = f"nothing uses the name '{brief(name)}'"
+            raise InputError(unknown("name", name, known) if known else cause, place)
+        return source
+
+
+def _option(key: str, value: Any, place: str) -> Any:
+    """As if it had been read from a spec."""
+    if key == "let" and isinstance(value, Mapping):
+        return {str(name): from_option(each, place) for name, each in value.items()}
+    if key == "against":
+        return from_option(value, place)
+    if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
+        return read_document(value, place, numbered=False)
+    return plain_data(value)

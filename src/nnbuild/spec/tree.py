@@ -34,6 +34,10 @@ def alone(kind: str, place: str | None = None) -> InputError:
     return InputError(f"a {kind} stands alone; it cannot be part of another network", place)
 
 
+class NeedsFileError(Exception):
+    """A tree that was stored in a network file loads another, and such a file opens none."""
+
+
 class TreeReader:
     def __init__(self, load: Callable[[str], Load], folder: Path = Path()) -> None:
         self._load, self._folder = load, folder
@@ -66,13 +70,13 @@ class TreeReader:
                 raise InputError("load needs the path of a network file")
             return self._load(value)
         if kind is Simplify:
-            return Simplify(self._nested(value))
+            return Simplify(self.nested(value))
         if kind.key in KEYED:
             return cast(Node, keys_of(kind.key).read(value, self._folder))
         if issubclass(kind, Several):
             if not isinstance(value, list | tuple) or not value:
                 raise InputError(f"{kind.key} needs a list of networks")
-            return kind(tuple(self._nested(item) for item in value))
+            return kind(tuple(self.nested(item) for item in value))
         return kind(**self._arguments(kind, value))
 
     def _arguments(self, kind: type[Node], value: Any) -> dict[str, Any]:
@@ -83,13 +87,13 @@ class TreeReader:
             if name in given:
                 item, is_node = value[given[name]], field.type is Node
                 with located(place_of(value, given[name])):
-                    read = self._nested(item) if is_node else read_option(item, field.type, name)
+                    read = self.nested(item) if is_node else read_option(item, field.type, name)
                 arguments[name] = read
             elif field.default is MISSING:
                 raise InputError(f"{kind.key} needs the key '{name}'")
         return arguments
 
-    def _nested(self, item: Any) -> Node:
+    def nested(self, item: Any) -> Node:
         if not isinstance(item, dict) or not item:
             raise InputError(
                 f"expected a network, such as {{sqr: {{q: 3, eps: 0.1}}}}, not {brief(item)}"

@@ -5,27 +5,47 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
-from typing import TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from nnbuild.core.network import Network
 
 MAX_TEXT = 1_000_000
 COMPARISONS = ("<=", "<", ">=", ">", "==", "!=")
 CONDITIONS = frozenset((*COMPARISONS, "and", "or", "not"))
+JOINED = ("call", "diff")
+"""Only `make.joining` can work these out, as units of a graph."""
 
 Operand: TypeAlias = "Expr | Fraction | float"
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Callee:
+    """A network that formulas call."""
+
+    name: str
+    ends: tuple[int, int] | None
+    """How many inputs and outputs it has. None if it is not at hand, so that `network` refuses."""
+    network: Callable[[], "Network"]
+    node: Any = None
+    """As a spec would have it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Expr:
     """An operation from `functions.OPERATIONS` and its arguments, or a `number` or an `input`.
 
-    It may also be one of the `CONDITIONS`, which is true or false and not a number.
-    `value` is the number, or the input's index. Parts may be shared, so this is a graph.
+    It may also be one of the `CONDITIONS`, which is true or false and not a number; a `diff` of its
+    first argument by its second, an input; or a `call` of a network.
+    `value` is the number, the input's index, or the output of a call (from 1; 0 if there is only
+    one). Parts may be shared, so this is a graph.
     """
 
     op: str
     args: tuple["Expr", ...] = ()
     value: Fraction | int = 0
+    callee: Callee | None = None
 
     def __add__(self, other: Operand) -> "Expr":
         return call("+", self, other)
@@ -109,13 +129,13 @@ def fold(
 
 
 def substitute(formulas: Sequence[Expr], inputs: Sequence[Expr]) -> list[Expr]:
-    """The formulas with each input replaced."""
+    """The formulas with each input replaced. They must hold no `diff`."""
 
     def visit(part: Expr, args: list[Expr]) -> Expr:
         return (
             inputs[int(part.value)]
             if part.op == "input"
-            else Expr(part.op, tuple(args), part.value)
+            else Expr(part.op, tuple(args), part.value, part.callee)
         )
 
     return fold(formulas, visit)
@@ -132,6 +152,16 @@ def inputs_read(formulas: Sequence[Expr]) -> int:
 
 def is_constant(formula: Expr) -> bool:
     return not inputs_read([formula])
+
+
+def needs_joining(formulas: Sequence[Expr]) -> bool:
+    return any(fold(formulas, lambda part, args: part.op in JOINED or any(args)))
+
+
+def callees(formulas: Sequence[Expr]) -> list[Callee]:
+    parts: dict[Expr, Callee | None] = {}
+    fold(formulas, lambda part, _: part.callee, parts)
+    return list(dict.fromkeys(filter(None, parts.values())))
 
 
 def is_condition(formula: Expr) -> bool:
@@ -188,7 +218,10 @@ def text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str]:
                 return f" {part.op} ".join(at_least(i, level) for i in range(len(args))), level
             case "not":
                 return "not " + at_least(0, _NOT), _NOT
-        return part.op + (f"({', '.join(s for s, _ in args)})" if args else ""), _ATOM
+        listed = f"({', '.join(s for s, _ in args)})" if args else ""
+        if part.callee:
+            return part.callee.name + listed + f"[{part.value}]" * bool(part.value), _ATOM
+        return part.op + listed, _ATOM
 
     return [spelled for spelled, _ in fold(formulas, visit, done)]
 

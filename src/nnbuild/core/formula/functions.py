@@ -9,7 +9,8 @@ from fractions import Fraction
 from math import inf
 from typing import Any, NamedTuple, Protocol
 
-from nnbuild.core.formula.expression import Expr
+from nnbuild.core.errors import InputError
+from nnbuild.core.formula.expression import JOINED, Expr
 
 
 class Algebra(Protocol):
@@ -160,4 +161,6 @@ def interpret(algebra: WithInputs, part: Expr, args: Sequence[Any]) -> Any:
         return algebra.number(Fraction(part.value))
     if part.op == "input":
         return algebra.input(int(part.value))
+    if part.op in JOINED:
+        raise InputError("this cannot use a formula that calls a network or takes a derivative")
     return OPERATIONS[part.op].define(algebra, *args)

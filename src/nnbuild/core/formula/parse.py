@@ -1,7 +1,7 @@
 """Text to `Expr`, by recursive descent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import NoReturn
@@ -11,6 +11,7 @@ from nnbuild.core.formula.expression import (
     COMPARISONS,
     CONDITIONS,
     MAX_TEXT,
+    Callee,
     Expr,
     call,
     is_condition,
@@ -25,10 +26,13 @@ MAX_NESTING = 150
 MAX_PARTS = 1_000_000
 _MAX_DIGITS = 2000
 _MAX_RUN = 32
+CALLING_KEYS = ("target", "assume", "prove", "measure")
+"""The settings whose formulas may call networks and take derivatives."""
+CALLERS = "target, assume, prove and measure"
 
 NAME = re.compile(r"[^\W\d]\w*")
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|[<>=!]=|&&|\|\||\S")
+NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_TOKEN = re.compile(rf"{NUMBER.pattern}|{NAME.pattern}|\*\*|[<>=!]=|&&|\|\||\S")
 _TYPESET = {"−": "-", "×": "*", "·": "*", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!="}
 _TYPESET |= {"∧": "and", "\N{LOGICAL OR}": "or", "¬": "not", "&&": "and", "||": "or"}
 _ON_NUMBERS = frozenset(("+", "-", "*", "/", "^", "**", *COMPARISONS))
@@ -60,9 +64,14 @@ def readable_text(formulas: Sequence[Expr], names: Sequence[str]) -> list[str] |
 class Parser:
     """Reads formulas of the same inputs. The limit on their parts is for all of them together."""
 
-    def __init__(self, names: Sequence[str], outputs: Sequence[str] = ()) -> None:
-        """Formulas read the outputs as further inputs."""
-        self.names, self.outputs, self.parts = names, outputs, 0
+    def __init__(
+        self,
+        names: Sequence[str],
+        outputs: Sequence[str] = (),
+        networks: Mapping[str, Callee] | None = None,
+    ) -> None:
+        """Formulas read the outputs as further inputs. Unless `networks` is given, no `diff` either."""
+        self.names, self.outputs, self.networks, self.parts = names, outputs, networks, 0
         self.indices = _input_indices(names) | {x: i for i, x in enumerate(outputs, len(names))}
 
     def read(self, source: str, *, condition: bool = False) -> Expr:
@@ -176,22 +185,28 @@ class Parser:
             if is_condition(inside) and _ON_NUMBERS & {before, self.token}:
                 self.fail(_NOT_A_NUMBER)
             return inside
-        if _NUMBER.fullmatch(token):
+        if NUMBER.fullmatch(token):
             if not _is_moderate(token):
                 self.fail("the number is too long, too large or too small")
             self.at += 1
             return number(Fraction(Decimal(token)))
         if not NAME.fullmatch(token) or (token in CONDITIONS and token not in self.inputs):
             self.expected("a number, a name or '('")
+        if self.networks and token in self.networks:
+            return self.network_call(self.networks[token])
         if token in self.inputs and self.tokens[self.at + 1] != "(":
             self.at += 1
             return self.inputs[token]
         name = _ALIASES.get(token.lower(), token.lower())
         if name == "sum":
             return self.sum_over_inputs()
+        if name == "diff":
+            return self.derivative()
         if name not in _CALLABLE:
             if self.tokens[self.at + 1] == "(":
-                self.fail(unknown("function", token, [*_CALLABLE, "sum"]))
+                self.fail(
+                    unknown("function", token, [*_CALLABLE, "sum", "diff", *(self.networks or ())])
+                )
             inputs = f"the inputs are {brief(', '.join(self.names))}" if self.names else ""
             inputs += f", and the outputs {brief(', '.join(self.outputs))}" * bool(self.outputs)
             self.fail(f"unknown name '{brief(token)}'; {inputs or 'a constant is needed here'}")
@@ -208,6 +223,45 @@ class Parser:
             args.append(self.numeric(self.sum()))
         self.need(")")
         return call(name, *args)
+
+    def network_call(self, callee: Callee) -> Expr:
+        self.at += 1
+        self.need("(")
+        args, output = [self.numeric(self.sum())], 0
+        while self.take(","):
+            args.append(self.numeric(self.sum()))
+        inputs, outputs = callee.ends or (len(args), MAX_PARTS)
+        if self.token == ")" and len(args) != inputs:
+            self.fail(
+                f"give one argument for each input: {callee.name} has {inputs}, not {len(args)}"
+            )
+        self.need(")")
+        if self.take("["):
+            if (
+                not re.fullmatch("[1-9][0-9]{0,8}", self.token)
+                or (output := int(self.token)) > outputs
+            ):
+                self.expected(f"the number of an output of {callee.name}, from 1 to {outputs}")
+            self.at += 1
+            self.need("]")
+        elif callee.ends and outputs > 1:
+            self.fail(
+                f"{callee.name} has {outputs} outputs; choose one, as in {callee.name}(...)[1]"
+            )
+        return Expr("call", tuple(args), output, callee)
+
+    def derivative(self) -> Expr:
+        if self.networks is None:
+            self.fail(f"only {CALLERS} can use diff")
+        self.at += 1
+        self.need("(")
+        formula = self.numeric(self.sum())
+        self.need(",")
+        if (by := self.inputs.get(self.token)) is None or by.value >= len(self.names):
+            self.expected(f"an input, such as {self.names[0]}")
+        self.at += 1
+        self.need(")")
+        return call("diff", formula, by)
 
     def sum_over_inputs(self) -> Expr:
         if self.summing or not self.names:
