@@ -140,11 +140,9 @@ def test_a_called_network_takes_the_outputs_of_a_run():
 
 
 def test_an_assumption_narrows_every_claim():
-    whole = check("sqr: {q: 3, eps: 0.1}", [-2, 2], target="x^2", tol=0.1, side="above")
-    assert whole.verdict == "fail"
-    part = check(
-        "sqr: {q: 3, eps: 0.1}", [-2, 2], target="x^2", tol=0.1, side="above", assume="abs(x) <= 1"
-    )
+    square, asked = "sqr: {q: 3, eps: 0.1}", {"target": "x^2", "tol": 0.1, "side": "above"}
+    assert check(square, [-40, 40], **asked).verdict == "fail"
+    part = check(square, [-40, 40], **asked, assume="abs(x) <= 1")
     assert (part.verdict, part.assume) == ("pass", ["abs(x) <= 1"])
     assert part.error.upper < 0.1 and abs(part.error.witness[0]) <= 1
     assert "under the assumptions" in part.summary

@@ -34,7 +34,7 @@ def plot(
     overrides: common.Overrides = common.NO_OVERRIDES,
     timeout: common.Timeout = None,
 ) -> None:
-    """Draw a network's error, where its properties fail, its widths or its tree, or a figure of the chapter."""
+    """Draw a network's error, properties, widths or tree, or a figure of the chapter."""
     for path in output or ():
         if path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError("a picture goes in a file that ends in .png, .svg or .pdf", str(path))

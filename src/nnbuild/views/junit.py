@@ -9,18 +9,8 @@ from nnbuild.core.report import ClaimResult, NoReport, Report
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PROBLEMS = dict.fromkeys(("fail", "fails", "undecided"), "failure")
 _PROBLEMS |= dict.fromkeys(("error", "fault"), "error")
-_FIGURES = [
-    "condition",
-    "measured",
-    "bound",
-    "share",
-    "printed",
-    "target",
-    "witness",
-    "outputs",
-    "runs",
-    "note",
-]
+_FIGURES = ["condition", "measured", "bound", "share", "printed", "target"]
+_FIGURES += ["witness", "outputs", "runs", "note"]
 
 
 def junit(outcomes: Sequence[Report | NoReport], seconds: Sequence[float]) -> bytes:

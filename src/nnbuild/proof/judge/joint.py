@@ -17,8 +17,7 @@ from nnbuild.core.cases import Answer, Case, Comparison, Remainder
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula import floats
-from nnbuild.core.formula.expression import Expr, fold, substitute, variable
-from nnbuild.core.formula.functions import OPERATIONS
+from nnbuild.core.formula.expression import JOINED, Expr, fold, substitute, variable
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64
@@ -62,7 +61,7 @@ class Joint:
         self._graphs: dict[frozenset[Expr], _Graph] = {}
         self._assuming: dict[tuple[Prover, Box], Prover] = {}
         self._members: dict[Box, Answer] = {}
-        self._latest = self.prover
+        self._first_searched: Prover | None = None
 
     def renewed(self, clock: Clock) -> "Joint":
         """With nothing kept of work that the old clock may have cut short."""
@@ -86,14 +85,14 @@ class Joint:
         return prover, [tuple(Comparison(new[x], at_zero) for x, at_zero in case) for case in cases]
 
     def method(self, box: Box) -> str:
-        return self._latest.method(box)
+        return (self._first_searched or self.prover).method(box)
 
     def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
         prover, read = self._put(formulas)
         try:
             prover.require_defined(read, box)
         except UndefinedError as error:
-            if graph := self._graphs.get(frozenset(_beyond_formulas(formulas))):
+            if error.part and (graph := self._graphs.get(frozenset(_beyond_formulas(formulas)))):
                 error.part = {new: old for old, new in graph.formulas.items()}.get(error.part)
             raise
 
@@ -120,6 +119,8 @@ class Joint:
         prover, read = self._put_cases(assumed)
         answer = prover.find(read, box, **options)
         values = [each.value for case in assumed for each in case]
+        if answer.result == "unknown" and any(self.meets(case, answer.point) for case in cases):
+            return Answer("sat", answer.point, answer.margin)  # a tie, which floats cannot see
         if answer.result != "sat" or not self._is_on_kink(values, answer.point):
             return answer
         for point in _nearby(answer.point, box):
@@ -132,7 +133,7 @@ class Joint:
         self, quantities: Sequence[Expr], box: Box, aim: Aim
     ) -> list[tuple[Extreme, Extreme]]:
         prover, read = self._put([*quantities, *self._assumed])
-        self._latest, count = prover, len(quantities)
+        self._first_searched, count = self._first_searched or prover, len(quantities)
         if self.assumed and (member := self.member(box)).result != "sat":
             # Only a part of the domain can be empty, and there no size is above 0.
             bound = ZERO if member.result == "unsat" else None
@@ -232,10 +233,8 @@ def _beyond_formulas(formulas: Sequence[Expr]) -> list[Expr]:
     while pending:
         if (part := pending.pop()) not in seen:
             seen.add(part)
-            if part.op in OPERATIONS:
-                pending += reversed(part.args)
-            elif part.op not in ("number", "input"):
-                found.append(part)
+            found += [part] * (part.op in JOINED)
+            pending += reversed(part.args * (part.op not in JOINED))
     return found
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from nnbuild.core.box import Box
 from nnbuild.core.cases import Case
-from nnbuild.core.formula.expression import Expr, fold
-from nnbuild.core.formula.functions import OPERATIONS, interpret
+from nnbuild.core.formula.expression import JOINED, Expr, fold
+from nnbuild.core.formula.functions import interpret
 from nnbuild.core.number_formats import NumberFormat
 from nnbuild.core.operations import ACTIVATIONS, LINEAR, MAX, RELU
 from nnbuild.core.steps import Steps
@@ -98,11 +98,11 @@ def possible(cases: Sequence[Case], box: Box, limits: Limits) -> Sequence[Case]:
     """Without those that no outputs within these limits can meet."""
     if all(each == _ANYTHING for each in limits):
         return cases
-    algebra, done = _Intervals([*((_exact(lo), _exact(hi)) for lo, hi in box), *limits]), {}
+    algebra = _Intervals([*((_exact(lo), _exact(hi)) for lo, hi in box), *limits])
+    done: dict[Expr, Ends] = {}
 
     def visit(part: Expr, args: Limits) -> Ends:
-        is_known = part.op in OPERATIONS or part.op in ("number", "input")
-        return interpret(algebra, part, args) if is_known else _ANYTHING
+        return _ANYTHING if part.op in JOINED else interpret(algebra, part, args)
 
     def may_hold(case: Case) -> bool:
         highs = (hi for _, hi in fold([each.value for each in case], visit, done))

@@ -86,7 +86,7 @@ class _Grace(NamedTuple):
     is_capped: bool = False
     """Whether to a negligible share of a bound above 0, as a wider type would then do better."""
     share: float = 0.0
-    """A condition has no unit, so there it is each output that may be off, by this share of its scale."""
+    """A condition has no unit, so there each output may be off by this share of its scale."""
 
     @property
     def doubled(self) -> "_Grace":

@@ -165,7 +165,11 @@ class Slices:
         if not (joint := self._narrowed):
             return []
         return self.region(
-            "assumed", "assumed away", lambda x: 1.0 - joint.admits(x), axes, anywhere=False
+            "assumed",
+            "assumed away",
+            lambda x: np.where(joint.admits(x), 0.0, 1.0),
+            axes,
+            anywhere=False,
         )
 
 

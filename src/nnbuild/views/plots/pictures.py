@@ -11,20 +11,8 @@ from numpy.typing import NDArray
 from nnbuild.core.errors import brief, printable
 from nnbuild.core.layer import Floats
 
-Region = Literal["assumed", "fails"]
-Role = Literal[
-    Region,
-    "network",
-    "target",
-    "error",
-    "member",
-    "width",
-    "knots",
-    "witness",
-    "proved",
-    "theory",
-    "tol",
-]
+Line = Literal["network", "target", "error", "member", "width", "proved", "theory", "tol"]
+Role = Literal[Line, "knots", "witness", "assumed", "fails"]
 """A member is one of a family of curves, which take their looks in turn."""
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
