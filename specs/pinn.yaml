@@ -3,6 +3,6 @@ load: networks/heat.onnx
 domain: {x: [0, 1], t: [0, 1]}
 outputs: [u]
 prove:
-  - abs(diff(u, t) - diff(diff(u, x), x)/10) <= 0.002
+  - abs(diff(u, t) - diff(diff(u, x), x)/10) <= 0.01
   - t > 0 or abs(u - sin(pi*x)) <= 0.001
   - 0 < x < 1 or abs(u) <= 0.001

@@ -199,3 +199,33 @@ def test_every_output_is_written(tmp_path, capsys):
     paths = [tmp_path / "a.svg", tmp_path / "b.pdf"]
     assert run(PHI, "--kind", "widths", "-o", paths[0], "-o", paths[1]) == 0
     assert capsys.readouterr().err.splitlines() == [f"wrote {p}" for p in paths if p.exists()]
+
+
+def centres(axis, count):
+    return axis.lo + (np.arange(count) + 0.5) / count * (axis.hi - axis.lo)
+
+
+def test_a_line_shows_where_a_condition_fails_and_what_is_assumed_away():
+    chart = picture("id: {d: 1}", None, domain=[-1, 1], prove="out <= 0.5", assume="x >= -0.25")
+    panel = chart.columns[0].panels[-1]
+    fails, assumed = (strokes(panel)[role].cells[0] for role in ("fails", "assumed"))
+    x = centres(panel.x, len(fails))
+    assert (fails != (x > 0.5)).sum() <= 1 and (assumed != (x < -0.25)).sum() <= 1
+    assert fails[x.searchsorted(strokes(panel)["witness"].x[0]) - 1]
+
+
+def test_a_slice_through_the_witness_shows_a_failure_that_no_sample_finds(tmp_path, capsys):
+    asked = {"domain": [-1, 1], "prove": "abs(x - 0.3) + abs(out3 + 0.6) > 1e-9 or out2 < 0.5"}
+    ((panel,),) = (column.panels for column in picture("id: {d: 3}", None, **asked).columns)
+    drawn = strokes(panel)
+    assert drawn["fails"].cells.any() and drawn["target"].label.startswith("a slice at")
+    assert nnbuild.plot("id: {d: 3}", **asked).axes
+    assert (
+        run("id: {d: 2}", "--domain", "[-1, 1]", "--prove", "out1 < y", "--assume", "x < 0.5") == 0
+    )
+    assert "!!!!////" in capsys.readouterr().out
+
+
+def test_a_condition_that_holds_is_drawn_with_no_failure():
+    (column,) = picture(PHI, None, prove="out >= x^2 - 1e-12").columns
+    assert column.title == "prove.1: holds" and "fails" not in strokes(column.panels[-1])

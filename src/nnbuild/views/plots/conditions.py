@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nnbuild.core.clock import Clock
-from nnbuild.core.digits import above, below
+from nnbuild.core.digits import above, below, rounded
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula.conditions import margin
 from nnbuild.core.formula.expression import Expr, variable
@@ -36,12 +36,8 @@ def conditions_chart(source: Source, clock: Clock) -> Chart:
     ]
     with np.errstate(all="ignore"):
         columns = [column() for column in wanted[:MOST_COLUMNS]]
-    remarks = [f"the first {MOST_COLUMNS} of {len(wanted):,}, any that fail first"] * (
-        len(wanted) > MOST_COLUMNS
-    )
-    if (free := sum(lo < hi for lo, hi in audit.box)) > 2:
-        remarks.append(f"slices through the witness, if any: two of {free:,} inputs vary in each")
-    return Chart(title(source), "; ".join(remarks), columns, doubts(report))
+    shown = f"{MOST_COLUMNS} of {len(wanted):,} properties, any that fail first"
+    return Chart(title(source), shown * (len(wanted) > MOST_COLUMNS), columns, doubts(report))
 
 
 def _of_claim(audit: NetworkAudit, claim: ClaimResult, condition: Expr) -> Column:
@@ -87,6 +83,11 @@ class _FormulaView(Slices):
         """The first mark names the formula's own curve. On one input, the outputs stand above it."""
         across, *other = map(self.axis, self.axes)
         grey, f = self.assumed_away(self.axes), self.along(self.axes, self.value)
+        named = zip(self.settings.names, self.anchor.tolist())
+        if held := [
+            f"{name} = {rounded(x)}" for i, (name, x) in enumerate(named) if i not in self.axes
+        ]:
+            marks = [*marks, Stroke("target", plain(f"a slice at {', '.join(held)}", 100))]
         if other:
             values = self.cells(f, self.axes, worst=False)
             heat = Heat(Axis.around(name, *ends(values)), values, signed=False)

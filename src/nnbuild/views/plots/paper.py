@@ -42,7 +42,7 @@ _HOLLOW = {"markerfacecolor": "white", "markeredgecolor": "black", "markeredgewi
 # Okabe and Ito's colours; each role also has a stroke of its own, for print in grey.
 _LOOKS: dict[Role, dict[str, Any]] = {
     "assumed": {"color": "#D0D0D0", "linewidth": 6, "solid_capstyle": "butt"},
-    "fails": {"color": "#F0806A", "linewidth": 6, "solid_capstyle": "butt"},
+    "fails": {"color": "#F5A08C", "linewidth": 6, "solid_capstyle": "butt"},
     "network": {"color": "#56B4E9", "linewidth": 2.0},
     "target": {"color": "black", "linewidth": 0.8, "dashes": (4, 2.5)},
     "error": {"color": "#0072B2", "linewidth": 0.8},

@@ -49,7 +49,7 @@ def plot(
     prove: str | Sequence[str] | None = None,
     assume: str | Sequence[str] | None = None,
     measure: str | Sequence[str] | None = None,
-    against: SourceLike | None = None,
+    against: Any = None,
     let: Mapping[str, Any] | None = None,
     timeout: float | None = None,
 ) -> "Figure":

@@ -147,7 +147,10 @@ def _shaded(heat: Heat, rows: int, columns: int) -> Iterator[tuple[Floats, Float
 def _covered(cells: np.ndarray, rows: int, columns: int, *, wholly: bool) -> tuple[Floats, Floats]:
     """The x and y of the characters that a region reaches; or covers, unless that would leave none."""
     reached, missed = (_shrunk(_shrunk(1.0 * x, rows).T, columns).T > 0 for x in (cells, ~cells))
-    row, column = np.nonzero(~missed if wholly and not missed.all() else reached)
+    shown = ~missed if wholly and not missed.all() else reached
+    row, column = np.nonzero(
+        shown[:1] if len(cells) == 1 else shown
+    )  # a band would hide the curves
     return (column + 0.5) / columns, (row + 0.5) / rows
 
 
