@@ -60,7 +60,7 @@ def random_network(rng, inputs, names=(*TOTAL, *PARTIAL, "exp"), widest=6):
 
 @mp.workdps(60)
 def values(network, point):
-    results = [[mp.mpf(float(x)) for x in point]]
+    results = [[mp.mpf(x if isinstance(x, mp.mpf) else float(x)) for x in point]]
     for step in network.steps:
         read = [value for number in step.reads for value in results[number]]
         rows = zip(step.layer.dense().tolist(), step.layer.bias.tolist())

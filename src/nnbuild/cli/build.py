@@ -34,6 +34,7 @@ def build(
         path = building.path_for(given, output, layout)
         opened = building.as_stored(given, layout)
         network, warnings = opened.model, opened.warnings() + given.warnings_of_folding()
+        warnings += given.warnings_of_calls()
         if given.loaded and given.model.dtype != network.dtype:
             change = f"it runs in {given.model.dtype}, and is stored to run in {network.dtype}"
             warnings.append(change)

@@ -6,7 +6,14 @@ from typing import Any, Literal
 
 from nnbuild.core.box import Box, describe
 from nnbuild.core.errors import brief
-from nnbuild.core.formula.expression import Expr, default_names, default_outputs, short_text, text
+from nnbuild.core.formula.expression import (
+    Expr,
+    default_names,
+    default_outputs,
+    needs_joining,
+    short_text,
+    text,
+)
 
 Side = Literal["above", "below"]
 Demand = Literal["proved", "sampled"]
@@ -50,6 +57,11 @@ class Contract:
     @property
     def properties(self) -> list[Expr]:
         return [*self.assume, *self.prove, *self.measure]
+
+    @property
+    def is_unconditional(self) -> bool:
+        """Whether its tol and side speak of the whole box, and of targets that are plain formulas."""
+        return not (self.assume or needs_joining(self.targets))
 
     @property
     def domain_data(self) -> Any:

@@ -1,6 +1,7 @@
 """What an exported file is to keep."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -26,19 +27,34 @@ class FileEvidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Guarantee(Contract):
+    """It speaks of the whole box, and its targets are plain formulas."""
+
     origin: str = "the source's tol"
+    beyond: Mapping[str, Any] = field(default_factory=dict)
+    """The `meta` of what else its source claims, which is proved apart from it."""
+
+    @classmethod
+    def within(cls, contract: Contract) -> "Guarantee":
+        whole = cls(contract.names, contract.box, runs=contract.runs, outputs=contract.outputs)
+        if contract.is_unconditional:
+            return replace(whole, targets=contract.targets, tol=contract.tol, side=contract.side)
+        return whole
 
     @property
     def meta(self) -> dict[str, Any]:
         """All that `check` needs. A target that is too long to spell takes its tol with it."""
         targets = readable_text(self.targets, self.names)
+        own = replace(self, runs=None).demands if targets else {}
+        target = targets[0] if targets and len(targets) == 1 else targets or None
         return {
-            "spec": replace(self, runs=None).demands if targets else {},
-            "target": targets[0] if targets and len(targets) == 1 else targets or None,
+            "spec": {**own, **self.beyond.get("spec", {})},
+            "target": target or self.beyond.get("target"),
             "domain": self.box and dict(zip(self.names, self.box)),
         }
 
     def describe(self, subject: str | None = None) -> str:
+        if self.beyond and not self.tol:
+            return "only what is listed as proved"
         if not (self.box and self.tol):
             return f"none, as the source names no {'target' if self.box else 'domain'}"
         return f"{self.in_words(subject)} ({self.origin})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from nnbuild.core.formula.expression import JOINED, Expr, fold, needs_joining, variable
 from nnbuild.core.formula.functions import interpret
@@ -9,6 +10,9 @@ from nnbuild.core.network import Network
 from nnbuild.make.derivatives import Derivatives
 from nnbuild.make.wiring import Signal, Wiring, single
 from nnbuild.proof import Point, Prover
+
+_KINKS = WeakKeyDictionary[Network, dict[frozenset[Expr], Prover | None]]()
+"""A search asks about many points, and a graph takes longer to make than to run."""
 
 
 def joined(network: Network, formulas: Sequence[Expr]) -> tuple[Network, list[Expr]]:
@@ -36,15 +40,20 @@ def joined(network: Network, formulas: Sequence[Expr]) -> tuple[Network, list[Ex
 
 def lies_on_kink(network: Network, formulas: Sequence[Expr], point: Point) -> bool:
     """Whether a derivative in the formulas may not exist there. If not, they all do."""
-    if not needs_joining(formulas):
+    if not any(fold(formulas, lambda part, args: part.op == "diff" or any(args))):
         return False
-    graph = _Joined(network)
-    fold(_outermost(formulas), graph.visit)
-    if not (sides := [signal for kink in graph.derivatives.kinks for signal in kink]):
+    known = _KINKS.setdefault(network, {})
+    if (parts := frozenset(_outermost(formulas))) not in known:
+        graph = _Joined(network)
+        fold([*parts], graph.visit)
+        signals = [signal for kink in graph.derivatives.kinks for signal in kink]
+        known[parts] = Prover(Network(graph.steps(signals))) if signals else None
+    if not (prover := known[parts]):
         return False
-    outputs = [variable(network.inputs + i) for i in range(len(sides))]
-    values = Prover(Network(graph.steps(sides))).values_at(outputs, tuple(point))
-    return any(lo <= 0 <= hi and any(slope) for (lo, hi), slope in zip(values[::2], values[1::2]))
+    outputs = [variable(network.inputs + i) for i in range(prover.network.outputs)]
+    values = prover.values_at(outputs, tuple(point))
+    # Where its sum does not move, a ReLU has the same derivative from both sides.
+    return any(lo <= 0 <= hi and any(rate) for (lo, hi), rate in zip(values[::2], values[1::2]))
 
 
 def _outermost(formulas: Sequence[Expr]) -> list[Expr]:

@@ -21,6 +21,7 @@ from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.make.nodes.combinators import Several
 from nnbuild.make.nodes.loaded import Load
 from nnbuild.make.nodes.node import Node
+from nnbuild.make.nodes.simplified import Simplify
 from nnbuild.spec.document import MAX_VALUES, place_of, read_document
 from nnbuild.spec.settings import SETTING_TYPES, Given
 from nnbuild.spec.tree import KEYED, NeedsFileError, TreeReader, alone, keys_of
@@ -106,7 +107,7 @@ class Scope:
         def contents(key: str, inside: Any) -> Any:
             if (kind := NODES.get(key)) is Load:
                 return _file_name(inside, folder)
-            if kind is None or key == "simplify":
+            if kind is None or kind is Simplify:
                 return typed(inside, Node) if kind else inside
             if issubclass(kind, Several):
                 return [typed(x, Node) for x in inside] if isinstance(inside, list) else inside
@@ -129,7 +130,10 @@ class Scope:
         for key, (value, place) in given.items():
             with located(place):
                 if key == "against":
-                    written[key] = self._against(value), place
+                    written[key] = (
+                        value if isinstance(value, Callee) else self._against(value),
+                        place,
+                    )
                 elif self.definitions and (
                     key in CALLING_KEYS or not _holds_words(SETTING_TYPES[key])
                 ):
@@ -204,11 +208,14 @@ class Scope:
         try:
             tree = self._reader.nested(data)
         except NeedsFileError:
-            return Callee(name, None, refuse, plain_data(data))
-        build = cache(
-            lambda: (tree if tree.is_sized else tree.placed(None)).build().require_finite()
-        )
-        return Callee(name, (tree.shape.inputs, tree.shape.outputs), build, plain_data(data))
+            return Callee(name, None, refuse, plain_data(data), option)
+        if tree.holds(Simplify):
+            raise InputError(
+                f"simplify needs a domain, and {name} has none; build it to a file first"
+            )
+        build = cache(lambda: tree.build().require_finite())
+        ends = tree.shape.inputs, tree.shape.outputs
+        return Callee(name, ends, build, plain_data(data), option if tree.holds(Load) else None)
 
     def _load(self, path: str) -> Load:
         if (origin := getattr(path, "origin", None)) is None:

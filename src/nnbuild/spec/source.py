@@ -21,8 +21,8 @@ from nnbuild.make.nodes.node import Estimate, Node
 from nnbuild.make.nodes.shape import Shape
 from nnbuild.spec.document import read_document
 from nnbuild.spec.scope import Definition, Scope, definitions_in, from_option
-from nnbuild.spec.settings import SETTING_TYPES, Given, Settings, resolve
-from nnbuild.spec.values import read_options
+from nnbuild.spec.settings import SETTING_TYPES, SETTINGS, Given, Settings, resolve
+from nnbuild.spec.values import known_keys, read_options
 from nnbuild.spec.written import plain_data
 
 
@@ -87,6 +87,14 @@ class Source:
         said = "its folded weights are rounded, so an input at a jump may land on the other side"
         return [said] * (isinstance(self.loaded, Network) and self.loaded.may_shift_jumps)
 
+    def warnings_of_calls(self) -> list[str]:
+        """For whatever writes its claims to a file, which holds no network but its own."""
+        called = callees([*self.settings.targets, *self.settings.properties])
+        said = (
+            "the file does not hold {0.name}, which its claims call; to check it, give {0.option}"
+        )
+        return [said.format(each) for each in called if each.option]
+
     def warnings(self) -> list[str]:
         """The theory's doubts about using this network on its domain."""
         if not (theory := self.theory) or not (box := self.settings.box):
@@ -111,12 +119,7 @@ class Source:
     @property
     def theory(self) -> Node | None:
         """The tree, unless part of it came from a file: no theory speaks of that."""
-        pending = [self.tree]
-        while pending:
-            if (node := pending.pop()) is None or isinstance(node, Load):
-                return None
-            pending += node.parts
-        return self.tree
+        return None if self.tree and self.tree.holds(Load) else self.tree
 
     @cached_property
     def settings(self) -> Settings:
@@ -161,6 +164,12 @@ class Source:
         stored = self.loaded.as_stored() if isinstance(self.loaded, Network) else self.loaded
         return self if stored is self.loaded else replace(self, loaded=stored)
 
+    def with_weights(self, model: Model) -> "Source":
+        """Other weights, of which its settings are asked and its theory claims nothing."""
+        other = replace(self, tree=None, tree_data={}, loaded=model)
+        vars(other)["settings"] = self.settings
+        return other
+
     def _built(self) -> Model:
         return self._placed.build().require_finite()
 
@@ -198,13 +207,14 @@ class Source:
         """With the same settings, for the weights that this tree makes."""
         return replace(self, tree=tree, tree_data={}, loaded=None)
 
-    def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
+    def overridden(self, prefix: str = "", folder: Path = Path(), /, **settings: Any) -> "Source":
         """With these settings in place of its own. Messages name each as `prefix` and its key."""
+        known_keys(settings, SETTINGS, "setting")
         asked = {key: value for key, value in settings.items() if value is not None}
         given: Given = {
             x: (_option(x, value, prefix + x), prefix + x) for x, value in asked.items()
         }
-        names = definitions_in(given, Path())
+        names = definitions_in(given, folder)
         changed = replace(self, overrides=(*self.overrides, given))
         changed = changed._redefined(names, prefix + "let") if names else changed
         if "runs" in given and isinstance(changed.tree, Approx) and not changed.loaded:

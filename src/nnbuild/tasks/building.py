@@ -8,6 +8,7 @@ from nnbuild.core.errors import InputError, located
 from nnbuild.core.model import NETWORK
 from nnbuild.files import npz
 from nnbuild.spec.opening import open_source
+from nnbuild.spec.settings import Given
 from nnbuild.spec.source import Source
 from nnbuild.tasks.check.checker import audit
 from nnbuild.tasks.check.sizes import judge_limits
@@ -18,7 +19,11 @@ def as_stored(given: Source, layout: npz.Layout | None) -> Source:
     if not layout or given.is_plain:
         return given.as_stored()
     with located(given.name):
-        return replace(open_source(npz.as_laid_out(given.network, layout)), name=given.name)
+        stored = open_source(npz.as_laid_out(given.network, layout))
+    settings = given.settings
+    # The networks that its claims call are at hand now, although the file will only name them.
+    against: Given = {"against": (settings.against, None)} if settings.against else {}
+    return replace(stored, name=given.name, scope=given.scope, overrides=(against,))
 
 
 def path_for(opened: Source, output: Path | None, layout: npz.Layout | None) -> Path:
@@ -42,7 +47,7 @@ def judged(opened: Source, clock: Clock) -> tuple[str, str]:
     if all(claim.verdict == "holds" for claim in judge_limits(opened.model, settings.limits)):
         if opened.is_proved_by_building:
             return "pass", ""
-        if not (settings.tol or settings.side or settings.runs == "proved"):
+        if not (settings.tol or settings.side or settings.properties or settings.runs == "proved"):
             done = "only its limits" if settings.limits else "nothing yet"
             return "pass", f"{done}; nnbuild check tries its claims"
     report = audit(opened, None, clock)

@@ -30,6 +30,8 @@ class Callee:
     network: Callable[[], "Network"]
     node: Any = None
     """As a spec would have it."""
+    option: str | None = None
+    """If it comes from a file, the option that names that again."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +131,7 @@ def fold(
 
 
 def substitute(formulas: Sequence[Expr], inputs: Sequence[Expr]) -> list[Expr]:
-    """The formulas with each input replaced. They must hold no `diff`."""
+    """The formulas with each input replaced. The input of a `diff` must stay one."""
 
     def visit(part: Expr, args: list[Expr]) -> Expr:
         return (

@@ -119,6 +119,10 @@ class Node(ABC):
         """The nodes that a spec nests in this one."""
         return ()
 
+    def holds(self, kind: type["Node"]) -> bool:
+        """Whether it is, or has nested in it, a node of that kind."""
+        return isinstance(self, kind) or any(part.holds(kind) for part in self.parts)
+
     @property
     def family(self) -> str:
         """What the ids of its claims begin with."""

@@ -75,15 +75,17 @@ def export(
     side: Literal["above", "below", "either"] | None = None,
     runs: Demand | None = None,
     timeout: float | None = None,
+    **settings: Any,
 ) -> Exported:
     """Write a network or a spec in the format that the suffix of `path` names.
 
     `dtype` is by default the network's own, and float32 for a CNN. `layout` is for .c and .vnnlib.
     If the file would lose the guarantee, nothing is written and the `InputError` says what would work.
+    Further keywords are the other settings of `check`, such as `prove` and `let`.
     """
     with Clock(timeout).enforced() as clock:
         opened = open_source(source).overridden(
-            domain=domain, target=target, tol=tol, side=side, runs=runs
+            domain=domain, target=target, tol=tol, side=side, runs=runs, **settings
         )
         named = None if dtype is None else float_format(dtype)
         return exporter_of(opened, clock).export(Path(path), named, layout)
@@ -118,6 +120,7 @@ class Exporter(ABC):
         warnings = (
             *self.source.warnings(),
             *self.source.warnings_of_folding(),
+            *self.source.warnings_of_calls(),
             *(f"the source's claim '{claim}' is undecided" for claim in undecided),
             *[f"the guarantee is only sampled, and not proved, for runs in {dtype}"] * is_sampled,
             *(said for head, said in lines if head == "warning"),

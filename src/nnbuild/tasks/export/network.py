@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from nnbuild.core.contract import PROPERTIES
 from nnbuild.core.errors import InputError, brief
 from nnbuild.core.number_formats import FLOAT64, NumberFormat
 from nnbuild.core.standing import Standing
@@ -22,6 +23,7 @@ from nnbuild.spec.source import Source
 from nnbuild.tasks.export.exporter import FORMATS, Exporter, Layout, Prepared
 from nnbuild.tasks.export.keeping import looser_tol, refusal, works
 from nnbuild.tasks.export.promise import Chosen, Forms, Promise
+from nnbuild.tasks.export.properties import kept_properties
 from nnbuild.tasks.export.variants import variants
 
 _LARGER_Q = (2.5, 3, 4)
@@ -44,6 +46,8 @@ class NetworkExporter(Exporter):
             raise refusal(broken, self._remedies(forms, dtype, broken)) from None
         asked = source.tree.request.tails if isinstance(source.tree, Approx) else "tame"
         tails = "tame" if asked == "any" else asked  # they cost a table nothing
+        guarantee = replace(guarantee, beyond=_beyond_guarantee(source))
+        evidence.lines.extend(kept_properties(source, candidate, self.clock))
         job = Job(source.name, path, candidate, guarantee, evidence, self.clock, tails, layout)
         files = writer.files(job)
         lines = [("guarantee", guarantee.describe()), *evidence.lines]
@@ -56,7 +60,8 @@ class NetworkExporter(Exporter):
 
     def _preferred(self, forms: Forms) -> Forms:
         """Only the last is the network everywhere, and only one from `approx` need not be."""
-        return forms if isinstance(self.source.tree, Approx) else forms[-1:]
+        may_differ = isinstance(self.source.tree, Approx) and not self.source.settings.prove
+        return forms if may_differ else forms[-1:]
 
     def _chosen(self, forms: Forms, dtype: NumberFormat | None) -> Chosen:
         """Raises `BrokenError` if no file keeps the guarantee."""
@@ -127,6 +132,17 @@ class NetworkExporter(Exporter):
                 if q > getattr(tree, "q", math.inf) and works(kept_by, replace(tree, **changes)):
                     yield f"q: {q} in the spec"
                     return
+
+
+def _beyond_guarantee(source: Source) -> dict[str, Any]:
+    """What the file must say of its source's settings, so that `check` tries all of them again."""
+    settings, meta = source.settings, source.network.meta
+    if settings.is_unconditional and not settings.properties:
+        return {}
+    keys, target = ["let", "outputs", *PROPERTIES], None
+    if not settings.is_unconditional and (meta["target"] or settings.against):
+        keys, target = [*keys, "against", "tol", "side"], meta["target"]
+    return {"spec": {x: meta["spec"][x] for x in keys if x in meta["spec"]}, "target": target}
 
 
 def _require_possible(source: Source, path: Path, *, is_graph: bool) -> None:

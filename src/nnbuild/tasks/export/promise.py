@@ -46,7 +46,7 @@ class Promise:
         """Only its limits are tried here. The judge tries its tol and side for each file."""
         keeping.require_sound(judge_limits(network, settings.limits), settings.names)
         self.network, self.dtype, self._clock = network, network.dtype.working, clock
-        self._asked = Guarantee(**settings.terms())
+        self._asked = Guarantee.within(settings)
         self._audit: NetworkAudit | None = None
         self._error: float | None = None
         self._undecided: Sequence[str] = ()
@@ -56,6 +56,10 @@ class Promise:
         """For a source that has passed its own audit, which gives the tol if it has none."""
         settings = source.settings
         promise = cls(source.network, settings, clock)
+        if not settings.is_unconditional:
+            return promise
+        if settings.properties:  # they are proved of the file's own weights
+            source = source.overridden(prove=[], measure=[])
         if source.theory or settings.targets or settings.tol or settings.side:
             clock.start_proof()
             promise._audit = audit = NetworkAudit(source, None, clock)

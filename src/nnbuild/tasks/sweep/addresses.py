@@ -12,6 +12,8 @@ from nnbuild.spec.tree import KEYED, keys_of
 
 Address = tuple[str | int, ...]
 """The keys and list positions that lead from the top of a spec to one value."""
+_MAPPINGS = ("let", "limits")
+"""The settings to which an option adds, where others are replaced."""
 
 
 def _accepted(owner: str) -> list[str]:
@@ -51,8 +53,11 @@ def _spellings(address: Address) -> list[str]:
 
 
 def addresses_of(key: str, data: dict[str, Any]) -> list[Address]:
-    """All the keys of nodes whose paths end in `key`; if there are none, the setting."""
+    """A name of `let`; or all the keys of nodes whose paths end in `key`; or else the setting."""
     slots, ending = list(slots_in(data)), "." + key.lower()
+    let, name = next((x for x in data if x.lower() == "let"), "let"), key.removeprefix("let.")
+    if (let, key) in slots or (name != key and name.isidentifier()):
+        return [(let, name)]
     found = [slot for slot in slots if any(each.endswith(ending) for each in _spellings(slot))]
     if not found:
         if "." in key:
@@ -68,8 +73,8 @@ def addresses_of(key: str, data: dict[str, Any]) -> list[Address]:
 
 
 def require_apart(addresses: Mapping[str, list[Address]], settings: Mapping[str, Any]) -> None:
-    fixed: list[Address] = [(key,) for key in SETTINGS[:-1] if settings[key] is not None]
-    fixed += [("limits", key) for key in settings["limits"] or ()]
+    fixed: list[Address] = [(key, name) for key in _MAPPINGS for name in settings.get(key) or ()]
+    fixed += [(key,) for key in SETTINGS if key not in _MAPPINGS and settings.get(key) is not None]
     owners = [(f"'{brief(key)}'", slots) for key, slots in addresses.items()]
     owners += [(f"the option {slot[0]}", [slot]) for slot in fixed]
     for (one, these), (other, those) in combinations(owners, 2):

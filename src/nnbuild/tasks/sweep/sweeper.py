@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,19 +38,21 @@ def sweep(
     timeout: float | None = None,
     jobs: int | None = None,
     progress: _Progress | None = None,
+    **settings: Any,
 ) -> Sweep:
     """Build and audit a spec for each combination of values, as in `{"n": range(1, 9)}`.
 
     Values may also be text, such as `"1e-2..1e-6"`. The options up to `timeout` are those of `check`,
     for each cell. `jobs` is the number of processes: by default this one, and one a core once that
-    pays. `progress` is told how many cells are done, and of how many.
+    pays. `progress` is told how many cells are done, and of how many. Further keywords are the other
+    settings of `check`, such as `prove` and `let`.
 
     A cell that cannot be built has the verdict `error`. After Ctrl-C the finished cells are returned,
     and the others are `undecided`. A fault that all cells share raises an `InputError`.
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
-    settings = {"domain": domain, "target": target, "tol": tol, "side": side, "limits": limits}
+    settings |= {"domain": domain, "target": target, "tol": tol, "side": side, "limits": limits}
     settings["runs"] = runs
     name, data, folder = _read(source)
     points = grid(vary)
@@ -100,6 +102,8 @@ class _Study:
     settings: dict[str, Any]
     gap: float | None
     timeout: float | None
+    start: Path = field(default_factory=Path.cwd)
+    """Where the paths in `settings` start."""
 
     def spec(self, values: dict[str, Any]) -> dict[str, Any]:
         data: dict[str, Any] = plain_data(self.data)
@@ -131,10 +135,10 @@ class _Study:
 
     def source(self, values: dict[str, Any]) -> Source:
         if self.network:
-            source = open_source(self.network).overridden(**self.spec(values))
+            source = open_source(self.network).overridden("", self.start, **self.spec(values))
         else:
             source = from_spec(self.spec(values), self.name, self.folder)
-        return source.overridden(**self.settings)
+        return source.overridden("", self.start, **self.settings)
 
     def if_quick(self, values: dict[str, Any]) -> Cell | None:
         """Nothing for a cell that would keep other cores idle, or might get this process killed."""

@@ -1,0 +1,42 @@
+"""The claims that are no part of a guarantee: they are proved anew, of the weights in the file."""
+
+from nnbuild.core.clock import Clock
+from nnbuild.core.errors import InputError, brief
+from nnbuild.core.formula.expression import text
+from nnbuild.core.standing import Standing
+from nnbuild.files.candidates import Candidate
+from nnbuild.files.guarantee import Lines
+from nnbuild.proof import describe_point
+from nnbuild.spec.source import Source
+from nnbuild.tasks.check.network import NetworkAudit
+
+
+def kept_properties(source: Source, candidate: Candidate, clock: Clock) -> Lines:
+    """Refuses a file unless it keeps `prove`, and any tol or side that its guarantee leaves out."""
+    settings, dtype = source.settings, candidate.dtype
+    spelled = text(settings.prove, settings.names + settings.outputs)
+    claims = {f"prove.{i}": brief(each, 200) for i, each in enumerate(spelled, start=1)}
+    if not settings.is_unconditional:
+        target = brief("; ".join(settings.target_text or ["its target"]), 60)
+        claims |= {"tol": f"within {settings.tol_text} of {target}"} if settings.tol else {}
+        claims |= {"side": f"{settings.side} {target}"} if settings.side else {}
+    if not claims:
+        return []
+    if candidate.apart:
+        raise InputError(
+            "not exported, as a table is not the network itself, and prove, assume and against "
+            "are proved only of a network; a .c file with --layout neurons holds that"
+        )
+    clock.start_proof()
+    trials = NetworkAudit(source.with_weights(candidate.network), None, clock).asked_trials()
+    lines = []
+    for id, said in claims.items():
+        result = trials[id]()
+        if result.verdict != "holds":
+            at = result.witness and brief(describe_point(settings.names, result.witness), 60)
+            found = f"fails at {at}" if result.verdict == "fails" else "could not be proved"
+            raise InputError(f"not exported, as in {dtype} '{said}' {found}; see nnbuild check")
+        runs = f", and every run in {dtype}" * (result.runs is Standing.PROVED)
+        lines.append(("proved", f"{said}, for the exact {dtype} weights{runs}"))
+    assumed = text(settings.assume, settings.names + settings.outputs)
+    return lines + [("only where", brief(each, 200)) for each in assumed]
