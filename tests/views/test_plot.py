@@ -49,7 +49,7 @@ def bare(spec):
 @pytest.mark.parametrize("k", [3, 10, 24])
 def test_a_sawtooth_shows_its_whole_amplitude_everywhere(k):
     panel, peak = error_panel(f"phi_k: {{k: {k}}}"), 2.0 ** (-2 * k - 2)
-    _, _, x, y = strokes(panel)["error"]
+    _, _, x, y, _ = strokes(panel)["error"]
     s = x * 2**k % 1
     np.testing.assert_allclose(y / peak, 4 * s * (1 - s), atol=1e-6)
     parts = 8 if k == 3 else 200
@@ -88,7 +88,7 @@ def test_a_far_bound_is_named_and_does_not_flatten_the_error():
 
 
 def test_tol_follows_its_formula_on_one_side():
-    _, label, x, y = strokes(error_panel(PHI, tol="(1 + x)/300", side="above"))["tol"]
+    _, label, x, y, _ = strokes(error_panel(PHI, tol="(1 + x)/300", side="above"))["tol"]
     low, high = np.split(np.delete(y, len(y) // 2), 2)
     assert not low.any() and "fails; side above holds" in label
     np.testing.assert_allclose(high, (1 + x[: len(high)]) / 300)
