@@ -76,7 +76,7 @@ def outputs(exact, point):
 
 def simplified(layers, box):
     program = network(layers).program
-    return View(program, list(exact_units(program)), tuple(map(tuple, box)), Clock())
+    return View(program, tuple(map(tuple, box)), Clock(), list(exact_units(program)))
 
 
 def small(rng):
@@ -272,8 +272,8 @@ def test_a_target_written_in_the_networks_signals_is_still_the_target(formula, e
 
 
 def enclosure(tape, box):
-    boxes, goals = np.array(box, float).T[None].copy(), np.full((1, 2), np.inf)
-    above, below = Encloser(tape, 1)(boxes, goals, np.ones(1)).ceilings[0, 0].tolist()
+    boxes = np.array(box, float).T[None].copy()
+    above, below = Encloser(tape, 1).enclose(boxes).ceilings[0, 0].tolist()
     return -below, above
 
 

@@ -222,10 +222,10 @@ def test_trimming_cuts_off_only_what_meets_the_goal():
         rows, summaries = np.zeros(2 * CHUNK), np.zeros(8)
         rows[CHUNK : CHUNK + 2] = level, slope
         summaries[[enclose.MIDDLE, enclose.HALF, 4 + enclose.RADIUS]] = middle, 0.5, radius
-        memory = SimpleNamespace(rows=rows, summaries=summaries, extents=[CHUNK, CHUNK])
         box = np.array([[middle - 0.5], [middle + 0.5]])
-        kept = box[::-1].copy()
-        enclose._trim(1, sign, goal, line, memory, box, kept)
+        kept = box.copy()
+        memory = SimpleNamespace(rows=rows, summaries=summaries, extents=[CHUNK, CHUNK], own=kept)
+        enclose._trim(1, sign, goal, line, memory, box)
         for cut, end in zip(kept[:, 0].tolist(), box[:, 0].tolist()):
             for x in (cut, end) if cut != end else ():
                 value = mpq(level) + mpq(slope) * 2 * (mpq(x) - mpq(middle))

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.enclose import HALF, MIDDLE, RADIUS, SIZE, Encloser
-from nnbuild.proof.rules.tape import Steps, Tape
+from nnbuild.proof.rules.tape import Guards, Steps, Tape
 from tests.proof.test_primitive_models import monomials, polynomial
 from tests.support.generators import pick
 from tests.support.hard_numbers import (
@@ -71,14 +71,13 @@ class Recipe:
             np.zeros((0, 4)),
             np.array([count - 1]),
         )
-        return Tape(
-            steps, self.box, self.box, np.arange(variables), np.zeros(variables, bool), True
-        )
+        moves = np.arange(variables), np.zeros(variables, bool)
+        return Tape(steps, self.box, self.box, *moves, True, np.zeros(count, bool), Guards.none(1))
 
 
 def hold(recipe, order=1):
     encloser = Encloser(recipe.tape(), order)
-    found = encloser(recipe.box.T[None].copy(), np.full((1, 2), np.inf), np.ones(1))
+    found = encloser.enclose(recipe.box.T[None].copy())
     (above, below), (memory,) = found.ceilings[0, 0].tolist(), encloser._spare
     for _ in range(4):
         truths = recipe.values([between(recipe.rng, *side) for side in recipe.box.tolist()])

@@ -17,8 +17,9 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FORMATS
 from nnbuild.make.calculus import affine, chain
-from nnbuild.proof.engines import search
-from nnbuild.proof.engines.prover import Extreme, Prover, largest
+from nnbuild.proof.engines import methods, search
+from nnbuild.proof.engines.prover import Prover
+from nnbuild.proof.engines.question import Extreme, largest
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.engines.signs import layer_ceilings
 from nnbuild.proof.heuristics.stopping import Extent, Magnitude
@@ -49,16 +50,18 @@ def true_range(layers, box):
     return oracle.extremes(oracle.Exact(layers).regions(box), 0)
 
 
-def test_the_search_holds_its_bound_after_every_round(monkeypatch):
+@pytest.mark.parametrize("team", [methods.taylor, methods.backward])
+def test_the_search_holds_its_bound_after_every_round(monkeypatch, team):
     monkeypatch.setattr(search, "_ROUND_WORK", 0)  # so that most boxes wait their turn
     for rng in map(np.random.default_rng, range(60)):
         layers, box = small_network(rng, 2, 4), ((-1.0, 1.0),) * 2
         least, most = true_range(layers, box)
-        view, room = Prover(network(layers))._view(box, False), pick(rng, -0.1, 1e-9, 1e-3, 0.1)
+        view, room = Prover(network(layers)).layer_view(box), pick(rng, -0.1, 1e-9, 1e-3, 0.1)
         aim = Below(0.0, marks=(float(most) + room, room - float(least)))
         nothing = np.full((1, 2), -np.inf)
         with np.errstate(all="ignore"):
-            running = Search(view.tape(view.formulas.values([variable(2)])), aim, nothing, -nothing)
+            tape = view.tape(view.formulas.values([variable(2)]))
+            running = Search(team(tape), aim, nothing, -nothing)
             for _ in range(30):
                 finished = running.run(Clock(), pause_at=running.work)
                 above, below = running.upper[0].tolist()

@@ -95,9 +95,9 @@ def test_the_straight_side_of_elu_says_nothing_of_the_other(order):
 
 
 def ceilings(network, boxes, order):
-    view = View(network.program, None, ((-1e3, 1e3),) * network.inputs, Clock())
+    view = View(network.program, ((-1e3, 1e3),) * network.inputs, Clock())
     tape = view.tape(view.formulas.values([variable(network.inputs)]))
-    return Encloser(tape, order)(boxes, np.full((1, 2), np.inf), np.ones(1)).ceilings[:, 0]
+    return Encloser(tape, order).enclose(boxes).ceilings[:, 0]
 
 
 def try_boxes(seed):

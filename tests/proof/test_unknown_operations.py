@@ -22,7 +22,7 @@ SIDES = [(0.0, 0.0), (0.5, 0.5), (0.5, 2.0), (-2.0, -0.5), (-1.0, 1.0)]
 
 
 def enclosure(tape, order=1):
-    found = Encloser(tape, order)(tape.box.T[None].copy(), np.full((1, 2), np.inf), np.ones(1))
+    found = Encloser(tape, order).enclose(tape.box.T[None].copy())
     above, below = found.ceilings[0, 0].tolist()
     return -below, above
 

@@ -1,10 +1,13 @@
 """Conditions in the one form that the prover takes, and what a search for them finds."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from nnbuild.core.box import Box
 from nnbuild.core.formula.expression import Expr
+
+_BELOW_ZERO = -math.ulp(0.0)
 
 
 class Comparison(NamedTuple):
@@ -13,6 +16,16 @@ class Comparison(NamedTuple):
     value: Expr
     at_zero: bool | None
     """Whether it holds at 0. With None that varies, so neither a proof nor a witness may rely on it."""
+
+    @property
+    def floor(self) -> float:
+        """Where the value is at most this, it does not hold."""
+        return 0.0 if self.at_zero is False else _BELOW_ZERO
+
+    @property
+    def need(self) -> float:
+        """Where a float below the value is above this, it holds."""
+        return _BELOW_ZERO if self.at_zero else 0.0
 
 
 Case = tuple[Comparison, ...]

@@ -5,9 +5,9 @@ from .engines.decomposition import Univariate as Univariate
 from .engines.decomposition import least_value as least_value
 from .engines.domain import describe_point as describe_point
 from .engines.domain import settled_box as settled_box
-from .engines.prover import Extreme as Extreme
 from .engines.prover import Prover as Prover
-from .engines.prover import largest as largest
+from .engines.question import Extreme as Extreme
+from .engines.question import largest as largest
 from .engines.signs import layer_ceilings as layer_ceilings
 from .heuristics.stopping import Aim as Aim
 from .heuristics.stopping import Extent as Extent

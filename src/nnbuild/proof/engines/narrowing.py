@@ -7,6 +7,7 @@ import numpy as np
 from nnbuild.core.clock import Clock
 from nnbuild.core.layer import Floats
 from nnbuild.core.rational import ONE, Range, abs_range, exact, float_above, product_range
+from nnbuild.proof.engines.methods import taylor
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
 from nnbuild.proof.rules import ops
@@ -38,7 +39,7 @@ class Narrower:
     def _search(self, graph: Graph, value: Value, aim: Aim, *, relaxed: bool = False) -> Search:
         known = np.full((1, 2), -np.inf), known_ceilings([value])
         with np.errstate(all="ignore"):
-            search = Search(record(graph, [value], None), aim, *known, relaxed=relaxed)
+            search = Search(taylor(record(graph, [value], None)), aim, *known, relaxed=relaxed)
             search.run(self.clock)
         high, low = (exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist())
         lo, hi = value.range

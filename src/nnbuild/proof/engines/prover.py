@@ -1,28 +1,29 @@
 """Proved extremes of formulas in a network's inputs and outputs: the way into this package."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cache, cached_property
 
 import numpy as np
 
-from nnbuild.core.box import Box
-from nnbuild.core.cases import Answer, Case, Remainder
+from nnbuild.core.box import Box, outside
+from nnbuild.core.cases import Answer, Case, Comparison
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
-from nnbuild.core.formula.expression import Expr, call, inputs_read, number
+from nnbuild.core.formula.expression import Expr, inputs_read, number
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64, NumberFormat, require_standard_arithmetic
 from nnbuild.core.operations import RELU
-from nnbuild.core.rational import Range, Rational, exact, float_below
+from nnbuild.core.rational import Range, Rational
 from nnbuild.core.standing import Standing
 from nnbuild.core.steps import retyped
 from nnbuild.proof.engines.definedness import require_values, spelled
-from nnbuild.proof.engines.search import Search
+from nnbuild.proof.engines.pursuit import Pursuit
+from nnbuild.proof.engines.question import Extreme, Question
 from nnbuild.proof.engines.view import View
-from nnbuild.proof.heuristics.stopping import Aim, NotPositive
+from nnbuild.proof.engines.witnesses import answer
+from nnbuild.proof.heuristics.stopping import Aim, AnyCase
 from nnbuild.proof.rules.enclose import Encloser
 from nnbuild.proof.rules.formulas import Point, at_point
 from nnbuild.proof.rules.ranges import tighten
@@ -30,29 +31,8 @@ from nnbuild.proof.rules.rounding import Gaps, rounding_bounds, slices
 from nnbuild.proof.rules.step_rounding import step_bounds
 from nnbuild.proof.rules.units import Unit, exact_units, run_exactly
 
-_EXACT_STEP = 2000
-"""The work of one exact operation, in the units of a search."""
-_FEW_CURVES = 4
-_QUICKLY_EXACT = 200_000
-"""So many exact products take about a tenth of a second."""
-
-
-@dataclass(frozen=True)
-class Extreme:
-    """`attained <= supremum <= bound`, and the value at `witness` is at least `attained`."""
-
-    attained: Rational
-    witness: Point
-    bound: Rational | None
-
-
-def largest(extremes: Sequence[Extreme]) -> Extreme:
-    """The enclosure of the largest of several suprema."""
-    best = max(extremes, key=lambda extreme: extreme.attained)
-    bounds = [extreme.bound for extreme in extremes if extreme.bound is not None]
-    return Extreme(
-        best.attained, best.witness, max(bounds) if len(bounds) == len(extremes) else None
-    )
+_FEW_CURVES, _FEW_WEIGHTS, _FEW_VIEWS = 4, 24, 16
+_ALWAYS, _NEVER = Comparison(number(1), True), Comparison(number(-1), False)
 
 
 class Prover:
@@ -69,6 +49,14 @@ class Prover:
         self._roundings: dict[object, Gaps] = {}
         self._outputs: dict[Point, list[Range]] = {}
         self._defined_on = {tuple(defined_on)}
+        self._given: Case = ()
+        self._known: list[Point] = []
+
+    def assuming(self, case: Case, point: Point) -> "Prover":
+        """One whose `extremes` and `find` speak only of points where the case holds, as at `point`."""
+        other = copy(self)
+        other._given, other._known = (*self._given, *case), [*self._known, point]
+        return other
 
     @classmethod
     def of_formulas(cls, inputs: int, clock: Clock | None = None) -> "Prover":
@@ -80,24 +68,35 @@ class Prover:
         return list(exact_units(self.network.program))
 
     @cached_property
+    def _has_folds(self) -> bool:
+        program = self.network.program
+        return bool(np.count_nonzero(program.repeats & (np.diff(program.starts) > 1)) >= 8)
+
+    @cached_property
     def is_structured(self) -> bool:
-        """Whether exact simplification is likely to pay. Trained layers have nothing to cancel."""
+        """Whether exact simplification is the first thing to try: trained layers cannot cancel."""
         program = self.network.program
         count = len(program.weights)
         if self.network.curves and program.hidden - program.operations.count(RELU) > _FEW_CURVES:
-            return count <= max(24, 1.5 * len(program.bias))
+            return count <= max(_FEW_WEIGHTS, 1.5 * len(program.bias))
         if (self.network.inputs, self.network.depth) == (1, 2):
-            return count <= 24 or count > 400  # many kinks in one input become one table
-        folds = np.count_nonzero(program.repeats & (np.diff(program.starts) > 1))
-        return bool(
-            count <= max(24, 6 * len(program.bias))
-            or folds >= 8
-            or len(np.unique(np.abs(program.weights))) <= count / 2
-        )
+            return count <= _FEW_WEIGHTS or count > 400  # many kinks in one input become one table
+        return count <= max(_FEW_WEIGHTS, 6 * len(program.bias)) or self._has_folds
+
+    @cached_property
+    def may_cancel(self) -> bool:
+        """Whether it is worth a later try. Weights repeat in built networks, but in rounded ones too."""
+        weights = self.network.program.weights
+        return not self.network.curves and len(np.unique(np.abs(weights))) <= len(weights) / 2
+
+    @property
+    def may_do_better_as_layers(self) -> bool:
+        return self.network.depth > 1 and not self._has_folds
 
     def method(self, box: Box) -> str:
-        simplified = self.view(box).program is None
-        return "branch and bound on the " + ("exact signal graph" if simplified else "layers")
+        return "branch and bound on the " + (
+            "exact signal graph" if self.view(box).is_exact else "layers"
+        )
 
     def rounding(self, box: Box, dtype: NumberFormat) -> Gaps:
         """How far any run strays: of the layers, and of the steps that a file has in their place."""
@@ -116,7 +115,7 @@ class Prover:
         network, known = self.network, None
         parts = slices(network, box) if self.is_structured or network.depth == 2 else [box]
         if self.is_structured and network.depth > 2:
-            known = cache(self._view(box, True).layer_ranges)
+            known = cache(self.exact_view(box, keep=True).layer_ranges)
         return parts, rounding_bounds(network, parts, dtype, known).max(axis=1)
 
     def require_defined(self, formulas: Sequence[Expr], box: Box) -> None:
@@ -140,8 +139,7 @@ class Prover:
         """Upper bounds on each quantity and its negative, in parts of shape (count, 2, inputs)."""
         view = self.view(box)
         tape = view.tape(view.formulas.values(quantities), merge=False)
-        guide = np.ones((len(quantities), 2))
-        return Encloser(tape, 1)(np.ascontiguousarray(parts), guide, guide[:, 0].copy()).ceilings
+        return Encloser(tape, 1).enclose(np.ascontiguousarray(parts)).ceilings
 
     def sample(self, quantities: Sequence[Expr], box: Box, points: Floats) -> Floats:
         """The quantities at points of the box, with the cancellation done before any rounding."""
@@ -153,16 +151,20 @@ class Prover:
         self, quantities: Sequence[Expr], box: Box, aim: Aim
     ) -> list[tuple[Extreme, Extreme]]:
         """For each quantity, enclose its supremum on the box, and that of its negative."""
-        require_standard_arithmetic()
-        if self.network.depth > 1 and inputs_read(quantities) <= len(box):
-            return Prover.of_formulas(len(box), self.clock).extremes(quantities, box, aim)
+        whole = Question(quantities, [self._given] * len(quantities))
+        if other := self._without_network(whole, box):
+            return other.extremes(quantities, box, aim)
         view = self.view(box)
         values = [tighten(view.graph, value) for value in view.formulas.values(quantities)]
+        groups = [[*range(len(values))]] if self._given else view.independent_groups(values)
         found: dict[int, tuple[Extreme, Extreme]] = {}
-        for group in view.independent_groups(values):
-            with np.errstate(all="ignore"):
-                pursued = self._pursue([quantities[i] for i in group], box, aim)
-            for index, (high, low) in zip(group, pursued):
+        for group in groups:
+            question = Question([quantities[i] for i in group], [self._given] * len(group))
+            pursuit = Pursuit(self, question, box, aim)
+            pursuit.record.try_all(*(x for x in self._known if not outside(box, np.array([x]))[0]))
+            for index, (high, low) in zip(
+                group, pursuit.record.extremes(pursuit.run(), next(zip(*box)))
+            ):
                 lo, hi = values[index].range
                 found[index] = _capped(high, hi), _capped(low, -lo)
         return [found[index] for index in range(len(quantities))]
@@ -176,65 +178,27 @@ class Prover:
         dtype: NumberFormat = FLOAT64,
         work: float = np.inf,
     ) -> Answer:
-        """Prove that no case holds anywhere in the box, or find a point at which one does."""
-        least = [
-            call("min", *(each.value for each in case)) if case else number(1) for case in cases
-        ]
-        is_strict = all(each.at_zero is False for case in cases for each in case)
-        highs = [
-            x for x, _ in self.extremes(least or [number(-1)], box, NotPositive(not is_strict))
-        ]
-        worst = largest(highs)
-        margin = float_below(worst.attained)
-        if worst.attained > 0:
-            return Answer("sat", worst.witness, margin)
-        if worst.bound is not None and (worst.bound < 0 or (is_strict and worst.bound == 0)):
-            return Answer("unsat", worst.witness, margin)
-        return Answer("unknown", worst.witness, margin, Remainder(1.0, box, not self.clock.is_up()))
+        """Prove that no case holds anywhere in the box, or find a point at which one does.
 
-    def _pursue(self, quantities: Sequence[Expr], box: Box, aim: Aim) -> list[list[Extreme]]:
-        """Search; where float64 cannot resolve a piece, simplify it exactly, then on each half."""
-        record = _Record(self, quantities)
-        upper = np.full((len(quantities), 2), -np.inf)
-        pending = [(np.full_like(upper, np.inf), tuple(box), self.is_structured)]
-        pieces = spent = 0
-        while pending:
-            pending.sort(key=lambda piece: piece[0].max())
-            ceilings, piece, simplified = pending.pop()
-            is_done = pieces >= aim.pieces or self.clock.is_up()
-            if spent > aim.spare:
-                highest = np.max([upper, ceilings, *(each[0] for each in pending)], axis=0)
-                is_done |= aim.is_decided(record.attained, highest)
-            if pieces == 0 or (not is_done and record.wants(aim, ceilings)):
-                view = self._view(piece, simplified, keep=piece == tuple(box))
-                search, stalled = view.search(quantities, aim, record.attained, ceilings)
-                ceilings, pieces = search.upper, pieces + 1
-                spent += (
-                    (pieces > 1) * _EXACT_STEP * (view.graph.work + len(self.network.program.bias))
-                )
-                if self._is_too_late_to_confirm(view, search):
-                    record.take_over(search)
-                    return record.extremes(
-                        np.max([upper, ceilings, *(x[0] for x in pending)], axis=0)
-                    )
-                record.confirm(search, aim)
-                if stalled and record.wants(aim, ceilings):
-                    record.add(dict.fromkeys(zip(*piece), range(len(quantities))))
-                if stalled and record.wants(aim, ceilings):
-                    parts = (
-                        [] if view.is_simplest else _halves(piece, box) if simplified else [piece]
-                    )
-                    pending += [(ceilings, part, True) for part in parts]
-                    if parts:
-                        continue
-            upper = np.maximum(upper, ceilings)
-        return record.extremes(upper)
+        That point lies in `inner`, and is of the `dtype` wherever one nearby will do. On a side of
+        `inner` that is empty, the case is proved for the whole side of the box.
+        """
+        whole = [(*case, *self._given) or (_ALWAYS,) for case in cases] or [(_NEVER,)]
+        question = Question([case[0].value for case in whole], [case[1:] for case in whole], True)
+        if other := self._without_network(question, box):
+            return other.find(cases, box, inner=inner, dtype=dtype, work=work)
+        floors, needs = zip(*((case[0].floor, case[0].need) for case in whole))
+        aim = AnyCase(floors=floors, needs=needs)
+        pursuit = Pursuit(self, question, box, aim)
+        return answer(pursuit, aim, pursuit.run(work), inner or box, dtype)
 
-    def _is_too_late_to_confirm(self, view: View, search: Search) -> bool:
-        """Only on the layers are a search's variables the inputs themselves."""
-        products = search.best.size * len(self.network.program.weights)
-        is_slow = view.program is not None and products > _QUICKLY_EXACT
-        return is_slow and self.clock.is_up() and bool(np.isfinite(search.best).all())
+    def _without_network(self, question: Question, box: Box) -> "Prover | None":
+        require_standard_arithmetic()
+        if self.network.depth == 1 or inputs_read(question.formulas) > len(box):
+            return None
+        other = Prover.of_formulas(len(box), self.clock)
+        other._given, other._known = self._given, self._known
+        return other
 
     def view(self, box: Box) -> View:
         """Raises `InputError` unless the network is proved to have a value all over the box."""
@@ -243,64 +207,25 @@ class Prover:
                 self.network, box, lambda front: Prover(front, self.clock, defined_on=box)
             )
             self._defined_on.add(tuple(box))
-        return self._view(box, self.is_structured)
+        return self.exact_view(box, keep=True) if self.is_structured else self.layer_view(box)
 
-    def _view(self, box: Box, simplified: bool, *, keep: bool = True) -> View:
-        key = tuple(box), simplified
-        if (view := self._views.get(key)) is None:
-            view = View(self.network.program, self._units if simplified else None, box, self.clock)
-        if keep:
-            self._views[key] = view
+    def layer_view(self, box: Box) -> View:
+        return self._kept((tuple(box), False), lambda: View(self.network.program, box, self.clock))
+
+    def exact_view(self, box: Box, *, keep: bool = False, allowed: int | None = None) -> View:
+        """The network simplified on the box, unless that takes more steps than are `allowed`."""
+
+        def made() -> View:
+            return View(self.network.program, box, self.clock, self._units, allowed)
+
+        key = tuple(box), True
+        return self._kept(key, made) if keep or key in self._views else made()
+
+    def _kept(self, key: object, made: Callable[[], View]) -> View:
+        self._views[key] = view = self._views.pop(key, None) or made()
+        if len(self._views) > _FEW_VIEWS:
+            del self._views[next(iter(self._views))]
         return view
-
-
-class _Record:
-    """The best points so far, each confirmed on the weights in exact arithmetic."""
-
-    def __init__(self, prover: Prover, quantities: Sequence[Expr]) -> None:
-        self._prover, self._quantities = prover, quantities
-        self.attained = np.full((len(quantities), 2), -np.inf)
-        self._best: dict[tuple[int, int], tuple[Rational, Point]] = {}
-
-    def wants(self, aim: Aim, ceilings: Floats) -> bool:
-        goals = np.maximum(aim.goals(self.attained)[0], self.attained + aim.floor / 2)
-        return bool(np.any(ceilings > goals))
-
-    def confirm(self, search: Search, aim: Aim) -> None:
-        wanted: dict[Point, list[int]] = defaultdict(list)
-        located: dict[bytes, Point] = {}
-        for index in range(len(self._quantities)):
-            for side in aim.sides(search.attained[index]):
-                if (key := search.points[index, side].tobytes()) not in located:
-                    located[key] = search.witness(index, side)
-                wanted[located[key]].append(index)
-        self.add(wanted)
-
-    def add(self, wanted: Mapping[Point, Sequence[int]]) -> None:
-        for point, indices in wanted.items():
-            values = self._prover.values_at([self._quantities[i] for i in indices], point)
-            for index, (lo, hi) in zip(indices, values):
-                self._keep((index, 0), lo, point)
-                self._keep((index, 1), -hi, point)
-
-    def take_over(self, search: Search) -> None:
-        """With the search's own intervals at its points, where rationals would take too long."""
-        for key, value in np.ndenumerate(search.best):
-            self._keep((key[0], key[1]), exact(float(value)), search.witness(*key))
-
-    def _keep(self, key: tuple[int, int], value: Rational, point: Point) -> None:
-        if key not in self._best or value > self._best[key][0]:
-            self._best[key] = value, point
-            self.attained[key] = float_below(value)
-
-    def extremes(self, upper: Floats) -> list[list[Extreme]]:
-        return [
-            [
-                Extreme(*self._best[index, side], exact(end) if end < np.inf else None)
-                for side, end in enumerate(ends)
-            ]
-            for index, ends in enumerate(upper.tolist())
-        ]
 
 
 def _capped(extreme: Extreme, ceiling: Rational) -> Extreme:
@@ -310,17 +235,3 @@ def _capped(extreme: Extreme, ceiling: Rational) -> Extreme:
     if bound is not None and extreme.attained > bound:
         raise AssertionError(f"a bound is below the value at {extreme.witness}: please report this")
     return Extreme(extreme.attained, extreme.witness, bound)
-
-
-def _halves(piece: Box, whole: Box) -> list[tuple[tuple[float, float], ...]]:
-    """The piece cut across its relatively widest side; nothing, if no side has a float inside."""
-    cuts = [
-        ((hi - lo) / (whole[axis][1] - whole[axis][0]), axis, middle)
-        for axis, (lo, hi) in enumerate(piece)
-        if lo < (middle := lo / 2 + hi / 2) < hi
-    ]
-    if not cuts:
-        return []
-    _, axis, middle = max(cuts)
-    sides = (piece[axis][0], middle), (middle, piece[axis][1])
-    return [(*piece[:axis], side, *piece[axis + 1 :]) for side in sides]

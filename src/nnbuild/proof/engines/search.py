@@ -10,23 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnbuild.core.cases import Remainder
 from nnbuild.core.clock import Clock, Overdue
-from nnbuild.core.layer import Floats
+from nnbuild.core.layer import Floats, Integers
+from nnbuild.proof.engines.methods import Team
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim
-from nnbuild.proof.rules.enclose import Encloser
-from nnbuild.proof.rules.tape import Tape
+from nnbuild.proof.rules.bounds import Goals, Parts
 
 _ROUND_WORK = 40_000_000
 _LEAST_ROUND_WORK = 150_000
-_FRONTIER_FLOATS = 1 << 22
-
-
-def order_for(tape: Tape) -> int:
-    """The degree of the models: as high as pays, since their size grows fast with the variables."""
-    variables = len(tape.box)
-    if not tape.curved or variables > 12:
-        return 1
-    return {1: 4, 2: 3, 3: 3}.get(variables, 2)
+_FRONTIER_FLOATS, _STATE_FLOATS = 1 << 22, 1 << 24
 
 
 class _Frontier(NamedTuple):
@@ -34,36 +27,68 @@ class _Frontier(NamedTuple):
 
     boxes: Floats
     ceilings: Floats
-    axes: np.ndarray
+    axes: Integers
+    urgency: Floats
+    slots: Integers
+    shares: Floats
+    """What the cuts of units have left of each box, as if each had halved it."""
 
     def where(self, kept: np.ndarray) -> "_Frontier":
         return _Frontier(*(part.compress(kept, axis=0) for part in self))
 
 
+class _States:
+    """What each open box hands on to its halves. A row is used again once its box is gone."""
+
+    def __init__(self, size: int) -> None:
+        self.rows = np.empty((1, size))
+
+    def free_slots(self, count: int, taken: Integers) -> Integers:
+        if (needed := len(taken) + count) > len(self.rows):
+            old, self.rows = self.rows, np.empty((4 * needed, self.rows.shape[1]))
+            self.rows[taken] = old[taken]
+        is_free = np.ones(len(self.rows), bool)
+        is_free[taken] = False
+        return np.flatnonzero(is_free)[:count]
+
+
 class Search:
     def __init__(
-        self, tape: Tape, aim: Aim, attained: Floats, ceilings: Floats, *, relaxed: bool = False
+        self, team: Team, aim: Aim, attained: Floats, ceilings: Floats, *, relaxed: bool = False
     ) -> None:
         """`attained` and `ceilings` are what is known already, from below and from above.
 
         A `relaxed` search wants only the upper bounds, and counts an unknown's worst case as attained.
         """
-        self._relaxed = relaxed
-        self.tape, self.aim = tape, aim
+        self._relaxed, self.team = relaxed, team
+        self.tape, self.aim = team.on_boxes.tape, aim
         self.attained = attained.copy()
-        self.points = np.full((*attained.shape, len(tape.box)), np.nan)
-        """Where this search found the largest values; NaN until it has looked."""
-        self.work = 0
-        self._on_boxes, self._on_points = Encloser(tape, order_for(tape)), Encloser(tape, 1)
-        self._random = np.random.default_rng(0)
+        self.points = np.full((*attained.shape, len(self.tape.box)), np.nan)
+        """Where this search found the largest values, with their guards; NaN until it has looked."""
         self.best = np.full(attained.shape, -np.inf)
         """Lower bounds on the values at those points."""
+        self.nearest = -np.inf, self.tape.box[:, 0]
+        """The highest that the least of a quantity and its guards was seen to be, and where."""
+        self.stop_at = np.inf
+        """The work at which it ends, once its aim is decided."""
+        self.excess = np.inf
+        """By how much the worst box passes its goal, in the goal's units."""
+        self._work, self._cost = 0, team.on_boxes.cost
+        self._states = _States(team.on_boxes.state_size)
         self._blur = np.full(attained.shape, -np.inf)  # no splitting gets bounds below this
         self._retired = np.full(attained.shape, -np.inf)
+        self._stuck = self.tape.box.T[None][:0]
 
-        whole, count = tape.box.T[None].copy(), min(max(1_000_000 // self._on_points.cost, 16), 96)
-        self._try(np.vstack([tape.box.T, self._inside(whole.repeat(count, axis=0))]))
-        self._open = self._enclose(whole, ceilings[None], explore=False)
+        self._try(team.scout.first())
+        nothing = np.full(1, -1)
+        whole = Parts(
+            self.tape.box.T[None].copy(), ceilings[None].copy(), nothing, nothing, nothing + 1
+        )
+        self._open = self._enclose(whole, np.ones(1))
+
+    @property
+    def work(self) -> int:
+        return self._work + self.team.scout.work
 
     @property
     def upper(self) -> Floats:
@@ -77,10 +102,33 @@ class Search:
         self._open = self._open._replace(ceilings=np.minimum(self._open.ceilings, ceilings))
         self._retired = np.minimum(self._retired, ceilings)
 
+    def learn_from(self, other: "Search") -> None:
+        """From a search for the same quantities on the same box."""
+        self.cap(other.upper)
+        self.attained = np.maximum(self.attained, other.attained)
+
+    @property
+    def has_met_goals(self) -> bool:
+        goals = np.maximum(self.aim.goals(self.attained)[0], self.attained + self.aim.floor / 2)
+        return not np.any(self.upper > goals)
+
+    def remainder(self) -> Remainder:
+        excess, (lo, hi) = self._excesses(), self.tape.box.T
+        left, excess = self._open.where(excess >= 0), excess[excess >= 0]
+        sides = np.diff(left.boxes / 2, axis=1)[:, 0] / (hi / 2 - lo / 2)
+        share = float(left.shares @ np.nan_to_num(sides, nan=1.0).prod(axis=1))
+        worst = left.boxes[excess >= np.median(excess)] if len(excess) else self._stuck
+        worst = worst if len(worst) else self.tape.box.T[None]
+        ends = np.array(
+            [*map(self.tape.to_inputs, (worst[:, 0].min(axis=0), worst[:, 1].max(axis=0)))]
+        )
+        ends[1] = np.where(self.tape.follows < 0, self.tape.domain[:, 1], ends[1])
+        return Remainder(share, tuple(map(tuple, np.sort(ends.T).tolist())), not len(excess))
+
     def run(self, clock: Clock, pause_at: float = np.inf) -> bool:
         """Refine until the aim or the clock says stop. True if no box was left worth splitting."""
-        aim, stop_at = self.aim, np.inf
-        while not clock.is_up() and self.work <= min(stop_at, pause_at):
+        aim = self.aim
+        while not clock.is_up() and self.work <= min(self.stop_at, pause_at):
             try:
                 if not self._refine():
                     return True
@@ -88,89 +136,110 @@ class Search:
                 if not clock.is_up():
                     raise
                 return False
-            may_stop = stop_at == np.inf and self.work > aim.spare // 8
+            may_stop = self.stop_at == np.inf and self.work > aim.spare // 8
             if may_stop and aim.is_decided(self.attained, self.upper):
-                stop_at = self.work + aim.spare
+                self.stop_at = self.work + aim.spare
             if clock.progress and self.work > SPARE_WORK:
                 clock.progress(aim.gap(self.attained, self.upper), aim.wanted)
         return False
 
-    def _refine(self) -> bool:
-        """Do one round of work. False means that there was none left to do."""
-        (boxes, ceilings, axes), (goals, units) = self._open, self._goals()
-        columns, goal = _by_column(ceilings), goals[..., None]
+    def _excesses(self) -> Floats:
+        """For each box, how far it passes its goals; -1 if it does not."""
+        goals, units = self._goals()
+        columns, goal = _by_column(self._open.ceilings), goals[..., None]
         excess = np.where(columns > goal, (columns - goal) / units[:, None, None], -1.0)
         excess = excess.max(axis=(0, 1), initial=-1.0)
+        if len(self.tape.guards.results):
+            excess = np.fmin(excess, np.maximum(self._open.urgency, 0.0))
+        return np.asarray(excess)
+
+    def _refine(self) -> bool:
+        """Do one round of work. False means that there was none left to do."""
+        (boxes, ceilings, axes, _, slots, shares), excess = self._open, self._excesses()
         alive = (excess >= 0) & (axes >= 0)
         self._retired = np.maximum(self._retired, _highest(ceilings[~alive]))
+        if len(stuck := boxes[(excess >= 0) & ~alive]):
+            self._stuck = stuck
         if not alive.any():
             self._open = self._open.where(alive)
             return False
+        self.excess, taken = float(excess.max()), slots[alive]
         chosen = self._choose(np.flatnonzero(alive), excess)
         alive[chosen] = False
-        is_cheap = len(chosen) * self._on_boxes.cost < _LEAST_ROUND_WORK / 4
-        pieces = 8 if len(self.tape.box) == 1 and is_cheap else 2
-        children = _split(boxes[chosen], axes[chosen], pieces)
-        new = self._enclose(children, ceilings[chosen].repeat(pieces, axis=0), explore=True)
+        is_cheap = len(chosen) * self._cost < _LEAST_ROUND_WORK / 4
+        is_line = len(self.tape.box) == 1 and not self._states.rows.size
+        pieces = 8 if is_line and is_cheap else 2
+        parents = chosen.repeat(pieces)
+        children = Parts(
+            _split(boxes[chosen], axes[chosen], pieces),
+            ceilings[parents],
+            slots[parents],
+            2 * axes[parents] + np.arange(len(parents)) % 2,
+            self._states.free_slots(len(parents), taken),
+        )
+        halved = np.where(axes[parents] < len(self.tape.box), 1.0, 0.5)
+        new = self._enclose(children, shares[parents] * halved)
         self._open = _Frontier(*map(np.concatenate, zip(self._open.where(alive), new)))
         return True
 
-    def _goals(self) -> tuple[Floats, Floats]:
+    def _goals(self) -> Goals:
         goals, units = self.aim.goals(self.attained)
-        return np.fmax(goals, self._blur), np.clip(units, 1e-150, 1e150)
+        return Goals(np.fmax(goals, self._blur), units.clip(1e-150, 1e150))
 
     def _choose(self, alive: np.ndarray, excess: Floats) -> np.ndarray:
         """The worst boxes; or, when memory is short, the newest, which finishes subtrees."""
-        cost = 2 * self._on_boxes.cost
-        count = max(min(max(len(alive) // 3, _LEAST_ROUND_WORK // cost, 8), _ROUND_WORK // cost), 2)
+        cost, state = 2 * self._cost, self._states.rows.shape[1]
+        least = _LEAST_ROUND_WORK * (8 if state else 1)
+        count = min(max(len(alive) // 3, least // cost, 8), _ROUND_WORK // cost)
+        count = max(min(count, _STATE_FLOATS // (32 * state + 1)), 2)
         size = self.tape.box.size + self.attained.size
-        if count >= len(alive) or len(alive) * size > _FRONTIER_FLOATS:
+        if (
+            count >= len(alive)
+            or len(alive) * max(size / _FRONTIER_FLOATS, state / _STATE_FLOATS) > 1
+        ):
             return alive[-count:]
         cut = np.partition(excess[alive], -count)[-count]
         worse, tied = alive[excess[alive] > cut], alive[excess[alive] == cut]
         return np.concatenate([tied[len(worse) - count :], worse])
 
-    def _enclose(self, boxes: Floats, ceilings: Floats, *, explore: bool) -> _Frontier:
-        goals, units = self._goals()
-        found = self._on_boxes(boxes, goals, units)
-        self.work += len(boxes) * self._on_boxes.cost + _LEAST_ROUND_WORK
-        if explore:
-            count = 3 + len(boxes) // 48
-            best = np.argsort(-found.promise, kind="stable")[:count]
-            points = found.hints[best], self._inside(boxes[best]), self._nearby(count)
-            self._try(np.concatenate(points))
-        ceilings = np.minimum(found.ceilings, ceilings)
-        trimmed = (found.kept != boxes).any(axis=(1, 2))
+    def _enclose(self, parts: Parts, shares: Floats) -> _Frontier:
+        goals, units = aimed = self._goals()
+        found = self.team.on_boxes.bound(parts, aimed, self._states.rows)
+        work = int(found.work.sum())
+        self._work += work + _LEAST_ROUND_WORK
+        self._cost = self.team.on_boxes.cost = work // len(parts.boxes)
+        records = np.fmin(
+            goals, np.maximum(self.attained, goals - self.aim.wanted * units[:, None])
+        )
+        best = self.points.reshape(self.attained.size, -1)
+        if len(points := self.team.scout.after(parts.boxes, found, Goals(records, units), best)):
+            self._try(points)
+        ceilings = np.minimum(found.ceilings[:, : len(goals)], parts.ceilings)
+        trimmed = (found.kept != parts.boxes).any(axis=(1, 2))
         cut_off = np.minimum(ceilings[trimmed].max(axis=0, initial=-np.inf), goals)
         self._retired = np.maximum(self._retired, cut_off)
-        return _Frontier(found.kept, ceilings, found.axes)
-
-    def _inside(self, boxes: Floats) -> Floats:
-        # Random, since a regular grid can fall on exactly the zeros of a sawtooth.
-        share = self._random.random(boxes[:, 0].shape)
-        return boxes[:, 0] * (1 - share) + boxes[:, 1] * share
-
-    def _nearby(self, count: int) -> Floats:
-        """Points around the best so far, at all distances."""
-        best = self.points.reshape(self.attained.size, -1)
-        lo, hi = self.tape.box.T
-        draws = self._random.random((count, len(lo) + 2))
-        steps = (draws[:, 2:] - 0.5) * (hi / 2 - lo / 2) * 10 ** (-10 * draws[:, :1])
-        nearby: Floats = best[(draws[:, 1] * len(best)).astype(np.intp)] + steps
-        return nearby
+        return _Frontier(found.kept, ceilings, found.axes, found.urgency, parts.slots, shares)
 
     def _try(self, points: Floats) -> None:
         points = np.minimum(np.maximum(points, self.tape.box[:, 0]), self.tape.box[:, 1])
-        boxes = points[:, None].repeat(2, axis=1)
-        above = self._on_points(boxes, self.attained, np.ones(len(self.attained))).ceilings
-        self.work += len(points) * self._on_points.cost
+        found = self.team.on_points.enclose(points[:, None].repeat(2, axis=1))
+        self._work += int(found.work.sum())
+        count, guards = len(self.attained), self.tape.guards
+        above = found.ceilings[:, :count]
         below = above if self._relaxed else -above[:, :, ::-1]
+        blur, margins = 2 * above - below, below[:, :, 0]
+        if len(guards.results):
+            lowest = guards.least(-found.ceilings[:, :, 1])
+            margins, counts = np.minimum(margins, lowest), (lowest > 0)[:, :, None]
+            below, blur = np.where(counts, below, -np.inf), np.where(counts, blur, -np.inf)
+        if (margin := float(margins.max())) > self.nearest[0]:
+            self.nearest = margin, points[margins.max(axis=1).argmax()]
         highest = below.max(axis=0)
         better = ~(highest <= self.best) | np.isinf(self.best)
         self.points[better] = points[below.argmax(axis=0)[better]]
         self.best = np.maximum(self.best, highest)
         self.attained = np.maximum(self.attained, highest)
-        self._blur = np.fmax(self._blur, (2 * above - below).max(axis=0))
+        self._blur = np.fmax(self._blur, blur.max(axis=0))
 
 
 def _by_column(ceilings: Floats) -> Floats:
@@ -182,13 +251,13 @@ def _highest(ceilings: Floats) -> Floats:
     return np.asarray(_by_column(ceilings).max(axis=2, initial=-np.inf))
 
 
-def _split(boxes: Floats, axes: np.ndarray, pieces: int) -> Floats:
-    """Each box cut along its axis into pieces that share their faces."""
-    rows = np.arange(len(boxes))
+def _split(boxes: Floats, axes: Integers, pieces: int) -> Floats:
+    """Each box cut along its axis into pieces that share their faces. If that is a unit, it is copied."""
+    children, rows = boxes.repeat(pieces, axis=0), np.flatnonzero(axes < boxes.shape[2])
+    axes = axes[rows]
     lo, hi = boxes[rows, 0, axes, None], boxes[rows, 1, axes, None]
     share = np.arange(pieces + 1) / pieces
     cuts = np.maximum.accumulate(np.minimum(lo * (1 - share) + hi * share, hi), axis=1)
-    children, axes = boxes.repeat(pieces, axis=0), axes.repeat(pieces)
-    rows = np.arange(len(children))
-    children[rows, 0, axes], children[rows, 1, axes] = cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
+    rows, axes = pieces * rows[:, None] + np.arange(pieces), axes[:, None]
+    children[rows, 0, axes], children[rows, 1, axes] = cuts[:, :-1], cuts[:, 1:]
     return children

@@ -10,6 +10,8 @@ from nnbuild.core.formula.expression import variable
 from nnbuild.core.layer import Floats
 from nnbuild.core.network import Network
 from nnbuild.proof.engines.prover import Prover
+from nnbuild.proof.engines.question import Question
+from nnbuild.proof.engines.race import race
 from nnbuild.proof.engines.view import View
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
 
@@ -28,7 +30,7 @@ def layer_ceilings(network: Network, box: Box, *, closely: bool = False) -> Iter
     Unless `closely`, no search is spent on a sum that is seen to take both signs.
     """
     prover = Prover(network := network.as_plain())
-    if prover.is_structured and (view := prover.view(box)).program is None:
+    if prover.is_structured and (view := prover.view(box)).is_exact:
         yield from map(view.sum_ceilings, range(network.depth - 1), network.layers)
         return
     spare = 2 * SPARE_WORK // network.depth
@@ -39,9 +41,8 @@ def layer_ceilings(network: Network, box: Box, *, closely: bool = False) -> Iter
         front = Network(network.layers[:depth])
         sums = [variable(front.inputs + i) for i in range(front.outputs)]
         nothing = np.full((front.outputs, 2), -np.inf)
+        question, clock = Question(sums, [()] * len(sums)), prover.clock
         with np.errstate(all="ignore"):
-            yield (
-                View(front.program, None, box, prover.clock)
-                .search(sums, aim, nothing, -nothing)[0]
-                .upper
-            )
+            entries = View(front.program, box, clock).entries(question, aim, nothing, -nothing)
+            upper = race(entries[:1], clock, np.inf)[0][-1].upper
+        yield upper

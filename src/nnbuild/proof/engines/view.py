@@ -2,8 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +16,16 @@ from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.program import Program
 from nnbuild.core.rational import ONE, Rational, exact_biases, exact_weights, nearest
 from nnbuild.proof.engines.matching import MatchedFormulas
+from nnbuild.proof.engines.methods import Team, for_layers, taylor
 from nnbuild.proof.engines.narrowing import Narrower, known_ceilings
 from nnbuild.proof.engines.networks import simplify
+from nnbuild.proof.engines.question import Question
+from nnbuild.proof.engines.race import Entry
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.heuristics.stopping import Aim
 from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.formulas import Formulas, UndefinedError
+from nnbuild.proof.rules.freezing import frozen
 from nnbuild.proof.rules.graph import Graph, Value
 from nnbuild.proof.rules.squares import Rewriter
 from nnbuild.proof.rules.tape import Tape, record
@@ -33,26 +39,34 @@ _BEFORE_PARTS = 30_000_000
 class View:
     """With `units` the network is simplified into the graph. Without, its outputs are opaque."""
 
-    def __init__(self, program: Program, units: list[Unit] | None, box: Box, clock: Clock) -> None:
-        self.clock, self._layer_values = clock, program.layer_values
-        self._only_relu = program.only_relu
+    def __init__(
+        self,
+        program: Program,
+        box: Box,
+        clock: Clock,
+        units: list[Unit] | None = None,
+        allowed: int | None = None,
+    ) -> None:
+        """Simplifying is given up after the `allowed` number of exact steps."""
+        self.clock, self.program = clock, program
         self._start(box)
         self._values = None
         if units is not None:
-            allowed = 10_000_000 + 500 * len(program.weights)
+            most = allowed or 10_000_000 + 500 * len(program.weights)
             self._values = simplify(
                 program,
                 units,
                 self._rewriter,
                 self._narrower,
-                lambda: self.graph.work > allowed or clock.is_up(),
+                lambda: self.graph.work > most or clock.is_up(),
             )
-        self.program = None if self._values else program
-        """The program to put on a tape, if it is not in the graph."""
+        self.is_exact = bool(self._values)
+        """Whether the network is in the graph. If not, its program goes on each tape."""
         if self._values:
             self._outputs = self._values[-program.outputs :]
         else:
-            self._start(box)
+            if units is not None:
+                self._start(box)
             vast = _beyond_every_value(program)
             self._outputs = [
                 self.graph.node(ops.OUTPUT, (), (-vast, vast), i) for i in range(program.outputs)
@@ -71,7 +85,7 @@ class View:
     def is_simplest(self) -> bool:
         """If so, no smaller box would make the network any simpler."""
         nodes = self.graph.nodes
-        if self._only_relu:  # its squares and products stand for folds
+        if self.program.only_relu:  # its squares and products stand for folds
             return all(nodes[i].op == ops.INPUT for value in self._outputs for i in value.terms)
         return not any(
             nodes[i].op in _SIMPLER_IN_PIECES for i in self.graph.ancestors(self._outputs)
@@ -79,14 +93,14 @@ class View:
 
     def tape(self, values: Sequence[Value], *, merge: bool = True) -> Tape:
         nodes = self.graph.nodes
-        reads_network = self.program and any(
+        reads_network = not self.is_exact and any(
             nodes[i].op == ops.OUTPUT for i in self.graph.ancestors(values)
         )
         return record(self.graph, values, self.program if reads_network else None, merge=merge)
 
     def layer_ranges(self, layer: int) -> tuple[Floats, Floats]:
         """Proved ranges of one layer's outputs."""
-        distinct, places = np.unique(self._layer_values[layer], return_inverse=True)
+        distinct, places = np.unique(self.program.layer_values[layer], return_inverse=True)
         if not self._values:
             return np.full(len(places), -np.inf), np.full(len(places), np.inf)
         ranges = (self._values[value].range for value in distinct)
@@ -100,7 +114,7 @@ class View:
     def sum_ceilings(self, number: int, layer: Layer) -> Floats:
         """Bounds on the sums in one layer of a simplified network, and on their negatives."""
         assert self._values
-        sources = self._layer_values[number - 1][layer.columns] if number else layer.columns
+        sources = self.program.layer_values[number - 1][layer.columns] if number else layer.columns
         terms = [
             (weight, self._values[source]) for weight, source in zip(exact_weights(layer), sources)
         ]
@@ -111,31 +125,56 @@ class View:
         """Values that read different inputs are searched apart, each in fewer dimensions."""
         groups: dict[object, list[int]] = defaultdict(list)
         for index, value in enumerate(values):
-            reads = () if self.program or len(values) == 1 else self.graph.ancestors([value])
+            reads = self.graph.ancestors([value]) if self.is_exact and len(values) > 1 else ()
             groups[tuple(i for i in reads if self.graph.nodes[i].op == ops.INPUT)].append(index)
         return list(groups.values())
 
-    def search(
-        self, quantities: Sequence[Expr], aim: Aim, attained: Floats, ceilings: Floats
-    ) -> tuple[Search, bool]:
-        """A finished search, and whether it ended only because no box was worth splitting."""
-        values = self.formulas.values(quantities)
-        search = Search(
-            self.tape(values), aim, attained, np.minimum(ceilings, known_ceilings(values))
-        )
-        if not self.program and len(search.tape.box) > 1:
-            if search.run(self.clock, pause_at=_BEFORE_PARTS):
-                return search, True
-            self._bound_by_parts(quantities, values)
-            search.cap(known_ceilings(values))
-        return search, search.run(self.clock)
+    def entries(
+        self, question: Question, aim: Aim, attained: Floats, ceilings: Floats
+    ) -> list[Entry]:
+        """The searches that can answer a question in this view, the likeliest first."""
+        values = self.formulas.values(question.formulas)
+        own = values[: len(question.quantities)]
+        tape = replace(self.tape(values, merge=not question.keeps_inputs), guards=question.guards)
+        known = aim, attained, np.minimum(ceilings, known_ceilings(own))
+        if self.is_exact:
+            by_parts = partial(self._bound_by_parts, question.quantities, own)
+            return [Entry(lambda: _ExactSearch(taylor(tape), *known, by_parts=by_parts), 0)]
+        racing, spare = for_layers(tape := frozen(tape))
 
-    def _bound_by_parts(self, quantities: Sequence[Expr], values: Sequence[Value]) -> None:
+        def start(team: Callable[[Tape], Team]) -> Callable[[], Search]:
+            return lambda: Search(team(tape), *known)
+
+        rivals = [Entry(start(team)) for team in racing[1:]]
+        return [
+            Entry(start(racing[0]), 0),
+            *rivals,
+            *(Entry(start(team), np.inf) for team in spare),
+        ]
+
+    def _bound_by_parts(self, quantities: Sequence[Expr], values: Sequence[Value]) -> Floats:
         try:
             for matched, value in zip(self._matched.values(quantities), values):
                 value.narrow(*self._narrower.by_parts(matched, closely=True))
         except UndefinedError:
             pass  # only in the looser, matched form: the plain one is known to be defined
+        return known_ceilings(values)
+
+
+class _ExactSearch(Search):
+    """With several variables, one that does not end soon takes in the bounds by parts."""
+
+    def __init__(self, *arguments: Any, by_parts: Callable[[], Floats]) -> None:
+        super().__init__(*arguments)
+        self._by_parts = by_parts if len(self.tape.box) > 1 else None
+
+    def run(self, clock: Clock, pause_at: float = np.inf) -> bool:
+        if self._by_parts:
+            if super().run(clock, min(pause_at, _BEFORE_PARTS)):
+                return True
+            self.cap(self._by_parts())
+            self._by_parts = None
+        return super().run(clock, pause_at)
 
 
 def _beyond_every_value(program: Program) -> Rational:

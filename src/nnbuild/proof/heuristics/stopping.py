@@ -125,6 +125,20 @@ class NotPositive(Aim):
         return _share(upper[:, 0], upper[:, 0] - attained[:, 0])
 
 
+@dataclass(frozen=True)
+class AnyCase(NotPositive):
+    """Show that no quantity is above its floor, or find one that is above its need."""
+
+    floors: tuple[float, ...] = ()
+    needs: tuple[float, ...] = ()
+
+    def goals(self, attained: Floats) -> tuple[Floats, Floats]:
+        goals = np.full(attained.shape, np.inf)
+        if not (attained[:, 0] > self.needs).any():
+            goals[:, 0] = self.floors
+        return goals, np.ones(len(attained))
+
+
 def _is_within(gaps: Floats, allowed: Floats) -> bool:
     """An infinite bound is no share of itself."""
     return bool(np.all((gaps <= allowed) & (gaps < np.inf)))

@@ -16,7 +16,8 @@ from nnbuild.core.formula.floats import sample
 from nnbuild.core.rational import ZERO, Rational, float_below
 from nnbuild.core.report import finite
 from nnbuild.core.standing import Finding, Standing
-from nnbuild.proof.engines.prover import Extreme, Prover, largest
+from nnbuild.proof.engines.prover import Prover
+from nnbuild.proof.engines.question import Extreme, largest
 from nnbuild.proof.heuristics.stopping import FEW_PIECES, SPARE_WORK, Magnitude, NotPositive
 from nnbuild.proof.judge.band import Band
 from nnbuild.proof.judge.runs import Runs

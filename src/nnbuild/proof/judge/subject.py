@@ -15,7 +15,8 @@ from nnbuild.core.number_formats import FLOAT64, NumberFormat
 from nnbuild.core.rational import Range
 from nnbuild.core.standing import Standing
 from nnbuild.core.steps import retyped
-from nnbuild.proof.engines.prover import Extreme, Prover
+from nnbuild.proof.engines.prover import Prover
+from nnbuild.proof.engines.question import Extreme
 from nnbuild.proof.heuristics.stopping import Aim
 from nnbuild.proof.heuristics.trouble import first_layers, in_every_piece
 from nnbuild.proof.rules.formulas import Point

@@ -154,6 +154,12 @@ def _value(row: Any, x: float) -> float:
     return total
 
 
+@inlined
+def value(rows: Any, x: float) -> float:
+    """Very nearly, at a finite x."""
+    return _value(rows[np.uint64(_cell(x))], x)
+
+
 @inner
 def about_chord(rows: Any, x: Interval) -> tuple[float, Interval, Interval]:
     """On an interval of finite length: a slope, the range of f(t) - slope (t - x[0]), and that of f.

@@ -4,6 +4,7 @@ Each step gets both a model and an interval. Where an operation has to approxima
 out becomes a new noise symbol, so that the same error can cancel when it arrives by two ways.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ import numpy as np
 from nnbuild.core.layer import Floats, Integers
 from nnbuild.core.program import same_as_before
 from nnbuild.proof.heuristics import branching
-from nnbuild.proof.rules import intervals, models, ops, piecewise
+from nnbuild.proof.rules import intervals, lines, models, ops, piecewise
 from nnbuild.proof.rules.basis import CHUNK, Basis, basis
-from nnbuild.proof.rules.intervals import Interval, down, up
+from nnbuild.proof.rules.bounds import Bounds, Goals, Method, Parts
+from nnbuild.proof.rules.intervals import Interval, down, meet, up
 from nnbuild.proof.rules.models import UNIT, inflate, load
 from nnbuild.proof.rules.tape import Tape
+from nnbuild.proof.rules.trimming import copy_box, include, is_empty, trim_side
 from nnbuild.run.jit.compiling import aligned, in_parallel, inlined, kernel, spliced
 from nnbuild.run.jit.lanes import absolute, lane, loader, multiply_add, spread, store
 
@@ -38,19 +41,6 @@ _MAX_COEFFICIENTS = 1 << 24
 _WORTH_A_SYMBOL = 2.0**-42
 
 
-class Enclosures(NamedTuple):
-    ceilings: Floats
-    """Of shape (boxes, results, 2): proved upper bounds on each result and on its negative."""
-    kept: Floats
-    """The part of each box outside which no result passes its goal."""
-    axes: Integers
-    """For the result that most exceeds its goal: the variable to split,"""
-    hints: Floats
-    """a point where it may be largest,"""
-    promise: Floats
-    """and a guess at how far it exceeds the goal there."""
-
-
 class _Memory(NamedTuple):
     rows: Floats
     summaries: Floats
@@ -61,9 +51,11 @@ class _Memory(NamedTuple):
     blame: Floats
     """For each symbol, each variable's share in causing it. It only guides splitting."""
     table: Floats
+    own: Floats
+    """The part of the box in which one quantity is open."""
 
 
-class Encloser:
+class Encloser(Method):
     def __init__(self, tape: Tape, order: int) -> None:
         self.tape = tape
         steps, variables = tape.steps, len(tape.box)
@@ -86,31 +78,23 @@ class Encloser:
             + products
             + 600 * functions
         )
-        """The work of one box, in units of very roughly a nanosecond."""
         self._spare: list[_Memory] = []
 
-    def __call__(self, boxes: Floats, goals: Floats, units: Floats) -> Enclosures:
-        """Enclose on boxes of shape (count, 2, variables). `units` only guide."""
-        count, _, variables = boxes.shape
-        found = Enclosures(
-            np.empty((count, *goals.shape)),
-            np.empty_like(boxes),
-            np.empty(count, np.int64),
-            np.empty((count, variables)),
-            np.empty(count),
-        )
+    def bound(self, parts: Parts, goals: Goals, states: Floats) -> Bounds:
+        boxes, found = parts.boxes, Bounds.room_for(len(parts.boxes), self.tape)
+        found.work[:] = self.cost
 
         def task(part: slice) -> None:
             try:
                 memory = self._spare.pop()
             except IndexError:
                 memory = _allocate(self.tape, self.basis)
-            guide = (goals, units, self.tape.box)
-            results = Enclosures._make(array[part] for array in found)
+            guide = (goals, self.tape.guards, self.tape.box)
+            results = Bounds._make(array[part] for array in found)
             _enclose(self.tape.steps, self._layout, self.basis, memory, boxes[part], guide, results)
             self._spare.append(memory)
 
-        in_parallel(task, count, self.cost)
+        in_parallel(task, len(boxes), self.cost)
         return found
 
 
@@ -126,13 +110,8 @@ def _allocate(tape: Tape, basis: Basis) -> _Memory:
         np.empty(longest, np.uint64),
         np.empty((width - basis.degree_starts[-1] + 1, len(tape.box))),
         np.empty((basis.order + 2, 2)),
+        np.empty((2, len(tape.box))),
     )
-
-
-@inlined
-def _meet(a: Interval, lo: float, hi: float) -> Interval:
-    """The part of an interval between two more bounds. A NaN bound says nothing."""
-    return lo if lo > a[0] else a[0], hi if hi < a[1] else a[1]
 
 
 @inlined
@@ -179,7 +158,7 @@ def _sum(
     half = inflate(lane(sizes, HALF) + rounding + steps.slack[step], _OWN_ROUNDINGS * terms)
     middle = lane(signed, MIDDLE) + bias
     known = (steps.known[step, 0], steps.known[step, 1])
-    return radius, _meet(known, down(middle - half), up(middle + half))
+    return radius, meet(known, down(middle - half), up(middle + half))
 
 
 @inlined
@@ -187,10 +166,7 @@ def _kink(
     rows: Any, at: int, extent: int, radius: float, size: float, within: Interval, left: float
 ) -> float:
     """Replace a model by max(it, left * it), where it takes both signs. Return the new radius."""
-    lo, hi = within
-    slope = min(max((hi - left * lo) / (hi - lo), left), 1.0)
-    # For any slope from `left` to 1, the kink lies on or above that line, and farthest at an end.
-    above = inflate(max((slope - left) * -lo, (1 - slope) * hi), 0)
+    slope, above = lines.over_kink(within, left)
     models.scale(rows, at, at, extent, slope)
     return inflate(abs(slope) * radius + UNIT * size + models.shift(rows, at, (0.0, above)), 0)
 
@@ -207,7 +183,7 @@ def _run_step(
         radius, within = _product(step, extent, basis, memory)
     elif op != ops.RELU or within[1] > 0:
         lo, hi, size = models.bounds(rows, at, extent, radius, basis)
-        within = _meet(within, lo, hi)
+        within = meet(within, lo, hi)
     if op == ops.RELU and within[1] <= 0:
         memory.summaries[4 * step + SIZE] = 0.0
         return used
@@ -223,7 +199,7 @@ def _run_step(
         if op != ops.PRODUCT:
             radius, within = _apply(steps, step, extent, radius, size, within, basis, memory)
         lo, hi, size = models.bounds(rows, at, extent, radius, basis)
-        within = _meet(within, lo, hi)
+        within = meet(within, lo, hi)
     elif op == ops.ABS and within[1] <= 0:
         models.scale(rows, at, at, extent, -1.0)
         within = (-within[1], -within[0])
@@ -325,41 +301,51 @@ def _set_variables(box: Any, basis: Any, memory: Any) -> None:
 
 
 @inlined
-def _trim(
-    step: int, sign: float, goal: float, basis: Any, memory: Any, box: Any, kept: Any
-) -> None:
-    """Widen `kept` to hold every point of the box at which `sign` times a step may pass the goal.
-
-    Moving a variable away from its best end lowers the model's bound by its linear coefficient.
-    """
+def _trim(step: int, sign: float, goal: float, basis: Any, memory: Any, box: Any) -> None:
+    """Cut `memory.own` down to where `sign` times a step may pass the goal, by its linear terms."""
     rows, at = memory.rows, step * len(basis.reach)
     lo, hi, _ = models.bounds(
         rows, at, memory.extents[step], memory.summaries[4 * step + RADIUS], basis
     )
     excess = up((hi if sign > 0 else -lo) - goal)
-    for variable in range(box.shape[1]):
-        slope, start, end = sign * rows[at + 1 + variable], box[0, variable], box[1, variable]
-        if 0 <= excess < 2 * abs(slope):
-            middle, half = (
-                memory.summaries[4 * variable + MIDDLE],
-                memory.summaries[4 * variable + HALF],
-            )
-            inward = down(half * down(1 - up(excess / abs(slope))))
-            if slope > 0:
-                start = min(max(start, down(middle + inward)), end)
-            else:
-                end = max(min(end, up(middle - inward)), start)
-        kept[0, variable], kept[1, variable] = (
-            min(kept[0, variable], start),
-            max(kept[1, variable], end),
-        )
+    for variable in range(box.shape[1] if 0 <= excess < intervals.INF else 0):
+        slope = sign * rows[at + 1 + variable]
+        steepness = down(abs(slope) / memory.summaries[4 * variable + HALF])
+        if steepness > 0:
+            trim_side(math.copysign(steepness, slope), excess, box, variable, memory.own)
+
+
+@spliced
+def _open_case(
+    steps: Any, guards: Any, atom: int, goal: float, basis: Any, memory: Any, box: Any
+) -> tuple[int, float]:
+    """Of a quantity and its guards, the step that is nearest to failing, or -1 if one does; and the
+    most that the lowest guard can be. Where they may all hold is left in `memory.own`.
+    """
+    first, end = guards.starts[atom // 2], guards.starts[atom // 2 + 1]
+    nearest, least, lowest = -1, intervals.INF, intervals.INF
+    copy_box(box, memory.own)
+    for guard in range(first - 1, end):
+        step, sign, floor = steps.results[atom // 2], 1.0 - 2 * (atom % 2), goal
+        if guard >= first:
+            step, sign, floor = steps.results[guards.results[guard]], 1.0, guards.floors[guard]
+            lowest = min(lowest, memory.ranges[step, 1])
+        ceiling = memory.ranges[step, 1] if sign > 0 else -memory.ranges[step, 0]
+        if ceiling <= floor:
+            return -1, 0.0
+        if box.shape[1] > 1 or first < end:
+            _trim(step, sign, floor, basis, memory, box)
+        share = (ceiling - floor) / (memory.summaries[4 * step + HALF] + intervals.TINY)
+        if share < least or nearest < 0:
+            nearest, least = step, share
+    return -1 if is_empty(memory.own) else nearest, lowest
 
 
 @kernel
 def _enclose(
     steps: Any, layout: Any, basis: Any, memory: Any, boxes: Any, guide: Any, found: Any
 ) -> None:
-    (named, same_sources), (goals, units, whole) = layout, guide
+    (named, same_sources), ((goals, units), guards, whole) = layout, guide
     for index in range(len(boxes)):
         box, kept, used, live = boxes[index], found.kept[index], basis.degree_starts[-1], 0
         _set_variables(box, basis, memory)
@@ -368,29 +354,38 @@ def _enclose(
                 live = _list_live_terms(steps, step, memory)
             used = _run_step(steps, step, live, named[step], basis, memory, used)
 
-        for variable in range(box.shape[1]):
-            kept[0, variable], kept[1, variable] = box[1, variable], box[0, variable]
-        worst, worst_side, most, is_open = 0, 0, -intervals.INF, False
+        ceilings = found.ceilings[index]
         for result, step in enumerate(steps.results):
-            for side in range(2):
-                ceiling = memory.ranges[step, 1] if side == 0 else -memory.ranges[step, 0]
-                found.ceilings[index, result, side] = ceiling
-                if ceiling > goals[result, side] and box.shape[1] > 1:
-                    _trim(step, 1.0 - 2 * side, goals[result, side], basis, memory, box, kept)
-                    is_open = True
-                excess = (ceiling - goals[result, side]) / units[result]
-                if excess > most:
-                    worst, worst_side, most = result, side, excess
-        for variable in range(0 if is_open else box.shape[1]):
-            kept[0, variable], kept[1, variable] = box[0, variable], box[1, variable]
+            ceilings[result, 0], ceilings[result, 1] = (
+                memory.ranges[step, 1],
+                -memory.ranges[step, 0],
+            )
+        copy_box(box, kept)
+        worst, leading, most, is_open, urgency = 0, steps.results[0], -intervals.INF, False, 0.0
+        for atom in range(goals.size):
+            result, side = divmod(atom, 2)
+            step, goal = steps.results[result], goals[result, side]
+            excess = (ceilings[result, side] - goal) / units[result]
+            if ceilings[result, side] > goal:
+                step, lowest = _open_case(steps, guards, atom, goal, basis, memory, box)
+                if step < 0:
+                    ceilings[result, side] = goal
+                    continue
+                include(memory.own, kept, not is_open)
+                is_open, excess = True, min(excess, lowest)
+                urgency = max(urgency, excess)
+            if excess > most:
+                worst, leading, most = atom, step, excess
 
-        step = steps.results[worst]
-        at, used = step * len(basis.reach), min(used, memory.extents[step])
-        unexplained = memory.summaries[4 * step + RADIUS] + 1e-3 * memory.summaries[4 * step + HALF]
+        at, used = leading * len(basis.reach), min(used, memory.extents[leading])
+        unexplained = (
+            memory.summaries[4 * leading + RADIUS] + 1e-3 * memory.summaries[4 * leading + HALF]
+        )
         found.axes[index] = branching.best_axis(
             memory.blame, memory.rows, at, used, basis, unexplained, box, kept, whole
         )
-        guess = branching.best_corner(
-            memory.rows, at, 1.0 - 2 * worst_side, box, found.hints[index]
-        )
-        found.promise[index] = (guess - goals[worst, worst_side]) / units[worst]
+        result, side = divmod(worst, 2)
+        is_guard = leading != steps.results[result]
+        sign, goal = (1.0, 0.0) if is_guard else (1.0 - 2 * side, goals[result, side])
+        guess = branching.best_corner(memory.rows, at, sign, box, found.hints[index])
+        found.promise[index], found.urgency[index] = (guess - goal) / units[result], urgency

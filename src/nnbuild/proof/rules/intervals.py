@@ -65,6 +65,12 @@ def add(a: Interval, b: Interval) -> Interval:
 
 
 @inner
+def meet(a: Interval, lo: float, hi: float) -> Interval:
+    """The part of an interval between two more bounds. A NaN bound says nothing."""
+    return lo if lo > a[0] else a[0], hi if hi < a[1] else a[1]
+
+
+@inner
 def subtract(a: Interval, b: Interval) -> Interval:
     return down(a[0] - b[1]), up(a[1] - b[0])
 

@@ -55,6 +55,30 @@ class Steps(NamedTuple):
     tables: Floats = _NO_TABLES
 
 
+class Guards(NamedTuple):
+    """Quantity q counts only where each of `results[starts[q]:starts[q + 1]]` is above its floor.
+
+    The quantities are the first results of a tape, and their guards the rest. A floor is 0, or the
+    float below that if 0 itself may count.
+    """
+
+    starts: Integers
+    results: Integers
+    floors: Floats
+    needs: Floats
+    """What each must be above for a witness. It differs where a guard may or may not hold at 0."""
+
+    @classmethod
+    def none(cls, quantities: int) -> "Guards":
+        return cls(np.zeros(quantities + 1, np.int64), np.zeros(0, np.int64), *np.zeros((2, 0)))
+
+    def least(self, values: Floats) -> Floats:
+        """From the (points, results): for each quantity, the least excess of a guard over its need."""
+        excesses = np.c_[values[:, self.results] - self.needs, np.full(len(values), np.inf)]
+        least = np.minimum.reduceat(excesses, self.starts[:-1], axis=1)
+        return np.where(np.diff(self.starts) > 0, least, np.inf)
+
+
 @dataclass(frozen=True)
 class Tape:
     steps: Steps
@@ -67,6 +91,18 @@ class Tape:
     """Whether it moves the other way."""
     curved: bool
     """Whether the tape is mostly smooth, so that models of a higher order pay."""
+    is_exact: np.ndarray
+    """For each step, whether its weights and its bias were floats to begin with."""
+    guards: Guards
+
+    @property
+    def runs_on_inputs(self) -> bool:
+        """Whether each variable is one input, and does not stand for a sum of them."""
+        return np.count_nonzero(self.follows >= 0) == len(self.box)
+
+    @property
+    def quantities(self) -> int:
+        return len(self.guards.starts) - 1
 
     def to_inputs(self, point: Floats) -> Floats:
         """A point of the domain at which the tape has the same values as at this one of its box."""
@@ -115,7 +151,10 @@ def record(
     if program:
         curved = (curved or len(domain) <= _FEW_INPUTS) and _is_mostly_smooth(program)
     box = domain[[next(iter(group)) for group in groups]]
-    return Tape(writer.finish(places), box, domain, follows, against, curved)
+    is_exact = np.append(np.ones(writer.first, bool), writer.is_exact)
+    is_exact[[len(box) + unit for unit in (program.unrounded if program else ())]] = False
+    guards = Guards.none(len(places))
+    return Tape(writer.finish(places), box, domain, follows, against, curved, is_exact, guards)
 
 
 def _is_mostly_smooth(program: Program) -> bool:
@@ -152,8 +191,8 @@ def _stand_in(group: dict[int, Rational], index: int, graph: Graph) -> Range:
     return slope, lo - slope * ends[0][0]
 
 
-_Sum = tuple[list[tuple[int, float]], float, float]
-"""Terms as (source, weight), a bias, and a slack."""
+_Sum = tuple[list[tuple[int, float]], float, float, bool]
+"""Terms as (source, weight), a bias, a slack, and whether none of them was rounded."""
 _Table = tuple[int, Rational, Rational]
 """Its step, and the slope and the level that it has taken in."""
 
@@ -166,6 +205,7 @@ class _Writer:
         self.inputs: dict[int, Range] = {}
         self.rows: list[tuple[float, ...]] = []
         self.terms: list[tuple[int, float]] = []
+        self.is_exact: list[bool] = []
         self.pieces: list[tuple[float, ...]] = []
         self.tables: dict[object, _Table] = {}
 
@@ -248,7 +288,7 @@ class _Writer:
             add_into(weights, -sign * slope, bent.terms)
             bias -= sign * level
             looked_up.append((place, float(sign)))
-        sized = []
+        sized, is_exact = [], True
         for node, weight in weights.items():
             own = self.graph.nodes[node].own
             if node in self.inputs:
@@ -257,10 +297,14 @@ class _Writer:
             size = abs(weight) * max(own.hi, -own.lo)
             if abs(weight) >= _SMALLEST_WEIGHT:
                 sized.append((size, self.places[node], nearest(weight)))
+                is_exact = is_exact and sized[-1][2] == weight
             else:
                 slack += size  # a subnormal weight would not be within half an ulp
+        if abs(bias) < _SMALLEST_WEIGHT:
+            bias, slack = ZERO, slack + abs(bias)
         # The smallest terms go first, which keeps the partial sums and so their rounding small.
-        return [term[1:] for term in sorted(sized)] + looked_up, nearest(bias), float_above(slack)
+        terms, level = [term[1:] for term in sorted(sized)] + looked_up, nearest(bias)
+        return terms, level, float_above(slack), is_exact and level == bias
 
     def _table(
         self, bent: Signal, kinks: Terms, scale: Rational, slope: Rational, level: Rational
@@ -275,8 +319,9 @@ class _Writer:
         self, op: int, row: _Sum, known: Range, details: tuple[float, float] = (0.0, 0.0)
     ) -> int:
         self.terms += row[0]
+        self.is_exact.append(row[3])
         self.rows.append(
-            (op, len(self.terms), *row[1:], float_below(known[0]), float_above(known[1]), *details)
+            (op, len(self.terms), *row[1:3], float_below(known[0]), float_above(known[1]), *details)
         )
         return self.first + len(self.rows) - 1
 

@@ -125,6 +125,26 @@ def _zero_where_negative(_: Any, lanes: Any, test: Any) -> Any:
     return lanes(lanes, lanes), generate
 
 
+def _where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return a(a, a, a, a), generate
+
+
+def _is_zero(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        others = builder.fcmp_unordered("!=", arguments[0], ir.Constant(arguments[0].type, None))
+        bits = builder.bitcast(others, ir.IntType(lanes.count))
+        return builder.icmp_unsigned("==", bits, ir.Constant(bits.type, 0))
+
+    return types.boolean(lanes), generate
+
+
+def _item(_: Any, array: Any, index: Any) -> Any:
+    return array.dtype(array, types.intp), _reading(array, array.dtype)
+
+
 def _define_operator(symbol: Any, instruction: str) -> None:
     def typer(_: Any, a: Any, b: Any) -> Any:
         return a(a, a), lambda context, builder, _, pair: getattr(builder, instruction)(*pair)
@@ -147,5 +167,8 @@ lane = intrinsic(_lane)  # lane(lanes, index)
 lane_sum = intrinsic(_lane_sum)
 absolute = intrinsic(_absolute)
 zero_where_negative = intrinsic(_zero_where_negative)  # (lanes, test); a NaN test keeps the lane
+where_less = intrinsic(_where_less)  # (a, b, then, otherwise); a NaN gives `otherwise`
+is_zero = intrinsic(_is_zero)  # whether every lane is
+item = intrinsic(_item)  # item(array, index), with no test for a negative index
 fused = _ternary("fma")  # a * b + c with one rounding
 multiply_add = _ternary("fmuladd")  # a * b + c with one rounding or two, whichever is faster

@@ -1,0 +1,64 @@
+"""Choosing among searches for one question by trying them. The order only decides the speed."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nnbuild.core.clock import Clock
+from nnbuild.proof.engines.search import Search
+
+_FIRST_STAGE = 25_000_000
+_LEAD = 4
+"""Work doubles from stage to stage. The leader runs so many stages ahead of the others."""
+
+
+class Entry(NamedTuple):
+    start: Callable[[], Search | None]
+    """It gives None if that way turns out to be closed."""
+    after: float = _FIRST_STAGE << _LEAD - 1
+    """It starts once the leader has done so much work, or has stalled."""
+
+
+def race(entries: Sequence[Entry], clock: Clock, most: float) -> tuple[list[Search], bool]:
+    """The searches that ran, the one that ended last; and whether no box was left worth splitting.
+
+    Each takes in what the others have found. A search that stalls short of its goals gives way.
+    """
+    waiting, done = list(entries), list[Search]()
+    running: dict[Search, list[float]] = {}  # with its excess at the end of each stage
+    while True:
+        work = max((each.work for each in running), default=np.inf)
+        if entry := next((each for each in waiting if each.after <= work), None):
+            waiting.remove(entry)
+            if search := entry.start():
+                running[search] = []
+            elif running or waiting:
+                continue
+        if not running:
+            return done, True
+        search = _next_to_run(running)
+        for other in (*done, *running):
+            if other is not search:
+                search.learn_from(other)
+        pause = (
+            min(_FIRST_STAGE << len(running[search]), most) if waiting or len(running) > 1 else most
+        )
+        stalled = search.run(clock, pause)
+        is_over = clock.is_up() or search.work > min(search.stop_at, most)
+        if is_over or (stalled and search.has_met_goals):
+            return [*done, *(each for each in running if each is not search), search], stalled
+        running[search].append(search.excess)
+        if stalled:
+            del running[search]
+            done.append(search)
+            if not (running or waiting):
+                return done, True
+
+
+def _next_to_run(running: dict[Search, list[float]]) -> Search:
+    behind = min(running, key=lambda search: len(running[search]))
+    if not (stage := len(running[behind])):
+        return behind
+    leader = min(running, key=lambda search: running[search][stage - 1])
+    return leader if len(running[leader]) < stage + _LEAD else behind

@@ -1,0 +1,175 @@
+"""Linear bounds by backward substitution (CROWN), for eight sums of units at once.
+
+Each unit is replaced by one of its two lines, and its sum by that of its sources, until only the
+variables are left. Any coefficients would give a true bound, so those that are computed count as
+exact, and what rounding changed on the way to them is added to the bound.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnbuild.core.layer import Floats, Integers
+from nnbuild.proof.rules.blocks import LANES, Blocks, load, multiply
+from nnbuild.proof.rules.intervals import TINY, down, up
+from nnbuild.proof.rules.lines import left_slope
+from nnbuild.run.jit.compiling import aligned, inner
+from nnbuild.run.jit.lanes import (
+    absolute,
+    is_zero,
+    item,
+    multiply_add,
+    spread,
+    store,
+    where_less,
+    zero_where_negative,
+)
+
+LOW, HIGH, MULTIPLIER, STATE = range(4)
+"""What a box hands on to its halves, for each unit: the range of its sum, and the slope or the
+multiplier that last served. That is NaN unless the unit is a kink of both signs, or has been cut."""
+
+UP_SLOPE, UP_LEVEL, LOW_SLOPE, LOW_LEVEL, BIAS, MASS, WEIGHT, SIZE, LINE = range(9)
+"""A unit's lines. A product has a slope for each factor in their place. `MASS` bounds the sizes of
+all that is in its sum, and `WEIGHT` those of all that is in a line. `SIZE` bounds its value, and is 0
+only if that is."""
+
+STRAIGHT, CURVED, KINKED, CUT, MULTIPLYING = range(5)
+"""How a unit acts on a box. The range of one that is `CUT` is an assumption, which binds its sum."""
+
+_MOST_REACHES = 1 << 23
+
+
+class Memory(NamedTuple):
+    """What one thread needs. A vector has `LANES` floats."""
+
+    lines: Floats
+    values: Floats
+    """The range of each unit's value."""
+    roles: Integers
+    live_units: Integers
+    """Block by block, the units that matter; and after the last block, a few to start from."""
+    live_rows: Integers
+    live_columns: Integers
+    live_sources: Integers
+    counts: Integers
+    """For each block: how many units matter, and how many columns."""
+    coefficients: Floats
+    """A vector for each unit. All are 0 between two substitutions."""
+    seen: Floats
+    """What they were in the last one: for the variables always, and for all if it was tuned."""
+    tuned: Floats
+    """A vector for each unit: lower slopes if it is `KINKED`, and multipliers if it is `CUT`."""
+    tops: Floats
+    vectors: Floats
+    sums: Floats
+    offsets: Integers
+    counting: Integers
+    totals: Floats
+    """The sizes of all that is on the tape, and the work that has been done."""
+    table: Floats
+    reaches: Floats
+    """How far each variable moves each unit's sum. It only guides."""
+
+
+def allocate(net: Blocks) -> Memory:
+    units, columns, variables = len(net.ops), len(net.sources), int(net.unit_starts[0])
+    longest = int(max(np.diff(net.unit_starts).max(), np.diff(net.column_starts).max())) + LANES
+    return Memory(
+        aligned(LINE * units),
+        np.zeros(2 * units),
+        np.zeros(units, np.int64),
+        *np.zeros((2, units + LANES), np.int64),
+        *np.zeros((2, columns + 1), np.int64),
+        np.zeros(2 * len(net.unit_starts), np.int64),
+        *aligned(3 * LANES * units).reshape(3, -1),
+        aligned(LANES),
+        *aligned(2 * LANES * longest).reshape(2, -1),
+        np.zeros(longest, np.int64),
+        np.arange(longest),
+        np.zeros(2),
+        np.zeros((3, 2)),
+        np.zeros((units, variables if units * variables <= _MOST_REACHES else 0)),
+    )
+
+
+@inner
+def substitute(
+    net: Any, memory: Any, state: Any, box: Any, blocks: int, starters: int, is_tuned: bool
+) -> None:
+    """Write upper bounds, on the box, on the sums that `coefficients` has, in `tops`. May be NaN.
+
+    They are of units in the first so many `blocks`, and of the `starters`, which are listed after
+    those with their blocks in `live_rows`. The variables' slopes are left in `seen`.
+    """
+    lines, coefficients, units, work = memory.lines, memory.coefficients, len(net.ops), 0
+    level = sizes = zero = spread(0.0, load(lines, 0))
+    for turn in range(starters + blocks):
+        if turn < starters:
+            first, count, block = units + turn, 1, item(memory.live_rows, units + turn)
+        else:
+            block = starters + blocks - 1 - turn
+            first, count = item(net.unit_starts, block), item(memory.counts, 2 * block)
+        rows = 0
+        for index in range(first, first + count):
+            unit = item(memory.live_units, index)
+            at, role = LANES * unit, item(memory.roles, unit)
+            factor = load(coefficients, at)
+            if is_tuned:
+                store(memory.seen, at, factor)
+            if is_zero(factor) and not (is_tuned and role == CUT):
+                continue
+            store(coefficients, at, zero)
+            rising = zero_where_negative(factor, factor)
+            falling = factor - rising
+            high = spread(item(lines, at + UP_SLOPE), zero)
+            low = spread(item(lines, at + LOW_SLOPE), zero)
+            own = rising * spread(item(lines, at + UP_LEVEL), zero)
+            own = multiply_add(falling, spread(item(lines, at + LOW_LEVEL), zero), own)
+            sizes = multiply_add(absolute(factor), spread(item(lines, at + WEIGHT), zero), sizes)
+            if role == MULTIPLYING:
+                left, right = LANES * net.factors[unit, 0], LANES * net.factors[unit, 1]
+                store(coefficients, left, multiply_add(factor, high, load(coefficients, left)))
+                store(coefficients, right, multiply_add(factor, low, load(coefficients, right)))
+                level = level + own
+                continue
+            if is_tuned and role == KINKED:
+                least, one = spread(left_slope(item(net.ops, unit)), zero), spread(1.0, zero)
+                low = load(memory.tuned, at)
+                low = where_less(low, least, least, where_less(one, low, one, low))
+            slope = multiply_add(rising, high, falling * low)
+            if is_tuned and role == CUT:  # m z - m z is 0, and the second is bounded by z's range
+                multiplier = load(memory.tuned, at)
+                lo, hi = down(state[STATE * unit + LOW]), up(state[STATE * unit + HIGH])
+                end = multiplier * where_less(multiplier, zero, spread(hi, zero), spread(lo, zero))
+                slope, own = slope + multiplier, own - end
+                mass = spread(item(lines, at + MASS), zero)
+                sizes = multiply_add(absolute(multiplier), mass, sizes) + absolute(end)
+            level = level + multiply_add(slope, spread(item(lines, at + BIAS), zero), own)
+            store(memory.vectors, LANES * rows, slope)
+            memory.offsets[np.uint64(rows)] = item(net.rows, unit)
+            rows += 1
+        work += 2 + 2 * count
+        if rows:
+            start, columns = item(net.column_starts, block), item(memory.counts, 2 * block + 1)
+            outer, inner = (
+                (memory.live_columns, start, columns),
+                (memory.offsets, memory.counting, 0, rows),
+            )
+            multiply(net.weights, outer, inner, memory.vectors, memory.sums)
+            for column in range(columns):
+                at = LANES * item(memory.live_sources, start + column)
+                store(coefficients, at, load(coefficients, at) + load(memory.sums, LANES * column))
+            work += (rows + 4) * (columns + 12) // 4
+    for variable in range(box.shape[1]):
+        at = LANES * variable
+        slope, lo, hi = load(coefficients, at), box[0, variable], box[1, variable]
+        store(memory.seen, at, slope)
+        store(coefficients, at, zero)
+        level = multiply_add(
+            slope, where_less(slope, zero, spread(lo, zero), spread(hi, zero)), level
+        )
+        sizes = multiply_add(absolute(slope), spread(item(lines, at + SIZE), zero), sizes)
+    underflow = spread(TINY * memory.totals[0], zero)
+    store(memory.tops, 0, level + multiply_add(sizes, spread(net.rounding, zero), underflow))
+    memory.totals[1] += work + 2 * box.shape[1] + 30
