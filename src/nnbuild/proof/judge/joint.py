@@ -23,7 +23,8 @@ from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64
 from nnbuild.core.rational import ZERO, Range, nearest
 from nnbuild.proof.engines.definedness import spelled
-from nnbuild.proof.engines.prover import Extreme, Prover
+from nnbuild.proof.engines.prover import Prover
+from nnbuild.proof.engines.question import Extreme
 from nnbuild.proof.heuristics.stopping import Aim
 from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point
 from nnbuild.proof.rules.graph import constant
