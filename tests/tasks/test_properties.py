@@ -159,8 +159,8 @@ def test_the_theory_is_tried_only_where_it_is_assumed():
 def test_no_point_is_no_pass(run):
     asked = ("check", CONTROLLER, "--domain", "[-1, 1]", "--prove", "out <= 9", "--assume")
     assert "no point of the domain meets" in run(*asked, "out >= 5").refusal()
-    outcome = run(*asked, "x^2 == 0.5", "--timeout", 2)
-    assert outcome.status == 3 and "meets the assumptions" in outcome.err
+    outcome = run(*asked, "x^2 == 0.5", "--timeout", 0.5)
+    assert outcome.status == 3 and not outcome.out
 
 
 def test_a_kink_is_no_witness():

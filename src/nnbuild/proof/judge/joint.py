@@ -26,6 +26,7 @@ from nnbuild.proof.engines.definedness import spelled
 from nnbuild.proof.engines.prover import Prover
 from nnbuild.proof.engines.question import Extreme
 from nnbuild.proof.heuristics.stopping import Aim
+from nnbuild.proof.judge.hull import hull
 from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point
 from nnbuild.proof.rules.graph import constant
 
@@ -60,7 +61,6 @@ class Joint:
         self.rounding = self.prover.rounding
         self._assumed = [each.value for each in assumed]
         self._graphs: dict[frozenset[Expr], _Graph] = {}
-        self._assuming: dict[tuple[Prover, Box], Prover] = {}
         self._members: dict[Box, Answer] = {}
         self._first_searched: Prover | None = None
 
@@ -118,10 +118,8 @@ class Joint:
         """As `Prover.find`, with no witness at which a derivative may not exist."""
         assumed = [case + self.assumed for case in cases]
         prover, read = self._put_cases(assumed)
-        answer = prover.find(read, box, **options)
+        answer = prover.find(read, hull(assumed, box), **options)
         values = [each.value for case in assumed for each in case]
-        if answer.result == "unknown" and any(self.meets(case, answer.point) for case in cases):
-            return Answer("sat", answer.point, answer.margin)  # a tie, which floats cannot see
         if answer.result != "sat" or not self._is_on_kink(values, answer.point):
             return answer
         for point in _nearby(answer.point, box):
@@ -141,9 +139,7 @@ class Joint:
             return [(Extreme(ZERO, member.point, bound),) * 2] * count
         if self.assumed:
             case = tuple(each._replace(value=x) for each, x in zip(self.assumed, read[count:]))
-            if (prover, box) not in self._assuming:
-                self._assuming[prover, box] = prover.assuming(case, member.point)
-            prover = self._assuming[prover, box]
+            prover, box = prover.assuming(case, member.point), hull([self.assumed], box)
         found = prover.extremes(read[:count], box, aim)
         return [
             (self._off_kinks(quantity, high, box), self._off_kinks(-quantity, low, box))

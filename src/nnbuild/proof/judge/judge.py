@@ -169,13 +169,9 @@ class Judge:
         return possible(band.cases or (), band.box, output_limits(steps, in_runs=in_runs))
 
     def _excludes(self, band: Band) -> Finding:
-        cases = self._possible(band, in_runs=False)
-        answer = self._joint.find(cases, band.box)
+        cases, dtype = self._possible(band, in_runs=False), self.runs.runtime.dtype
+        answer = self._joint.find(cases, band.box, dtype=dtype)
         self._nearest_miss.setdefault(band, answer.point)
-        if answer.result == "sat":  # one that the type holds can be given to any runtime as it is
-            typed = self.runs.in_own_type(answer.point)
-            if typed != answer.point and any(self._joint.meets(case, typed) for case in cases):
-                answer = replace(answer, point=typed)
         return finding_of(answer)
 
     def _excludes_loosely(self, band: Band, gaps: Gaps | None, work: float) -> Finding:

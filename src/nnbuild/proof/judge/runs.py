@@ -132,9 +132,6 @@ class Runs:
         read = {int(part.value) - len(self.box) for part in parts if part.op == "input"}
         return sorted(output for output in read if output >= 0)
 
-    def in_own_type(self, point: Point) -> Point:
-        return tuple(self._in_type(np.array([point]), self.runtime.dtype, self.box)[0].tolist())
-
     @property
     def by_output(self) -> Floats:
         """How far each output is seen to stray."""
