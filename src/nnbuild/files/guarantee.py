@@ -54,7 +54,7 @@ class Guarantee(Contract):
 
     def describe(self, subject: str | None = None) -> str:
         if self.beyond and not self.tol:
-            return "only what is listed as proved"
+            return "only the claims that are listed"
         if not (self.box and self.tol):
             return f"none, as the source names no {'target' if self.box else 'domain'}"
         return f"{self.in_words(subject)} ({self.origin})"

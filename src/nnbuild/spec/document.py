@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate
 from typing import Any
 
 import yaml
@@ -21,10 +20,12 @@ _NUMBER = re.compile(
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 # Quoted text and comments come first, so that brackets inside them are left alone.
 _BRACKETS = re.compile(
-    r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*'|(?<!\S)#.*|:[ \t]*<(?!<)|>|\([^][{}:#"'<>\n]*+"""
+    r""""(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*'|(?<!\S)#.*|:[ \t]*<(?!<)|>"""
+    r"""|\((?:[^][{}:#"'<>\n]++|(?<=\))\[[0-9]++\])*+"""
 )
-_INNER_COMMA = "\ue000"
-"""Stands for a comma in parentheses while YAML is parsed, which would end the formula there."""
+_HIDDEN = {",": "\ue000", "[": "\ue001", "]": "\ue002"}
+"""These stand for marks inside a formula while YAML is parsed, which would end the formula there."""
+_SHOWN = str.maketrans({hidden: mark for mark, hidden in _HIDDEN.items()})
 
 
 class Section(dict[str, Any]):
@@ -83,7 +84,7 @@ def _as_yaml(text: str) -> str:
     def swap(match: re.Match[str]) -> str:
         nonlocal depth
         if match[0].startswith("("):
-            return _with_inner_commas(match[0])
+            return _with_marks_hidden(match[0])
         if match[0].startswith(":"):
             depth += 1
             return ": {"
@@ -95,12 +96,19 @@ def _as_yaml(text: str) -> str:
     return _BRACKETS.sub(swap, text)
 
 
-def _with_inner_commas(text: str) -> str:
-    first, *rest = pieces = text.split(",")
-    depths = list(accumulate(piece.count("(") - piece.count(")") for piece in pieces))
-    if depths[-1] > 0:  # one that is never closed is best reported where it stands
-        return text
-    return first + "".join((_INNER_COMMA if d > 0 else ",") + x for d, x in zip(depths, rest))
+def _with_marks_hidden(text: str) -> str:
+    """A parenthesis that is never closed hides nothing, as it is best reported where it stands."""
+    marks = list(text.replace("[", _HIDDEN["["]).replace("]", _HIDDEN["]"]))
+    commas: list[list[int]] = [[]]
+    for mark in re.finditer("[(),]", text):
+        if mark[0] == "(":
+            commas.append([])
+        elif mark[0] == ",":
+            commas[-1].append(mark.start())
+        elif len(commas) > 1:
+            for at in commas.pop():
+                marks[at] = _HIDDEN[","]
+    return "".join(marks)
 
 
 def _scalar(event: yaml.ScalarEvent) -> Any:
@@ -140,7 +148,7 @@ class _EventReader:
             self.anchors[closed.anchor] = closed.value, *size, closed.height + 1
             self._put(event, closed.value, closed.height + 1)
         elif isinstance(event, yaml.ScalarEvent):
-            event.value = event.value.replace(_INNER_COMMA, ",")
+            event.value = event.value if event.value.isascii() else event.value.translate(_SHOWN)
             value = event.value if self._wants_key() else _scalar(event)
             self.anchors[event.anchor] = value, 1, len(event.value), 0
             self._grow(1, len(event.value), 0)

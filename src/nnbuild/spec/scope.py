@@ -8,7 +8,8 @@ from functools import cache, cached_property
 from itertools import accumulate
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+from types import UnionType
+from typing import Any, Literal, NamedTuple, NoReturn, Union, get_args, get_origin
 
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.formula.expression import MAX_TEXT, Callee
@@ -31,6 +32,8 @@ from nnbuild.spec.written import plain_data
 _WORD = re.compile(rf"{NUMBER.pattern}|(?P<name>{NAME.pattern})(?P<call>(?=\s*\())?")
 _NODE_TEXT = re.compile(r"\s*(\{|\w+\s*:\s)")
 _MAX_WRITTEN_OUT = 4 * MAX_TEXT
+_NODE_VALUES = 50
+"""A node takes as long to write out as so many values."""
 
 
 class Definition(NamedTuple):
@@ -121,12 +124,12 @@ class Scope:
                 return self.node(item, folder, depth + 1)
             return item if _holds_words(kind) else self._numbers(item, may_call=False)
 
-        self._count(10)
+        self._count(_NODE_VALUES)
         return _mapped(value, contents)
 
     def settings(self, given: Given) -> Given:
         """With names written out, and a `Callee` for `against`."""
-        written = dict(given)
+        written, self._characters, self._values = dict(given), 0, 0
         for key, (value, place) in given.items():
             with located(place):
                 if key == "against":
@@ -179,7 +182,7 @@ class Scope:
     def _count(self, values: int) -> None:
         self._values += values
         if self._values > MAX_VALUES:
-            raise InputError(f"more than {MAX_VALUES:,} values, with names written out")
+            raise InputError("too many nodes or values, with names written out")
 
     @cached_property
     def networks(self) -> dict[str, Callee]:
@@ -221,7 +224,8 @@ class Scope:
         if (origin := getattr(path, "origin", None)) is None:
             raise NeedsFileError
         if isinstance(origin, Path):
-            origin = self.files[origin] = self.files.get(origin) or reading.read(origin)
+            self.files[origin] = self.files.get(origin) or reading.read(origin)
+            origin = self.files[origin]
         if not isinstance(origin, Network):
             raise alone(kind_of(origin))
         return Load(path, origin, None, None)
@@ -240,7 +244,8 @@ def _file_name(value: Any, folder: Path | None) -> Any:
 
 
 def _holds_words(kind: Any) -> bool:
-    return get_origin(kind) is Literal or bool({str, bool} & {kind, *get_args(kind)})
+    choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    return any(each in (str, bool) or get_origin(each) is Literal for each in choices)
 
 
 def _mapped(data: Any, change: Callable[[str, Any], Any]) -> Any:

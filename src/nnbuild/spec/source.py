@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from nnbuild.core.box import describe, outside
+from nnbuild.core.contract import PROPERTIES
 from nnbuild.core.errors import InputError, brief, located, unknown
 from nnbuild.core.formula.expression import callees
 from nnbuild.core.formula.parse import readable_text
@@ -244,6 +245,8 @@ def _option(key: str, value: Any, place: str) -> Any:
         return {str(name): from_option(each, place) for name, each in value.items()}
     if key == "against":
         return from_option(value, place)
+    if key in PROPERTIES and isinstance(value, list) and len(value) == 1:
+        (value,) = value
     if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
         return read_document(value, place, numbered=False)
     return plain_data(value)

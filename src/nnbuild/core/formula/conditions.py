@@ -1,15 +1,10 @@
-"""Conditions as cases for the prover, and in plain floating point."""
+"""Conditions as cases for the prover."""
 
 from collections.abc import Sequence
 from itertools import chain, product
 
-import numpy as np
-from numpy.typing import NDArray
-
 from nnbuild.core.cases import Case, Comparison
 from nnbuild.core.formula.expression import Expr, call, fold, is_condition
-from nnbuild.core.formula.floats import sample
-from nnbuild.core.layer import Floats
 
 MAX_CASES = 256
 
@@ -27,19 +22,6 @@ def one_case(conditions: Sequence[Expr]) -> Case:
 def margin(condition: Expr) -> Comparison:
     """The whole condition as one comparison: how far it is from failing."""
     return _merged([one_case([condition])])
-
-
-def sample_conditions(conditions: Sequence[Expr], points: Floats) -> NDArray[np.bool_]:
-    """Whether each holds at each of the (points, inputs), in floats. Where it is undefined, not."""
-    columns = []
-    for condition in conditions:
-        holds = np.zeros(len(points), bool)
-        for case in cases(condition):
-            values = sample([each.value for each in case], points)
-            ties = np.array([bool(each.at_zero) for each in case])
-            holds |= ((values > 0) | ((values == 0) & ties)).all(axis=1)
-        columns.append(holds)
-    return np.array(columns, bool).reshape(len(conditions), len(points)).T
 
 
 def _cases(conditions: Sequence[Expr], most: int) -> list[Case]:

@@ -24,6 +24,7 @@ _SAFE_NAME = re.compile(r"[A-Za-z0-9_]{1,64}")
 _TERMS_IN_A_LINE = 4  # CPLEX cuts long lines short
 _TOLERANCE, _FINEST_TOLERANCE = 1e-6, 1e-9
 """The default `mip_feasibility_tolerance` of HiGHS, and the least at which it solves reliably."""
+_OF_A_RUNNING_FILE = ("proved", "not proved", "sampled")
 _LARGE_SHARE = 0.5
 """A margin of more than this share of tol gets a warning."""
 
@@ -66,7 +67,7 @@ def files(job: Job) -> Files:
         *_on_tolerances(milp, job.guarantee),
         ("variables", f"{_listed([*names.values()])} -> {_listed(milp.outputs)}"),
         ("size", f"{len(milp.rows):,} constraints, {len(milp.binaries):,} binary variable(s)"),
-        *(line for line in job.evidence.lines if line[0] == "compiled"),
+        *(line for line in job.evidence.lines if line[0] not in _OF_A_RUNNING_FILE),
     ]
     return {job.path: encoded(_lines(job, milp, names))}
 

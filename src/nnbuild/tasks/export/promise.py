@@ -55,11 +55,11 @@ class Promise:
     def audited(cls, source: Source, clock: Clock) -> "Promise":
         """For a source that has passed its own audit, which gives the tol if it has none."""
         settings = source.settings
+        if settings.properties and settings.is_unconditional:
+            source = source.overridden(prove=[], measure=[])  # they are tried on the file itself
         promise = cls(source.network, settings, clock)
         if not settings.is_unconditional:
             return promise
-        if settings.properties:  # they are proved of the file's own weights
-            source = source.overridden(prove=[], measure=[])
         if source.theory or settings.targets or settings.tol or settings.side:
             clock.start_proof()
             promise._audit = audit = NetworkAudit(source, None, clock)

@@ -22,11 +22,6 @@ def kept_properties(source: Source, candidate: Candidate, clock: Clock) -> Lines
         claims |= {"side": f"{settings.side} {target}"} if settings.side else {}
     if not claims:
         return []
-    if candidate.apart:
-        raise InputError(
-            "not exported, as a table is not the network itself, and prove, assume and against "
-            "are proved only of a network; a .c file with --layout neurons holds that"
-        )
     clock.start_proof()
     trials = NetworkAudit(source.with_weights(candidate.network), None, clock).asked_trials()
     lines = []
@@ -36,7 +31,11 @@ def kept_properties(source: Source, candidate: Candidate, clock: Clock) -> Lines
             at = result.witness and brief(describe_point(settings.names, result.witness), 60)
             found = f"fails at {at}" if result.verdict == "fails" else "could not be proved"
             raise InputError(f"not exported, as in {dtype} '{said}' {found}; see nnbuild check")
-        runs = f", and every run in {dtype}" * (result.runs is Standing.PROVED)
-        lines.append(("proved", f"{said}, for the exact {dtype} weights{runs}"))
+        subject = "the network" if candidate.apart else f"the exact {dtype} weights"
+        in_runs = result.runs is Standing.PROVED and not candidate.apart
+        subject += f" and every run in {dtype}" * in_runs
+        lines.append(("claim", f"{said}: proved for {subject}"))
     assumed = text(settings.assume, settings.names + settings.outputs)
-    return lines + [("only where", brief(each, 200)) for each in assumed]
+    lines += [("only where", brief(each, 200)) for each in assumed]
+    doubt = "the claims are proved of the network, and not of the file, which only stands in for it"
+    return lines + [("warning", doubt)] * bool(candidate.apart)
