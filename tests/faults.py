@@ -27,6 +27,7 @@ RUNS, JUDGE, UNKNOWN = (
     "proof/test_unknown_operations.py",
 )
 ONNX, WRITTEN, EXPORTS = "files/test_onnx.py", "files/test_written_steps.py", "tasks/test_export.py"
+PROPERTIES, CONDITIONS = "tasks/test_properties.py", "proof/test_soundness_conditions.py"
 UNITS = "proof/test_soundness_graphs.py"
 STANDARD, EXPORTERS, READING = (
     f"files/test_{job}.py" for job in ("onnx_standard", "onnx_exporters", "reading")
@@ -249,6 +250,39 @@ TABLE = {
         ("farthest-run-skipped", "in (typed, best, farthest)", "in (typed, best)"),
         ("one-scale-for-all", "if output >= 0 else", "if False else"),
         ("other-orders-skipped", "reordered = max(reordered, ", "reordered = min(reordered, "),
+    ],
+    ("proof/judge/judge.py", PROPERTIES): [
+        ("unknown-is-proof", 'if answer.result == "unsat":', 'if answer.result != "sat":'),
+        ("runs-not-loosened", "((-most, most),)", "((0.0, 0.0),)"),
+        ("folded-run-forgotten", "for folded in (False, True)", "for folded in (False,)"),
+        ("library-limits-trusted", "output_limits(steps, in_runs=in_runs)",
+         "output_limits(steps, in_runs=True)"),
+    ],
+    ("proof/judge/joint.py", PROPERTIES): [
+        ("kink-is-a-witness", "return bool(self._graphs) and", "return False and"),
+        ("tie-is-a-witness", "(lo == 0 and bool(x.at_zero))", "False"),
+        ("samples-not-narrowed", "for share in _PULLS:", "for share in ():"),
+    ],
+    ("proof/judge/joint.py", CONDITIONS): [
+        ("witness-not-assumed", "[case + self.assumed for case in cases]", "list(cases)"),
+        ("range-not-assumed", "prover.assuming(case, member.point)", "prover"),
+    ],
+    ("proof/judge/hull.py", PROPERTIES): [
+        ("one-case-for-all", "zip(map(min, lows), map(max, highs))", "zip(map(min, lows), map(min, highs))"),
+        ("outside-for-inside", "weight)] if weight < 0:", "weight)]:"),
+    ],
+    ("proof/judge/limits.py", PROPERTIES): [
+        ("rounded-limit", "(is_merged or terms[1:] or not is_exact)", "False"),
+        ("tie-excluded", "hi > 0 or (hi == 0 and x.at_zero is not False)", "hi > 0"),
+        ("sign-lost", "1 if weight > 0 else -1)", "sign)"),
+    ],
+    ("proof/judge/runs.py", PROPERTIES): [
+        ("one-direction", "self.outputs_in(band) if band.cases else []", "[]"),
+        ("strict-bound-excused", "(0 if x.at_zero else -noise)", "-1e-9"),
+    ],
+    ("tasks/check/conditions.py", PROPERTIES): [
+        ("empty-domain-passes", 'if not joint.assumed or (answer', 'if joint or (answer'),
+        ("runs-not-tried", "if reads_outputs and not derives_them:", "if False:"),
     ],
     ("core/standing.py", JUDGE): [
         ("samples-hold", 'if self.outcome == "holds" and self.standing is not Standing.PROVED:',

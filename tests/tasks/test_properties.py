@@ -140,11 +140,11 @@ def test_a_called_network_takes_the_outputs_of_a_run():
 
 
 def test_an_assumption_narrows_every_claim():
-    square, asked = "sqr: {q: 3, eps: 0.1}", {"target": "x^2", "tol": 0.1, "side": "above"}
-    assert check(square, [-40, 40], **asked).verdict == "fail"
-    part = check(square, [-40, 40], **asked, assume="abs(x) <= 1")
-    assert (part.verdict, part.assume) == ("pass", ["abs(x) <= 1"])
-    assert part.error.upper < 0.1 and abs(part.error.witness[0]) <= 1
+    square, asked = "phi_k: {k: 3}", {"target": "x^2", "tol": 0.1, "side": "above"}
+    assert check(square, [-1, 2], **asked).verdict == "fail"
+    part = check(square, [-1, 2], **asked, assume="abs(x - 0.5) <= 0.5")
+    assert (part.verdict, part.assume) == ("pass", ["abs(x - 0.5) <= 0.5"])
+    assert part.error.upper < 0.1 and 0 <= part.error.witness[0] <= 1
     assert "under the assumptions" in part.summary
     ((lo, hi),) = check(ABS, assume="0.25 <= out <= 0.5").range
     assert (lo, hi) == pytest.approx((0.25, 0.5), abs=1e-6) and lo <= 0.25 <= 0.5 <= hi
@@ -172,14 +172,27 @@ def test_a_kink_is_no_witness():
 
 
 def test_an_undecided_claim_says_where_and_what_to_try():
-    touching = "sin(x - 0.3)^2 + sin(y)^2 - (sin(x - 0.3)*sin(y) + out*sin(y)^2)/9 >= 0"
-    report = nnbuild.check(CONTROLLER, domain=[-1, 1], prove=touching, timeout=1)
-    (found,) = report.claims
-    assert report.verdict == found.verdict == "undecided"
-    assert np.allclose(found.open.box, [[0.3, 0.3], [0, 0]], atol=1e-3)
+    touching = "sin(x - 0.3)^2 + sin(y)^2 >= sin(x - 0.3)*sin(y)"
+    found = claim("mxm: {d: 2}", touching)
+    assert found.verdict == "undecided" and found.open.share < 1e-6
     ball = found.note.split("'")[1]
     assert ball == "(x - 0.3)^2 + y^2 >= 0.01^2"
-    assert claim(CONTROLLER, touching, assume=ball).verdict == "holds"
+    assert claim("mxm: {d: 2}", touching, assume=ball).verdict == "holds"
+    late = nnbuild.check("mxm: {d: 2}", prove="sin(x)^2 + cos(x)^2 <= 1 + 1e-13*y^2", timeout=0.3)
+    assert late.verdict == "undecided" and "ball" not in str(late)
+
+
+def test_a_guard_on_one_input_leaves_every_point_that_it_admits():
+    for guard, inside in [
+        ("3*x >= 1", 0.33333333333333337),
+        ("-x/7 + 0.1 >= 0", 0.7),
+        ("abs(2*x - 1) <= 0.5", 0.25),
+        ("abs(2*x - 1) <= 0.5", 0.75),
+        ("abs(x) >= 0.5", -1),
+        ("x < -0.5 or x > 0.5", 1),
+    ]:
+        found = claim(IDENTITY, f"not ({guard}) or abs(out - {inside}) > 1e-15")
+        assert found.verdict == "fails" and found.witness == pytest.approx([inside]), guard
 
 
 def test_against_is_the_distance_that_onnxruntime_shows():

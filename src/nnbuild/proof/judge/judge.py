@@ -174,6 +174,11 @@ class Judge:
         self._nearest_miss.setdefault(band, answer.point)
         return finding_of(answer)
 
+    def holds_given(self, band: Band, given: Case) -> bool:
+        """Whether a short search proves a condition at the points where that case holds too."""
+        cases = [case + given for case in self._possible(band, in_runs=False)]
+        return self._joint.find(cases, band.box, work=self._spare(band)).result == "unsat"
+
     def _excludes_loosely(self, band: Band, gaps: Gaps | None, work: float) -> Finding:
         """With an unknown of that size added to each output, as one more input of the search."""
         if not gaps or not math.isfinite(most := float(gaps.bounds.max())):

@@ -1,19 +1,30 @@
 """What the judge finds of `assume` and `prove`, in the words and figures of a report."""
 
+import math
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from nnbuild.core.box import Box
-from nnbuild.core.cases import Remainder
 from nnbuild.core.clock import Clock
 from nnbuild.core.contract import Contract
 from nnbuild.core.digits import above, rounded
 from nnbuild.core.errors import InputError, TimeUpError, brief
 from nnbuild.core.formula.conditions import cases, one_case
-from nnbuild.core.formula.expression import Expr, call, fold, short_text
+from nnbuild.core.formula.expression import (
+    Expr,
+    call,
+    fold,
+    number,
+    short_text,
+    text,
+    total,
+    variable,
+)
 from nnbuild.core.network import Network
 from nnbuild.core.report import EXACT_ONLY, ClaimResult, OpenPart, finite
+from nnbuild.core.standing import Finding
 from nnbuild.make import joining
 from nnbuild.proof import Band, Joint, Judge, describe_point, settled_box
 
@@ -63,7 +74,7 @@ def proved_claim(judge: Judge, id: str, condition: Expr, contract: Contract) -> 
         outputs = [*map(finite, (leading + trailing)[0].tolist())]
     if remainder := finding.remainder:
         open_part = OpenPart(remainder.share, [list(side) for side in remainder.hull])
-        note = _advice(remainder, contract.names, judge.box, has_derivative=derives_them)
+        note = _advice(judge, band, finding, contract.names, has_derivative=derives_them)
     more = {"outputs": outputs, "open": open_part, "note": finding.note or note}
     return ClaimResult.of(
         id, finding, None, None, condition=spelled([condition], contract)[0], **more
@@ -80,35 +91,37 @@ def _reading(condition: Expr, inputs: int) -> tuple[bool, bool]:
     return fold([condition], visit)[0]
 
 
-def _advice(remainder: Remainder, names: Sequence[str], box: Box, *, has_derivative: bool) -> str:
+def _advice(
+    judge: Judge, band: Band, finding: Finding, names: Sequence[str], *, has_derivative: bool
+) -> str:
     """How far the search got, where it stuck, and what to try."""
-    free = [
-        (name, part, side)
-        for name, part, side in zip(names, remainder.hull, box)
-        if side[0] < side[1]
-    ]
-    if free and all(b - a <= _A_POINT * (hi - lo) for _, (a, b), (lo, hi) in free):
-        radius = float(rounded(_BALL * min(hi / 2 - lo / 2 for _, _, (lo, hi) in free), 1))
-        centre = {name: _roundest(a / 2 + b / 2, radius / 10) for name, (a, b), _ in free}
-        offsets = (
-            f"({name} {'-+'[x < 0]} {abs(x):g})" if x else name for name, x in centre.items()
-        )
-        ball = " + ".join(f"{each}^2" for each in offsets) + f" >= {radius:g}^2"
-        why = "the claim is tight" + " or the network has a kink" * has_derivative
+    assert finding.remainder and finding.witness
+    share, hull, is_stalled = finding.remainder
+    why = "the claim is tight" + " or the network has a kink" * has_derivative
+    ball = _outside_ball(finding.witness, judge.box)
+    is_point = all(b - a <= _A_POINT * (hi - lo) for (a, b), (lo, hi) in zip(hull, judge.box))
+    if ball and (
+        is_point if judge.exact.clock.is_up() else judge.holds_given(band, one_case([ball]))
+    ):
         return (
-            f"all that is left open is next to {describe_point([*centre], [*centre.values()])}, "
-            f"where {why}; leave out a small ball, as with --assume '{brief(ball, 400)}'"
+            f"what is left open gathers at that point, where {why}; "
+            f"leave out a small ball, as with --assume '{brief(text([ball], names)[0], 400)}'"
         )
-    sides = [
-        f"{name} in [{rounded(a)}, {rounded(b)}]" for name, (a, b), side in free if (a, b) != side
-    ]
-    left = f"{above(100 * remainder.share, 2)}% of the domain is left open"
-    left += f", the worst of it with {brief(', '.join(sides), 300)}" * bool(sides)
-    if remainder.is_stalled:
-        return f"{left}; the claim is too tight there for float64, so give it a little room"
+    parts = (each for each, side in zip(zip(names, hull), judge.box) if each[1] != side)
+    sides = ", ".join(f"{name} in [{rounded(lo)}, {rounded(hi)}]" for name, (lo, hi) in parts)
+    left = f"{above(100 * share, 2)}%" if share > 1e-6 else "under a millionth"
+    left += " of the domain is left open" + f", the worst with {brief(sides, 300)}" * bool(sides)
+    if is_stalled:
+        return f"{left}; {why} there, so give it a little room, or assume that part away"
     return f"{left}; try a longer --timeout, a smaller domain, or a claim with more room"
 
 
-def _roundest(value: float, within: float) -> float:
-    """A short decimal that is about so near."""
-    return round(value, int(np.ceil(-np.log10(max(within, 1e-300))))) + 0.0
+def _outside_ball(point: Sequence[float], box: Box) -> Expr | None:
+    """A condition, with short numbers, that leaves out a small ball around the point."""
+    if not (reach := min((hi / 2 - lo / 2 for lo, hi in box if lo < hi), default=0.0)):
+        return None
+    radius = number(Fraction(rounded(_BALL * reach, 1)))
+    places = 1 - math.floor(math.log10(reach) + math.log10(_BALL))
+    centre = {i: round(x, places) for i, (x, (lo, hi)) in enumerate(zip(point, box)) if lo < hi}
+    offsets = (variable(i) + -x if x else variable(i) for i, x in centre.items())
+    return call(">=", total(each**2 for each in offsets), radius**2)
