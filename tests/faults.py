@@ -268,7 +268,8 @@ TABLE = {
         ("range-not-assumed", "prover.assuming(case, member.point)", "prover"),
     ],
     ("proof/judge/hull.py", PROPERTIES): [
-        ("one-case-for-all", "zip(map(min, lows), map(max, highs))", "zip(map(min, lows), map(min, highs))"),
+        ("one-case-for-all", "highs.max(axis=0)", "highs.min(axis=0)"),
+        ("rounded-inward", "float_below(-level / slope)", "float_above(-level / slope)"),
         ("outside-for-inside", "weight)] if weight < 0:", "weight)]:"),
     ],
     ("proof/judge/limits.py", PROPERTIES): [

@@ -8,6 +8,9 @@ import onnx
 import pytest
 
 import nnbuild
+from nnbuild.core.formula.conditions import cases
+from nnbuild.core.formula.parse import Parser
+from nnbuild.proof.judge.hull import hull
 from nnbuild.proof.judge.limits import output_limits
 from tests.support.generators import network, pick
 from tests.support.onnx_models import model, run_onnxruntime
@@ -115,7 +118,13 @@ def test_a_run_can_break_what_the_exact_network_keeps():
     ((run,),) = run_onnxruntime(file.SerializeToString(), np.array([found.witness]))
     assert abs(run - found.witness[0]) > 1e-5
     assert claim(file, "abs(out - x) <= 0.01").runs == "proved"
-    assert claim(file, "abs(out - x) <= 1e-5", assume="x == 0.5").verdict == "holds"
+
+
+def test_runs_are_sampled_only_where_it_is_assumed():
+    file = model(["a = Mul x far", "b = Add a x", "y = Sub b a"], ["n", 1], {"far": 4096.0})
+    assert claim(file, "abs(out - x) <= 1e-5").verdict == "fails"
+    found = claim(file, "abs(out - x) <= 1e-5", assume="x^2 <= 1e-6")
+    assert (found.verdict, found.runs) == ("holds", "sampled")
 
 
 def test_a_strict_bound_that_a_run_reaches_fails():
@@ -182,17 +191,21 @@ def test_an_undecided_claim_says_where_and_what_to_try():
     assert late.verdict == "undecided" and "ball" not in str(late)
 
 
-def test_a_guard_on_one_input_leaves_every_point_that_it_admits():
-    for guard, inside in [
-        ("3*x >= 1", 0.33333333333333337),
-        ("-x/7 + 0.1 >= 0", 0.7),
-        ("abs(2*x - 1) <= 0.5", 0.25),
-        ("abs(2*x - 1) <= 0.5", 0.75),
-        ("abs(x) >= 0.5", -1),
-        ("x < -0.5 or x > 0.5", 1),
-    ]:
-        found = claim(IDENTITY, f"not ({guard}) or abs(out - {inside}) > 1e-15")
-        assert found.verdict == "fails" and found.witness == pytest.approx([inside]), guard
+@pytest.mark.parametrize(
+    ("guard", "side"),
+    [
+        ("3*x >= 1", (0.3333333333333333, 1)),
+        ("-x/7 + 0.1 >= 0", (-1, 0.7000000000000001)),
+        ("abs(2*x - 1) <= 0.5 and y > 2*x", (0.25, 0.75)),
+        ("abs(x) >= 0.5", (-1, 1)),
+        ("abs(abs(x) - 0.5) <= 0.25", (-1, 1)),
+        ("-0.5 < x < 0 or x == 0.5 or x > 2", (-0.5, 0.5)),
+        ("0*x >= 0 and x*x >= 0.5", (-1, 1)),
+    ],
+)
+def test_a_guard_on_one_input_leaves_every_real_point_that_it_admits(guard, side):
+    condition = Parser(["x", "y"]).read(guard, condition=True)
+    assert hull(cases(condition), ((-1.0, 1.0), (0.0, 1.0))) == (side, (0, 1))
 
 
 def test_against_is_the_distance_that_onnxruntime_shows():

@@ -6,6 +6,7 @@ On a smaller box, more of a network cancels exactly, and a claim that is tight t
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from gmpy2 import mpq
 
 from nnbuild.core.box import Box
@@ -30,8 +31,10 @@ def hull(cases: Sequence[Case], box: Box) -> Box:
                 elif axis < len(box):
                     hi[axis] = min(hi[axis], float_above(-level / slope))
         parts += [(lo, hi)] * all(a <= b for a, b in zip(lo, hi))
-    lows, highs = (zip(*ends) for ends in zip(*parts or [zip(*box)]))
-    return tuple(zip(map(min, lows), map(max, highs)))
+    if not parts:
+        return box
+    lows, highs = np.swapaxes(parts, 0, 1)
+    return tuple(zip(lows.min(axis=0).tolist(), highs.max(axis=0).tolist()))
 
 
 def _lines(form: _Form, forms: dict[Expr, _Form]) -> Iterator[tuple[int, Rational, Rational]]:
