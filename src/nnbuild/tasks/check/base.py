@@ -114,7 +114,8 @@ class Audit(ABC):
 
     def _measure(self, *, insist: bool) -> None:
         if not self.residuals:
-            is_wanted = not self.settings.measure and self._gap_matters
+            settings = self.settings
+            is_wanted = not settings.measure and (self.is_gap_asked or not settings.prove)
             self._ranges = self.enclose_ranges() if is_wanted else []
             return
         marks = marks_at([self.settings.tol, *self.own_ceilings()[:8]])
