@@ -282,7 +282,7 @@ TABLE = {
         ("strict-bound-excused", "(0 if x.at_zero else -noise)", "-1e-9"),
     ],
     ("tasks/check/conditions.py", PROPERTIES): [
-        ("empty-domain-passes", 'if not joint.assumed or (answer', 'if joint or (answer'),
+        ("empty-domain-passes", 'if not answer or answer.result == "sat":', "if True:"),
         ("runs-not-tried", "if reads_outputs and not derives_them:", "if False:"),
     ],
     ("core/standing.py", JUDGE): [

@@ -168,8 +168,8 @@ def test_the_theory_is_tried_only_where_it_is_assumed():
 def test_no_point_is_no_pass(run):
     asked = ("check", CONTROLLER, "--domain", "[-1, 1]", "--prove", "out <= 9", "--assume")
     assert "no point of the domain meets" in run(*asked, "out >= 5").refusal()
-    outcome = run(*asked, "x^2 == 0.5", "--timeout", 0.5)
-    assert outcome.status == 3 and not outcome.out
+    outcome = run(*asked, "x^2 == 0.5")
+    assert outcome.status == 3 and "write an equality as a narrow band" in outcome.err
 
 
 def test_a_kink_is_no_witness():

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from nnbuild.core.box import Box
+from nnbuild.core.box import Box, between
 from nnbuild.core.cases import Answer, Case, Comparison, Remainder
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
@@ -108,10 +108,15 @@ class Joint:
         is_met = not case or holds(case, self.values_at(values, point))
         return is_met and not self._is_on_kink(values, point)
 
-    def member(self, box: Box) -> Answer:
+    def member(self, box: Box, work: float = np.inf) -> Answer:
         """Whether the assumptions hold anywhere in the box."""
         if box not in self._members:
-            self._members[box] = self.find([()], box)
+            lo, hi = np.transpose(hull([self.assumed], box))
+            plain = (
+                tuple(x.tolist()) for x in (between(lo, hi, 0.5), np.clip(0.0, lo, hi), lo, hi)
+            )
+            known = next((Answer("sat", x, 0.0) for x in plain if self.meets((), x)), None)
+            self._members[box] = known or self.find([()], box, work=work)
         return self._members[box]
 
     def find(self, cases: Sequence[Case], box: Box, **options: Any) -> Answer:

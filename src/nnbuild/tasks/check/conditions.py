@@ -30,6 +30,8 @@ from nnbuild.proof import Band, Joint, Judge, describe_point, settled_box
 
 _A_POINT = 1e-3
 """Open boxes that span less than this share of each side gather at one point."""
+_WORK_FOR_EQUALITY = 4e8
+"""About a second. An equality may hold at no float, and then no search would end."""
 _BALL = 0.01
 """The radius of a ball that is worth leaving out, as a share of the domain."""
 
@@ -44,16 +46,19 @@ def narrowed(network: Network, contract: Contract, clock: Clock) -> tuple[Joint,
         "measure": contract.measure,
     }
     box = settled_box(joint, contract.box, contract.names + contract.outputs, roles)
-    if not joint.assumed or (answer := joint.member(box)).result == "sat":
+    is_thin = any(fold(contract.assume, lambda part, args: part.op == "==" or any(args)))
+    answer = (
+        joint.member(box, _WORK_FOR_EQUALITY if is_thin else math.inf) if joint.assumed else None
+    )
+    if not answer or answer.result == "sat":
         return joint, box
     if answer.result == "unsat":
         raise InputError("no point of the domain meets the assumptions, so nothing can be claimed")
     if clock.is_up():
         raise clock.time_up("a point was found that meets the assumptions")
-    raise TimeUpError(
-        "no point was found that meets the assumptions, and none is ruled out; "
-        f"they are nearest to holding at {describe_point(contract.names, answer.point)}"
-    )
+    advice = "write an equality as a narrow band, or fix an input in the domain" * is_thin
+    nearest = f"they are nearest to holding at {describe_point(contract.names, answer.point)}"
+    raise TimeUpError(f"no float64 point was found that meets the assumptions; {advice or nearest}")
 
 
 def spelled(formulas: Sequence[Expr], contract: Contract) -> list[str]:
@@ -98,15 +103,13 @@ def _advice(
     assert finding.remainder and finding.witness
     share, hull, is_stalled = finding.remainder
     why = "the claim is tight" + " or the network has a kink" * has_derivative
-    ball = _outside_ball(finding.witness, judge.box)
-    is_point = all(b - a <= _A_POINT * (hi - lo) for (a, b), (lo, hi) in zip(hull, judge.box))
-    if ball and (
-        is_point if judge.exact.clock.is_up() else judge.holds_given(band, one_case([ball]))
-    ):
-        return (
-            f"what is left open gathers at that point, where {why}; "
-            f"leave out a small ball, as with --assume '{brief(text([ball], names)[0], 400)}'"
-        )
+    if ball := _outside_ball(finding.witness, judge.box):
+        advice = f"leave out a small ball, as with --assume '{brief(text([ball], names)[0], 400)}'"
+        if not judge.exact.clock.is_up() and judge.holds_given(band, one_case([ball])):
+            return f"all that is left open gathers at that point, where {why}; {advice}"
+        if all(b - a <= _A_POINT * (hi - lo) for (a, b), (lo, hi) in zip(hull, judge.box)):
+            later = "" if is_stalled else "try a longer --timeout, or "
+            return f"the worst of what is left open gathers there; {later}if {why} there, {advice}"
     parts = (each for each, side in zip(zip(names, hull), judge.box) if each[1] != side)
     sides = ", ".join(f"{name} in [{rounded(lo)}, {rounded(hi)}]" for name, (lo, hi) in parts)
     left = f"{above(100 * share, 2)}%" if share > 1e-6 else "under a millionth"
