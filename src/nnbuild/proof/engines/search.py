@@ -75,7 +75,8 @@ class Search:
         """By how much the worst box passes its goal, in the goal's units."""
         self._work, self._cost = 0, team.on_boxes.cost
         self._states = _States(team.on_boxes.state_size)
-        self._blur = np.full(attained.shape, -np.inf)  # no splitting gets bounds below this
+        # Goals never fall, so that what is closed stays so; nor below what no splitting can reach.
+        self._levels = np.full(attained.shape, -np.inf)
         self._retired = np.full(attained.shape, -np.inf)
         self._stuck = self.tape.box.T[None][:0]
 
@@ -184,7 +185,8 @@ class Search:
 
     def _goals(self) -> Goals:
         goals, units = self.aim.goals(self.attained)
-        return Goals(np.fmax(goals, self._blur), units.clip(1e-150, 1e150))
+        self._levels = np.fmax(goals, self._levels)
+        return Goals(self._levels, units.clip(1e-150, 1e150))
 
     def _choose(self, alive: np.ndarray, excess: Floats) -> np.ndarray:
         """The worst boxes; or, when memory is short, the newest, which finishes subtrees."""
@@ -216,6 +218,8 @@ class Search:
             self._try(points)
         ceilings = np.minimum(found.ceilings[:, : len(goals)], parts.ceilings)
         trimmed = (found.kept != parts.boxes).any(axis=(1, 2))
+        if self._states.rows.size:  # a state may hold only where a goal is passed
+            trimmed |= found.axes >= 0
         cut_off = np.minimum(ceilings[trimmed].max(axis=0, initial=-np.inf), goals)
         self._retired = np.maximum(self._retired, cut_off)
         return _Frontier(found.kept, ceilings, found.axes, found.urgency, parts.slots, shares)
@@ -231,7 +235,8 @@ class Search:
         if len(guards.results):
             lowest = guards.least(-found.ceilings[:, :, 1])
             margins, counts = np.minimum(margins, lowest), (lowest > 0)[:, :, None]
-            below, blur = np.where(counts, below, -np.inf), np.where(counts, blur, -np.inf)
+            may_count = guards.least(found.ceilings[:, :, 0])[:, :, None] > 0
+            below, blur = np.where(counts, below, -np.inf), np.where(may_count & (counts | (below <= 0)), blur, -np.inf)
         if (margin := float(margins.max())) > self.nearest[0]:
             self.nearest = margin, points[margins.max(axis=1).argmax()]
         highest = below.max(axis=0)
@@ -239,7 +244,7 @@ class Search:
         self.points[better] = points[below.argmax(axis=0)[better]]
         self.best = np.maximum(self.best, highest)
         self.attained = np.maximum(self.attained, highest)
-        self._blur = np.fmax(self._blur, blur.max(axis=0))
+        self._levels = np.fmax(self._levels, blur.max(axis=0))
 
 
 def _by_column(ceilings: Floats) -> Floats:

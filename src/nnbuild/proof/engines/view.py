@@ -27,6 +27,7 @@ from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.formulas import Formulas, UndefinedError
 from nnbuild.proof.rules.freezing import frozen
 from nnbuild.proof.rules.graph import Graph, Value
+from nnbuild.proof.rules.ranges import tighten
 from nnbuild.proof.rules.squares import Rewriter
 from nnbuild.proof.rules.tape import Tape, record
 from nnbuild.proof.rules.units import Unit
@@ -133,7 +134,7 @@ class View:
         self, question: Question, aim: Aim, attained: Floats, ceilings: Floats
     ) -> list[Entry]:
         """The searches that can answer a question in this view, the likeliest first."""
-        values = self.formulas.values(question.formulas)
+        values = [tighten(self.graph, value) for value in self.formulas.values(question.formulas)]
         own = values[: len(question.quantities)]
         tape = replace(self.tape(values, merge=not question.keeps_inputs), guards=question.guards)
         known = aim, attained, np.minimum(ceilings, known_ceilings(own))

@@ -64,13 +64,15 @@ class Climber:
         return found
 
     def _allocate(self) -> _Memory:
-        net = self._net
-        longest = int(max(np.diff(net.unit_starts).max(), np.diff(net.column_starts).max())) + LANES
+        units, longest = LANES * len(self._net.ops), self._net.longest
         return _Memory(
-            *aligned(3 * LANES * len(net.ops)).reshape(3, -1),
-            *aligned(2 * LANES * longest).reshape(2, -1),
-            np.zeros((3, longest), np.int64),
-            np.arange(longest),
+            values=aligned(units),
+            slopes=aligned(units),
+            gradients=aligned(units),
+            vectors=aligned(LANES * longest),
+            sums=aligned(LANES * longest),
+            offsets=np.zeros((3, longest), np.int64),
+            counting=np.arange(longest),
         )
 
 

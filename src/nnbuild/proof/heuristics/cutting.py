@@ -3,12 +3,15 @@ units' lines, or through the one unit whose gap is worth more than that.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-from nnbuild.proof.rules import lines
+import numpy as np
+
+from nnbuild.proof.rules import lines, ops
 from nnbuild.proof.rules.blocks import LANES
 from nnbuild.proof.rules.intervals import TINY
 from nnbuild.proof.rules.substitution import (
+    CUT,
     HIGH,
     KINKED,
     LINE,
@@ -18,64 +21,65 @@ from nnbuild.proof.rules.substitution import (
     STATE,
     STRAIGHT,
     UP_LEVEL,
-    UP_SLOPE,
     WEIGHT,
 )
 from nnbuild.run.jit.compiling import inlined, inner
 from nnbuild.run.jit.lanes import item
 
+_VAST = 1e280
+_FOR_A_JUMP = 8.0
+"""A smaller box leaves the gap of a jump as it is."""
+_FOR_A_UNIT, _FROM_BELOW = 0.3, 0.02
+"""What a unit's gap is worth beside a variable's; and beside that, if its lower line is the one used."""
+
+
+class Gaps(NamedTuple):
+    unit: int
+    worth: float
+    """The unit that is best to cut, or -1, and what that may gain."""
+    total: float
+    """What all the gaps add to the bound, less what rounding does."""
+    has_cuts: bool
+
 
 @inner
-def note_gaps(
-    net: Any, memory: Any, desk: Any, state: Any, lane: int, variables: int
-) -> tuple[int, float, float]:
-    """Share the gaps of the last tuned substitution out to the variables, in `desk.blame`.
-
-    Returns the unit that is best to cut, what that is worth, and the share of the bound that is rounding.
-    """
-    blame, best, most, total, rounding = desk.blame, -1, 0.0, 0.0, 0.0
-    for variable in range(variables):
+def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int) -> Gaps:
+    """Blame the variables, which are first in `blame`, for the gaps of the last tuned substitution."""
+    best, most, total, has_cuts, reaches = -1, 0.0, 0.0, False, memory.reaches
+    for variable in range(net.unit_starts[0]):
         blame[variable] = 0.0
     for block in range(len(net.unit_starts) - 2, -1, -1):
-        for index in range(
-            net.unit_starts[block], net.unit_starts[block] + memory.counts[2 * block]
-        ):
+        first = net.unit_starts[block]
+        for index in range(first, first + memory.counts[2 * block]):
             unit = item(memory.live_units, index)
-            at, factor = LINE * unit, item(memory.seen, LANES * unit + lane)
-            rounding += abs(factor) * item(memory.lines, at + WEIGHT)
-            if item(memory.roles, unit) == STRAIGHT and item(blame, unit) == 0:
+            at, role = LINE * unit, item(memory.roles, unit)
+            factor = item(memory.seen, LANES * unit + lane)
+            total -= abs(factor) * item(memory.lines, at + WEIGHT) * net.rounding
+            if role == STRAIGHT and item(blame, unit) == 0:
                 continue
             height = item(memory.lines, at + UP_LEVEL) - item(memory.lines, at + LOW_LEVEL)
-            own = min(abs(factor) * height, 1e300) if factor else 0.0
-            total += own
+            own = abs(factor) * height if factor and height else 0.0
+            own = own if own < _VAST else _VAST
             gap, blame[unit] = own + blame[unit], 0.0
-            if not gap > 0:
-                continue
-            if memory.roles[unit] == MULTIPLYING:
+            total, has_cuts = total + own, has_cuts or role == CUT
+            if gap > 0 and role == MULTIPLYING:
                 blame[net.factors[unit, 0]] += gap / 2
                 blame[net.factors[unit, 1]] += gap / 2
-            elif not height > 0:
+            elif gap > 0 and not height > 0:
                 _hand_on(net, memory, blame, block, unit, gap)
-            else:
+            elif gap > 0:
                 reach = TINY
-                for variable in range(memory.reaches.shape[1]):
-                    reach += memory.reaches[unit, variable]
-                for variable in range(memory.reaches.shape[1]):
-                    blame[variable] += gap * (memory.reaches[unit, variable] / reach)
-                z = state[STATE * unit + LOW], state[STATE * unit + HIGH]
-                worth = gap
-                if memory.roles[unit] == KINKED:
-                    seen = min(max(desk.sums[LANES * unit + lane], z[0]), z[1])
-                    slope = memory.lines[at + UP_SLOPE]
-                    over = slope * seen + height - max(seen, lines.left_slope(net.ops[unit]) * seen)
-                    worth = gap * (
-                        desk.knobs[19] + desk.knobs[20] * over / height
-                        if factor > 0
-                        else desk.knobs[21]
-                    )
+                for variable in range(np.uint64(reaches.shape[1])):
+                    reach += reaches[np.uint64(unit), variable]
+                for variable in range(np.uint64(reaches.shape[1] if reach < _VAST else 0)):
+                    share = reaches[np.uint64(unit), variable] * (1 / reach)
+                    blame[variable] += gap * share * (1 + 2 * share)
+                worth = gap * (_FROM_BELOW if role == KINKED and factor < 0 else 1.0)
+                worth *= _FOR_A_JUMP if item(net.ops, unit) >= ops.ROUND else 1.0
+                z = item(state, STATE * unit + LOW), item(state, STATE * unit + HIGH)
                 if worth > most and not math.isnan(lines.halves(net.ops[unit], z)[0]):
                     best, most = unit, worth
-    return best, most, total - rounding * net.rounding
+    return Gaps(best, most, total, has_cuts)
 
 
 @inlined
@@ -84,9 +88,11 @@ def _hand_on(net: Any, memory: Any, blame: Any, block: int, unit: int, gap: floa
     first, total = net.column_starts[block], TINY
     for is_summed in (False, True):
         for index in range(first, first + memory.counts[2 * block + 1]):
-            source = memory.live_sources[index]
-            move = abs(net.weights[net.rows[unit] + memory.live_columns[index]])
-            move = min(move * (memory.values[2 * source + 1] - memory.values[2 * source]), 1e300)
+            source = item(memory.live_sources, index)
+            move = abs(item(net.weights, net.rows[unit] + item(memory.live_columns, index)))
+            move *= min(
+                item(memory.values, 2 * source + 1) - item(memory.values, 2 * source), _VAST
+            )
             if is_summed and move > 0:
                 blame[source] += gap * (move / total)
             elif move > 0:
@@ -94,16 +100,21 @@ def _hand_on(net: Any, memory: Any, blame: Any, block: int, unit: int, gap: floa
 
 
 @inner
-def best_axis(desk: Any, unit: int, worth: float, box: Any, kept: Any, whole: Any) -> int:
-    """The variable to split, or else the unit; -1 if neither can be."""
-    axis, best = -1, -1.0
+def best_axis(blame: Any, gaps: Gaps, box: Any, kept: Any, whole: Any) -> int:
+    """The variable to split, or else the unit; -1 if neither can be.
+
+    The more evenly the variables share the blame, the less does splitting one of them gain.
+    """
+    axis, best, total = -1, -1.0, 0.0
     for variable in range(box.shape[1]):
         lo, hi = kept[0, variable] / 2, kept[1, variable] / 2
         if kept[0, variable] < lo + hi < kept[1, variable]:
             share = (hi - lo) / (whole[variable, 1] / 2 - whole[variable, 0] / 2)
             left = (hi - lo) / (box[1, variable] / 2 - box[0, variable] / 2)
-            score = left * desk.blamed[variable] * share ** desk.knobs[23] + share * 1e-200
-            score = score if score <= 1e290 else share * 1e290
+            score = left * blame[variable] + share / _VAST
+            score = score if score < _VAST / 1e6 else share * _VAST * 1e6
+            total += score
             if score > best:
                 axis, best = variable, score
-    return unit if unit >= 0 and (axis < 0 or worth * desk.knobs[22] > best) else axis
+    is_better = axis < 0 or _FOR_A_UNIT * gaps.worth * (total / best) > best
+    return gaps.unit if gaps.unit >= 0 and is_better else axis

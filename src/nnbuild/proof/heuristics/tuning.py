@@ -6,10 +6,11 @@ lanes takes steps of its own lengths.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnbuild.core.layer import Floats, Integers
 from nnbuild.proof.rules.blocks import LANES, load, multiply
 from nnbuild.proof.rules.intervals import TINY
 from nnbuild.proof.rules.lines import left_slope
@@ -28,10 +29,49 @@ from nnbuild.proof.rules.substitution import (
     UP_LEVEL,
     UP_SLOPE,
 )
-from nnbuild.run.jit.compiling import inlined, inner
-from nnbuild.run.jit.lanes import absolute, item, multiply_add, spread, store, where_less
+from nnbuild.run.jit.compiling import aligned, inlined, inner
+from nnbuild.run.jit.lanes import absolute, item, lane, multiply_add, spread, store, where_less
 
-_LEAST_WEIGHT = 1e-6
+MOST_STEPS, PATIENCE = 8, 1.5
+"""It goes on while so many times the last step's gain would close the case."""
+_DUAL_STEPS = np.array([0.5, 1, 2, 4, 0.5, 1, 2, 4])
+_PRIMAL_STEPS = np.array([1e9, 1e9, 8, 8, 4, 1e9, 4, 2])
+_RAMP = np.arange(LANES) / (LANES - 1)
+_LEAST_WEIGHT, _MIX_STEP = 1e-6, 0.3
+
+
+class Choices(NamedTuple):
+    mix: Floats
+    """A vector of weights for each atom of a case."""
+    shares: Floats
+    scales: Floats
+    """The first mix, as shares of the atoms when each is brought to a size of 1."""
+    mixed: Floats
+    units: Integers
+    """Their number, and then the units that have something to choose."""
+    spans: Floats
+    gains: Floats
+    best: Floats
+    """For each of those units its best choice so far, and for each variable the point then."""
+    values: Floats
+    point: Floats
+    pulls: Floats
+
+    @classmethod
+    def room_for(cls, units: int, variables: int, atoms: int) -> "Choices":
+        return cls(
+            mix=np.zeros(LANES * atoms),
+            shares=np.zeros(atoms),
+            scales=np.zeros(atoms),
+            mixed=np.zeros(variables + 1),
+            units=np.zeros(units + 1, np.int64),
+            spans=np.zeros(units),
+            gains=np.zeros(units),
+            best=np.zeros(units),
+            values=aligned(LANES * units),
+            point=np.zeros(LANES * variables),
+            pulls=np.zeros(variables),
+        )
 
 
 @inlined
@@ -41,130 +81,123 @@ def _clip(value: Any, lo: float, hi: float) -> Any:
 
 
 @inner
-def first_mix(desk: Any, box: Any, atoms: int) -> None:
-    """Weights for the atoms whose planes, mixed, stay lowest over the box. One line search for each."""
-    variables, best, mixed = box.shape[1], 0, desk.mixed
-    for atom in range(atoms):
-        plane, scale = desk.planes[desk.atoms[atom]], TINY
+def first_mix(choices: Any, planes: Any, atoms: Any, excesses: Any, box: Any) -> None:
+    """Weights with which the atoms' planes stay lowest over the box, by a line search for each."""
+    variables, count, best, mixed, shares = (
+        box.shape[1],
+        len(atoms),
+        0,
+        choices.mixed,
+        choices.shares,
+    )
+    for index in range(count):
+        reach = TINY + 0.1 * abs(excesses[index])
         for variable in range(variables):
-            scale += abs(plane[variable]) * (box[1, variable] - box[0, variable])
-        desk.scales[atom] = 1 / (scale + 0.1 * abs(desk.excesses[atom]))
-        desk.weights[atom] = 0.0
-        if desk.excesses[atom] * desk.scales[atom] < desk.excesses[best] * desk.scales[best]:
-            best = atom
+            reach += abs(planes[atoms[index], variable]) * (box[1, variable] - box[0, variable])
+        choices.scales[index], shares[index] = 1 / reach, 0.0
+        if excesses[index] / reach < excesses[best] * choices.scales[best]:
+            best = index
     for variable in range(variables + 1):
         mixed[variable] = 0.0
-    for turn in range(1 + (2 * atoms if atoms > 2 else atoms - 1)):
-        atom = (best + turn) % atoms
-        plane, scale = desk.planes[desk.atoms[atom]], desk.scales[atom]
-        middle = desk.excesses[atom]
+    for turn in range(2 * count + 1 if count > 2 else count):
+        index = (best + turn) % count
+        plane, scale = choices.values[: variables + 1], choices.scales[index]
+        plane[variables] = excesses[index] * scale
         for variable in range(variables):
-            middle -= abs(plane[variable]) * (box[1, variable] - box[0, variable]) / 2
-        share, lo, hi = 1.0, -min(desk.weights[atom] / (1 - desk.weights[atom] + TINY), 1.0), 1.0
-        for _ in range(3 if turn else 0):
-            shares = multiply_add(
-                load(desk.ramp, 0),
-                spread(hi - lo, load(desk.ramp, 0)),
-                spread(lo, load(desk.ramp, 0)),
-            )
-            top = spread(mixed[variables], shares) + shares * spread(
-                middle * scale - mixed[variables], shares
-            )
-            for variable in range(variables):
-                own = plane[variable] * scale * (box[1, variable] - box[0, variable]) / 2
-                top = top + absolute(
-                    spread(mixed[variable], top) + shares * spread(own - mixed[variable], top)
-                )
-            store(desk.scratch, 0, top)
-            lowest = 0
-            for index in range(LANES):
-                lowest = index if desk.scratch[index] < desk.scratch[lowest] else lowest
-            share, step = lo + desk.ramp[lowest] * (hi - lo), (hi - lo) / (LANES - 1)
-            lo, hi = max(lo, share - step), min(hi, share + step)
-        for variable in range(variables):
-            own = plane[variable] * scale * (box[1, variable] - box[0, variable]) / 2
-            mixed[variable] += share * (own - mixed[variable])
-        mixed[variables] += share * (middle * scale - mixed[variables])
-        for other in range(atoms):
-            desk.weights[other] += share * ((other == atom) - desk.weights[other])
-    for atom in range(atoms):
-        weight = max(desk.weights[atom], _LEAST_WEIGHT) * desk.scales[atom] if atoms > 1 else 1.0
-        store(desk.mix, LANES * atom, spread(weight, load(desk.mix, 0)))
+            width = box[1, variable] - box[0, variable]
+            plane[variable] = planes[atoms[index], variable] * scale * width / 2
+            plane[variables] -= abs(plane[variable])
+        least = -min(shares[index] / (1 - shares[index] + TINY), 1.0)
+        share = _line_search(mixed, plane, least) if turn else 1.0
+        for variable in range(variables + 1):
+            mixed[variable] += share * (plane[variable] - mixed[variable])
+        for other in range(count):
+            shares[other] += share * ((other == index) - shares[other])
+    for index in range(count):
+        weight = shares[index] if shares[index] > _LEAST_WEIGHT else _LEAST_WEIGHT
+        store(choices.mix, LANES * index, spread(weight * choices.scales[index], load(_RAMP, 0)))
+
+
+@inlined
+def _line_search(start: Any, end: Any, lo: float) -> float:
+    """The share of the way between two planes, each with its level last, at which the top is lowest."""
+    share, hi, ramp = 0.0, 1.0, load(_RAMP, 0)
+    for _ in range(3):
+        way, top = spread(lo, ramp) + ramp * spread(hi - lo, ramp), spread(0.0, ramp)
+        for place in range(len(end)):
+            term = spread(start[place], way) + way * spread(end[place] - start[place], way)
+            top = top + (absolute(term) if place < len(end) - 1 else term)
+        lowest = 0
+        for index in range(LANES):
+            lowest = index if lane(top, index) < lane(top, lowest) else lowest
+        share, step = lane(way, lowest), (hi - lo) / (LANES - 1)
+        lo, hi = max(lo, share - step), min(hi, share + step)
+    return share
 
 
 @inner
-def start(net: Any, memory: Any, desk: Any, state: Any, box: Any) -> None:
-    """From the choices that the larger box ended with."""
-    zero, desk.tunable[0] = spread(0.0, load(desk.ramp, 0)), 0
+def start(net: Any, memory: Any, choices: Any, state: Any, box: Any) -> None:
+    """Half of the lanes from the choices that the larger box ended with, and half from the usual ones."""
+    ramp, count = load(_RAMP, 0), 0
     for block in range(len(net.unit_starts) - 1):
-        for index in range(
-            net.unit_starts[block], net.unit_starts[block] + memory.counts[2 * block]
-        ):
+        first = net.unit_starts[block]
+        for index in range(first, first + memory.counts[2 * block]):
             unit = item(memory.live_units, index)
             role = item(memory.roles, unit)
             if role == KINKED or role == CUT:
-                last, usual = (
-                    state[STATE * unit + MULTIPLIER],
-                    memory.lines[LINE * unit + LOW_SLOPE],
+                last = item(state, STATE * unit + MULTIPLIER)
+                usual = item(memory.lines, LINE * unit + LOW_SLOPE) if role == KINKED else last
+                last = usual if math.isnan(last) else last
+                chosen = where_less(
+                    ramp, spread(0.5, ramp), spread(usual, ramp), spread(last, ramp)
                 )
-                chosen = spread(usual if math.isnan(last) else last, zero)
-                if role == KINKED:
-                    chosen = where_less(
-                        load(desk.knobs, 24), spread(0.5, zero), spread(usual, zero), chosen
-                    )
                 store(memory.tuned, LANES * unit, chosen)
-                desk.tunable[0] += 1
-                desk.tunable[desk.tunable[0]] = unit
+                count += 1
+                choices.units[np.uint64(count)] = unit
+    choices.units[0] = count
     for variable in range(box.shape[1]):
-        lo, hi = box[0, variable], box[1, variable]
-        last = state[STATE * variable + MULTIPLIER]
+        lo, hi, last = box[0, variable], box[1, variable], state[STATE * variable + MULTIPLIER]
         last = lo / 2 + hi / 2 if math.isnan(last) else last
-        store(desk.point, LANES * variable, _clip(spread(last, zero), lo, hi))
+        store(choices.point, LANES * variable, _clip(spread(last, ramp), lo, hi))
 
 
-@inner
-def measure(memory: Any, desk: Any, state: Any, lane: int) -> None:
+@inlined
+def _measure(memory: Any, choices: Any, state: Any) -> None:
     """How hard the choices pull on each variable, which says how long a step may be."""
-    variables, total, count = len(desk.pulls), 0.0, 0
-    for index in range(1, desk.tunable[0] + 1):
-        unit = desk.tunable[index]
-        half = TINY
-        for variable in range(memory.reaches.shape[1]):
-            half += memory.reaches[unit, variable]
-        span = (state[STATE * unit + HIGH] - state[STATE * unit + LOW]) / 2
-        desk.spans[unit] = max(half, span)
-        total += abs(memory.seen[LANES * unit + lane]) * desk.spans[unit]
-        count += memory.seen[LANES * unit + lane] != 0
-    typical = total / max(count, 1)
-    for variable in range(variables):
-        desk.pulls[variable] = TINY + (0.0 if memory.reaches.shape[1] else total / variables)
-    for index in range(1, desk.tunable[0] + 1):
-        unit = desk.tunable[index]
-        factor = memory.seen[LANES * unit + lane]
-        weight = max(-factor, 0.0)
-        if memory.roles[unit] == CUT:
-            weight = (abs(factor) + typical / desk.spans[unit]) / 2
-        desk.gains[unit] = weight
-        for variable in range(memory.reaches.shape[1]):
-            desk.pulls[variable] += weight * memory.reaches[unit, variable]
+    units, reaches, total, count = choices.units[1 : choices.units[0] + 1], memory.reaches, 0.0, 0
+    for unit in units:
+        reach, factor = TINY, abs(item(memory.seen, LANES * unit))
+        for variable in range(np.uint64(reaches.shape[1])):
+            reach += reaches[np.uint64(unit), variable]
+        choices.spans[unit] = max(
+            reach, (state[STATE * unit + HIGH] - state[STATE * unit + LOW]) / 2
+        )
+        total, count = total + factor * choices.spans[unit], count + (factor != 0)
+    for variable in range(len(choices.pulls)):
+        choices.pulls[variable] = TINY + (0.0 if reaches.shape[1] else total / len(choices.pulls))
+    for unit in units:
+        factor = item(memory.seen, LANES * unit)
+        gain = max(-factor, 0.0)
+        if item(memory.roles, unit) == CUT:
+            gain = (abs(factor) + total / max(count, 1) / choices.spans[unit]) / 2
+        choices.gains[unit] = gain
+        for variable in range(np.uint64(reaches.shape[1])):
+            choices.pulls[variable] += gain * reaches[np.uint64(unit), variable]
 
 
 @inner
-def improve(
-    net: Any, memory: Any, desk: Any, state: Any, box: Any, atoms: int, turn: int, mode: int
-) -> None:
-    """One step, after a tuned substitution."""
-    knobs = desk.knobs[32 * mode :]
-    decay = 1 / (1 + knobs[16] * turn)
-    dual, primal = load(knobs, 0), load(knobs, 8)
-    zero, values = spread(0.0, dual), desk.values
-    dual = dual * spread(decay, zero)
+def improve(net: Any, memory: Any, choices: Any, state: Any, box: Any, turn: int) -> None:
+    """One step, after a tuned substitution. The relaxed network's values are left in `values`."""
+    if turn == 0:
+        _measure(memory, choices, state)
+    decay, values, primal = 2 / (2 + turn), choices.values, load(_PRIMAL_STEPS, 0)
+    zero, dual = spread(0.0, primal), load(_DUAL_STEPS, 0) * spread(decay, primal)
     for variable in range(box.shape[1]):
         at, lo, hi = LANES * variable, box[0, variable], box[1, variable]
-        old, gain = load(desk.point, at), (hi - lo) * (hi - lo) / 4 / desk.pulls[variable] * decay
-        new = _clip(multiply_add(load(memory.seen, at) * primal, spread(gain, zero), old), lo, hi)
-        store(desk.point, at, new)
-        store(values, at, multiply_add(new - old, spread(knobs[17], zero), new))
+        pace = primal * spread((hi - lo) * (hi - lo) / 4 / choices.pulls[variable] * decay, zero)
+        point = _clip(multiply_add(load(memory.seen, at), pace, load(choices.point, at)), lo, hi)
+        store(choices.point, at, point)
+        store(values, at, point)
     for block in range(len(net.unit_starts) - 1):
         first, count = item(net.unit_starts, block), item(memory.counts, 2 * block)
         columns = item(memory.counts, 2 * block + 1)
@@ -173,66 +206,75 @@ def improve(
         memory.totals[1] += 2 + (count + 4) * (columns + 12) // 4 if count else 1
         for index in range(count):
             unit = item(memory.live_units, first + index)
-            at, role, line = (
-                LANES * unit,
-                item(memory.roles, unit),
-                memory.lines[np.uint64(LINE * unit) :],
+            at, role, lines = LANES * unit, item(memory.roles, unit), memory.lines
+            z = load(memory.sums, LANES * index) + spread(item(lines, at + BIAS), zero)
+            high, low = (
+                spread(item(lines, at + UP_SLOPE), z),
+                spread(item(lines, at + LOW_SLOPE), z),
             )
-            z = load(memory.sums, LANES * index) + spread(line[BIAS], zero)
-            high, low = spread(line[UP_SLOPE], zero), spread(line[LOW_SLOPE], zero)
-            above, below = spread(line[UP_LEVEL], zero), spread(line[LOW_LEVEL], zero)
+            above, below = (
+                spread(item(lines, at + UP_LEVEL), z),
+                spread(item(lines, at + LOW_LEVEL), z),
+            )
             factor = load(memory.seen, at)
             if role == MULTIPLYING:
-                a, b = (
-                    load(values, LANES * net.factors[unit, 0]),
-                    load(values, LANES * net.factors[unit, 1]),
-                )
-                store(values, at, high * a + low * b + where_less(zero, factor, above, below))
+                a, b = LANES * net.factors[unit, 0], LANES * net.factors[unit, 1]
+                linear = high * load(values, a) + low * load(values, b)
+                store(values, at, linear + where_less(zero, factor, above, below))
                 continue
             if role == KINKED:
                 low = load(memory.tuned, at)
-                step = dual * z * spread(1 / item(desk.spans, unit), zero)
-                store(memory.tuned, at, _clip(low + step, left_slope(item(net.ops, unit)), 1.0))
-                store(desk.sums, at, z)
+                moved = multiply_add(dual, z * spread(1 / item(choices.spans, unit), z), low)
+                store(memory.tuned, at, _clip(moved, left_slope(item(net.ops, unit)), 1.0))
             elif role == CUT:
-                pace = dual * spread(item(desk.gains, unit) / item(desk.spans, unit), zero)
+                pace = dual * spread(item(choices.gains, unit) / item(choices.spans, unit), z)
                 old = load(memory.tuned, at)
-                rising = old - pace * (z - spread(state[STATE * unit + LOW], zero))
-                falling = old - pace * (z - spread(state[STATE * unit + HIGH], zero))
-                new = where_less(zero, rising, rising, where_less(falling, zero, falling, zero))
-                store(memory.tuned, at, new)
-            store(
-                values,
-                at,
-                where_less(zero, factor, multiply_add(high, z, above), multiply_add(low, z, below)),
-            )
-    if atoms > 1:
-        _shift_mix(net, memory, desk, atoms, dual * spread(knobs[18], zero))
-
-
-@inlined
-def _shift_mix(net: Any, memory: Any, desk: Any, atoms: int, pace: Any) -> None:
-    """Towards the atoms that are lowest at the point."""
-    mean = total = spread(0.0, pace)
-    for atom in range(atoms):
-        result, side = divmod(desk.atoms[atom], 2)
-        value = load(desk.values, LANES * net.results[result]) * spread(1.0 - 2 * side, pace)
-        value = (value - spread(desk.floors[atom], pace)) * spread(desk.scales[atom], pace)
-        store(desk.scratch, LANES * atom, value)
-        mean = mean + value * spread(desk.weights[atom], pace)
-    for atom in range(atoms):
-        weight = load(desk.mix, LANES * atom) * spread(1 / desk.scales[atom], pace)
-        weight = _clip(
-            weight - pace * (load(desk.scratch, LANES * atom) - mean), _LEAST_WEIGHT, 2.0
-        )
-        store(desk.mix, LANES * atom, weight * spread(desk.scales[atom], pace))
+                rising = old - pace * (z - spread(item(state, STATE * unit + LOW), z))
+                falling = old - pace * (z - spread(item(state, STATE * unit + HIGH), z))
+                falling = where_less(falling, zero, falling, zero)
+                store(memory.tuned, at, where_less(zero, rising, rising, falling))
+            above, below = multiply_add(high, z, above), multiply_add(low, z, below)
+            store(values, at, where_less(zero, factor, above, below))
 
 
 @inner
-def keep(memory: Any, desk: Any, lane: int, variables: int) -> None:
+def shift_mix(results: Any, choices: Any, atoms: Any, floors: Any, turn: int) -> None:
+    """Towards the atoms that are lowest at the point."""
+    pace = load(_DUAL_STEPS, 0) * spread(_MIX_STEP * 2 / (2 + turn), load(_RAMP, 0))
+    mean = spread(0.0, pace)
+    for is_summed in (False, True):
+        for index, atom in enumerate(atoms):
+            scale, value = (
+                spread(choices.scales[index], pace),
+                load(choices.values, LANES * results[atom // 2]),
+            )
+            value = (
+                value * spread(1.0 - 2 * (atom % 2), pace) - spread(floors[index], pace)
+            ) * scale
+            if is_summed:
+                share = load(choices.mix, LANES * index) / scale - pace * (value - mean)
+                store(choices.mix, LANES * index, _clip(share, _LEAST_WEIGHT, 2.0) * scale)
+            else:
+                mean = mean + value * spread(choices.shares[index], pace)
+
+
+@inlined
+def keep(memory: Any, choices: Any, best: int, box: Any) -> None:
     """Note one lane's choices as the best so far."""
-    for index in range(1, desk.tunable[0] + 1):
-        unit = item(desk.tunable, index)
-        desk.best[np.uint64(unit)] = item(memory.tuned, LANES * unit + lane)
-    for variable in range(variables):
-        desk.best[variable] = desk.point[LANES * variable + lane]
+    for index in range(1, choices.units[0] + 1):
+        unit = item(choices.units, index)
+        choices.best[np.uint64(unit)] = item(memory.tuned, LANES * unit + best)
+    for variable in range(box.shape[1]):
+        at = LANES * variable + best
+        corner = box[1, variable] if memory.seen[at] > 0 else box[0, variable]
+        choices.best[variable] = choices.point[at] if choices.units[0] else corner
+
+
+@inlined
+def hand_on(choices: Any, state: Any, hint: Any) -> None:
+    for index in range(1, choices.units[0] + 1):
+        unit = item(choices.units, index)
+        chosen = item(choices.best, unit)
+        state[np.uint64(STATE * unit + MULTIPLIER)] = 0.0 if math.isnan(chosen) else chosen
+    for variable in range(len(hint)):
+        hint[variable] = state[STATE * variable + MULTIPLIER] = choices.best[variable]

@@ -47,6 +47,8 @@ class Blocks(NamedTuple):
     details: Floats
     tables: Floats
     results: Integers
+    longest: int
+    """Enough vectors for the sums of any block, or of its transpose."""
     rounding: float
     """The most that rounding can change a substitution, as a share of the sizes of all its terms."""
 
@@ -88,6 +90,7 @@ def blocks_of(tape: Tape) -> Blocks:
         steps.details[order],
         steps.tables,
         places[steps.results],
+        int(max(np.diff(units[: count + 1]).max(), np.diff(columns[: count + 1]).max())) + LANES,
         # A coefficient is summed from its readers, and the bound from three terms for each unit.
         # Whole last bits are twice what these cost, which covers the rounding of the sizes too.
         (int(np.bincount(read[: columns[count]], minlength=1).max()) + 4 * len(order) + 16) * EPS,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nnbuild.proof.rules import intervals, lines, ops
-from nnbuild.proof.rules.blocks import LANES
+from nnbuild.proof.rules import clipping, intervals, lines, ops
+from nnbuild.proof.rules.blocks import LANES, load
 from nnbuild.proof.rules.intervals import EPS, TINY, Interval, down, meet, up
 from nnbuild.proof.rules.models import inflate
 from nnbuild.proof.rules.substitution import (
@@ -35,7 +35,7 @@ from nnbuild.proof.rules.substitution import (
     substitute,
 )
 from nnbuild.run.jit.compiling import inlined, inner, spliced
-from nnbuild.run.jit.lanes import item
+from nnbuild.run.jit.lanes import item, lane
 
 _AT_ONCE = LANES // 2
 _FAR_FROM_UNDERFLOW = 2.0**-900
@@ -44,7 +44,7 @@ _ALL_OF = 1.001
 
 
 @inner
-def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool) -> bool:
+def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool, excess: float) -> bool:
     """False if no point of the box meets the cuts. A new state has had no ranges worked out yet."""
     memory.totals[0] = len(net.ops)
     for variable in range(box.shape[1]):
@@ -68,11 +68,11 @@ def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool) -> bool:
                     memory.live_rows[len(net.ops) + waiting] = block
                     waiting += 1
                     if waiting == _AT_ONCE:
-                        _narrow(net, memory, state, box, first, waiting)
+                        _narrow(net, memory, state, box, excess, first, waiting)
                         waiting = 0
             memory.counts[2 * block] = live
         if waiting:
-            _narrow(net, memory, state, box, first, waiting)
+            _narrow(net, memory, state, box, excess, first, waiting)
         for block in range(first, end):
             start, live = net.unit_starts[block], 0
             for index in range(start, start + memory.counts[2 * block]):
@@ -188,17 +188,32 @@ def _highest(net: Any, memory: Any, block: int, unit: int, sign: float) -> float
 
 
 @inner
-def _narrow(net: Any, memory: Any, state: Any, box: Any, blocks: int, count: int) -> None:
+def _narrow(
+    net: Any, memory: Any, state: Any, box: Any, excess: float, blocks: int, count: int
+) -> None:
     """Bound the sums of the units that wait, from above and from below."""
     for index in range(count):
         at = LANES * memory.live_units[len(net.ops) + index] + 2 * index
         memory.coefficients[at], memory.coefficients[at + 1] = 1.0, -1.0
-    substitute(net, memory, state, box, blocks, count, np.bool_(False))
+    substitute(net, memory, state, box, (blocks, count), is_tuned=False)
+    unaided = load(memory.tops, 0)
+    if excess < intervals.INF:
+        clipping.lower_tops(memory, state, box, excess)
     for index in range(count):
         unit = memory.live_units[len(net.ops) + index]
-        z = state[STATE * unit + LOW], state[STATE * unit + HIGH]
-        z = meet(z, -memory.tops[2 * index + 1], memory.tops[2 * index])
-        state[STATE * unit + LOW], state[STATE * unit + HIGH] = z
+        at, op = STATE * unit, net.ops[unit]
+        z = meet(
+            (state[at + LOW], state[at + HIGH]), -memory.tops[2 * index + 1], memory.tops[2 * index]
+        )
+        state[at + LOW], state[at + HIGH] = z
+        if lines.is_kink(op) or op == ops.STEP:
+            # A sign that rests on a cut or on clipping must be kept in view, or it would be taken
+            # to hold in parts of the box where it does not, and those could never be closed.
+            own = -lane(unaided, 2 * index + 1), lane(unaided, 2 * index)
+            is_assumed = not _bends(op, z) and (_bends(op, own) or (own[1] > 0) != (z[1] > 0))
+            if is_assumed and memory.roles[unit] != CUT:
+                state[at + MULTIPLIER] = 0.0
+            memory.roles[unit] = CUT if is_assumed else STRAIGHT
         for variable in range(memory.reaches.shape[1]):
             at = LANES * variable + 2 * index
             steepness = abs(item(memory.seen, at)) + abs(item(memory.seen, at + 1))

@@ -68,40 +68,49 @@ class Memory(NamedTuple):
     totals: Floats
     """The sizes of all that is on the tape, and the work that has been done."""
     table: Floats
+    rises: Floats
+    falls: Floats
     reaches: Floats
     """How far each variable moves each unit's sum. It only guides."""
 
-
-def allocate(net: Blocks) -> Memory:
-    units, columns, variables = len(net.ops), len(net.sources), int(net.unit_starts[0])
-    longest = int(max(np.diff(net.unit_starts).max(), np.diff(net.column_starts).max())) + LANES
-    return Memory(
-        aligned(LINE * units),
-        np.zeros(2 * units),
-        np.zeros(units, np.int64),
-        *np.zeros((2, units + LANES), np.int64),
-        *np.zeros((2, columns + 1), np.int64),
-        np.zeros(2 * len(net.unit_starts), np.int64),
-        *aligned(3 * LANES * units).reshape(3, -1),
-        aligned(LANES),
-        *aligned(2 * LANES * longest).reshape(2, -1),
-        np.zeros(longest, np.int64),
-        np.arange(longest),
-        np.zeros(2),
-        np.zeros((3, 2)),
-        np.zeros((units, variables if units * variables <= _MOST_REACHES else 0)),
-    )
+    @classmethod
+    def room_for(cls, net: Blocks) -> "Memory":
+        units, columns, variables = len(net.ops), len(net.sources), int(net.unit_starts[0])
+        return cls(
+            lines=aligned(LINE * units),
+            values=np.zeros(2 * units),
+            roles=np.zeros(units, np.int64),
+            live_units=np.zeros(units + LANES, np.int64),
+            live_rows=np.zeros(units + LANES, np.int64),
+            live_columns=np.zeros(columns + 1, np.int64),
+            live_sources=np.zeros(columns + 1, np.int64),
+            counts=np.zeros(2 * len(net.unit_starts), np.int64),
+            coefficients=aligned(LANES * units),
+            seen=aligned(LANES * units),
+            tuned=aligned(LANES * units),
+            tops=np.zeros(LANES),
+            vectors=aligned(LANES * net.longest),
+            sums=aligned(LANES * net.longest),
+            offsets=np.zeros(net.longest, np.int64),
+            counting=np.arange(net.longest),
+            totals=np.zeros(2),
+            table=np.zeros((3, 2)),
+            rises=np.zeros(LANES * variables),
+            falls=np.zeros(variables),
+            reaches=np.zeros((units, variables if units * variables <= _MOST_REACHES else 0)),
+        )
 
 
 @inner
 def substitute(
-    net: Any, memory: Any, state: Any, box: Any, blocks: int, starters: int, is_tuned: bool
+    net: Any, memory: Any, state: Any, box: Any, within: tuple[int, int], is_tuned: bool
 ) -> None:
     """Write upper bounds, on the box, on the sums that `coefficients` has, in `tops`. May be NaN.
 
-    They are of units in the first so many `blocks`, and of the `starters`, which are listed after
-    those with their blocks in `live_rows`. The variables' slopes are left in `seen`.
+    They are of the units `within` the first so many blocks, and of so many starters, which are
+    listed after those with their blocks in `live_rows`. The variables' slopes are left in `seen`.
     """
+    blocks, starters = within
     lines, coefficients, units, work = memory.lines, memory.coefficients, len(net.ops), 0
     level = sizes = zero = spread(0.0, load(lines, 0))
     for turn in range(starters + blocks):

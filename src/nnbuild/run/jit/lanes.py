@@ -1,7 +1,7 @@
 """Fixed-size vectors of floats for Numba kernels, which LLVM keeps in SIMD registers.
 
 Numba's own loops cannot hold a running sum of many lanes in registers, and that is what both the
-evaluator and the prover spend their time on. `+`, `-`, `*` and `abs` work lane by lane with IEEE
+evaluator and the prover spend their time on. `+`, `-`, `*`, `/` and `abs` work lane by lane with IEEE
 rounding. These functions exist only inside compiled code.
 """
 
@@ -157,6 +157,7 @@ for _symbol, _instruction in {
     operator.add: "fadd",
     operator.sub: "fsub",
     operator.mul: "fmul",
+    operator.truediv: "fdiv",
 }.items():
     _define_operator(_symbol, _instruction)
 
