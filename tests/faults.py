@@ -479,6 +479,14 @@ TABLE = {
     ("cnn/core/ridge.py", VERDICTS): [
         ("signs-taken-as-alike", "np.where(alike, apart, heights)", "apart"),
     ],
+    ("core/formula/conditions.py", "core/test_conditions.py"): [
+        ("tie-both-ways", '"=" not in part.op', '"=" in part.op'),
+        ("mixed-ties-decided", "ties.pop() if len(ties) == 1 else None", "ties.pop()"),
+    ],
+    ("make/derivatives.py", "make/test_joining.py"): [
+        ("fixed-slope-on-a-kink", "(-1, below), (HALF, rises)", "(-1, below), (0, rises)"),
+        ("mirror-ignored", "if was_positive == (lead > 0)", "if True"),
+    ],
     ("core/digits.py", INTERVALS): [
         ("printed-to-nearest", "rounded(value, digits, ROUND_CEILING)", "rounded(value, digits)"),
     ],

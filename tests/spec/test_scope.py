@@ -82,6 +82,7 @@ def test_an_override_reaches_the_tree_and_later_names():
         ("{let: {a: {compose: [a]}}, id: {}}", {}, "'a' is used before"),
         ("{let: {a: '1) + (2'}, id: {}}", {}, "do not match"),
         ("{let: {a: [1]}, id: {}}", {}, "a number, a formula or a network"),
+        ("{let: {V: {}}, load: V}", {}, "expected a network"),
         ("{let: 3, id: {}}", {}, "let needs keys"),
         ("{let: {a: x}, id: {}, prove: a(1) > 0}", {}, "cannot be called"),
         ("{let: {steps: 1}, id: {}}", {"let": {"step": 2}}, "did you mean 'steps'"),
@@ -134,6 +135,7 @@ def test_paths_start_where_they_were_written(run):
         run("build", f"aff: {{w: [[{weight}]]}}", "-o", path)
     Path("sub/s.yaml").write_text("let: {V: v.npz}\ncompose: [V, V]\n")
     assert open_source("sub/s.yaml").network([1.0]) == 4
+    assert open_source("compose: [v.npz, sub/v.npz]").network([1.0]) == 6
     assert open_source("sub/s.yaml").overridden(let={"V": "v.npz"}).network([1.0]) == 9
 
 
@@ -150,6 +152,7 @@ def test_a_built_file_keeps_its_claims_with_numbers_written_out(run):
     ("claims", "option"),
     [
         (["--against", "v.npz", "--tol", "1"], ["--against", "v.npz"]),
+        (["--let", "V=v.npz", "--against", "V", "--tol", "1"], ["--against", "v.npz"]),
         (["--let", "V=v.npz", "--prove", "abs(out) <= abs(V(x))"], ["--let", "V=v.npz"]),
     ],
 )
@@ -157,7 +160,7 @@ def test_a_built_file_keeps_its_claims_with_numbers_written_out(run):
 def test_a_file_opens_no_other_and_drops_no_claim(run, claims, option, command, file):
     run("build", "aff: {w: [[3]]}", "-o", "v.npz")
     written = run(command, DOUBLE, *claims, "-o", file)
-    assert (written.status, "does not hold" in written.err) == (0, True)
+    assert (written.status, f"give {option[0]}" in written.err) == (0, True)
     assert f"give {option[0]}" in run("check", file).refusal()
     assert run("check", file, *option).status == 0
     assert run("eval", file, "--at", "1").out == "2.0\n"
@@ -196,4 +199,6 @@ def test_a_sweep_varies_a_name(run):
     spec = "{let: {n: 1}, aff: {w: [[n/2]]}, prove: out < 1.25}"
     assert verdicts(spec, "--vary", "n=1..3") == ["pass", "pass", "fail"]
     assert verdicts(DOUBLE, "--prove", "out < c", "--vary", "let.c=1,3") == ["fail", "pass"]
+    cells = nnbuild.sweep(nnbuild.build(DOUBLE), {"let.c": [1, 3]}, prove="out < c", jobs=1).cells
+    assert [cell.verdict for cell in cells] == ["fail", "pass"]
     assert "same key" in run("sweep", spec, "--vary", "n=1,2", "--let", "n=2").refusal()

@@ -77,7 +77,7 @@ def _from_root(
 
     with located(place):
         written = scope.node(root, folder) if scope.definitions else root
-        ((kind, value), *_) = written.items()
+        kind, value = next(iter(written.items()), ("", None))
         if len(written) == 1 and kind == "load" and isinstance(value, str):
             inner = source_of(value)
             stored = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache, cached_property
 from itertools import accumulate
 from os import PathLike, fspath
@@ -25,13 +25,14 @@ from nnbuild.make.nodes.node import Node
 from nnbuild.make.nodes.simplified import Simplify
 from nnbuild.spec.document import MAX_VALUES, place_of, read_document
 from nnbuild.spec.settings import SETTING_TYPES, Given
-from nnbuild.spec.tree import KEYED, NeedsFileError, TreeReader, alone, keys_of
+from nnbuild.spec.tree import KEYED, NeedsFileError, TreeReader, alone, keys_of, names_file
 from nnbuild.spec.values import require_mapping
 from nnbuild.spec.written import plain_data
 
 _WORD = re.compile(rf"{NUMBER.pattern}|(?P<name>{NAME.pattern})(?P<call>(?=\s*\())?")
 _NODE_TEXT = re.compile(r"\s*(\{|\w+\s*:\s)")
 _MAX_WRITTEN_OUT = 4 * MAX_TEXT
+_AGAINST = "--against FILE"
 _NODE_VALUES = 50
 """A node takes as long to write out as so many values."""
 
@@ -87,7 +88,7 @@ class Scope:
         if not NAME.fullmatch(name) or name in RESERVED:
             reason = "it means something already" if name in RESERVED else "it is not a name"
             raise InputError(f"let cannot define '{brief(name)}': {reason}")
-        if isinstance(value, dict | Model) or _is_file(value) or str(value) in self._nodes:
+        if isinstance(value, dict | Model) or names_file(value) or str(value) in self._nodes:
             self._nodes[name] = self.node(value, folder)
         elif isinstance(value, bool) or not isinstance(value, str | int | float):
             raise InputError(f"{name} must be a number, a formula or a network, not {brief(value)}")
@@ -101,7 +102,7 @@ class Scope:
         """The data of a node with no name left in it. What is wrong with it is left for its reader."""
         if depth > MAX_NESTING // 4:
             raise InputError(f"nodes are nested more than {MAX_NESTING // 4} deep")
-        if isinstance(value, Model) or _is_file(value):
+        if isinstance(value, Model) or names_file(value):
             value = {"load": value}
         name = value.get("load") if isinstance(value, dict) and len(value) == 1 else value
         if isinstance(name, str) and self._is_defined(name) and name in self._nodes:
@@ -195,14 +196,13 @@ class Scope:
     def _against(self, given: Definition) -> Callee:
         if isinstance(given.value, str) and given.value in self._nodes:
             self.used.add(given.value)
-            return self.networks[given.value]
+            named = self.networks[given.value]
+            return replace(named, option=named.option and _AGAINST)
         data = self.node(
             {"load": given.value} if isinstance(given.value, str) else given.value, given.folder
         )
         file = data.get("load") if isinstance(data, dict) else None
-        return self._callee(
-            Path(file).name if isinstance(file, str) else "against", data, "--against FILE"
-        )
+        return self._callee(Path(file).name if isinstance(file, str) else "against", data, _AGAINST)
 
     def _callee(self, name: str, data: Any, option: str) -> Callee:
         def refuse() -> NoReturn:
@@ -229,10 +229,6 @@ class Scope:
         if not isinstance(origin, Network):
             raise alone(kind_of(origin))
         return Load(path, origin, None, None)
-
-
-def _is_file(value: Any) -> bool:
-    return isinstance(value, str) and reading.is_network_file(Path(value))
 
 
 def _file_name(value: Any, folder: Path | None) -> Any:

@@ -90,7 +90,8 @@ class Source:
 
     def warnings_of_calls(self) -> list[str]:
         """For whatever writes its claims to a file, which holds no network but its own."""
-        called = callees([*self.settings.targets, *self.settings.properties])
+        formulas = [*self.settings.targets, *self.settings.properties]
+        called = callees(formulas) if self.scope.networks or self.settings.against else []
         said = (
             "the file does not hold {0.name}, which its claims call; to check it, give {0.option}"
         )

@@ -10,6 +10,7 @@ from typing import Any, cast
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.model import OTHER_KINDS, hook
 from nnbuild.core.network import MAX_NEURONS, MAX_NONZEROS
+from nnbuild.files.reading import is_network_file
 from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.make.nodes.combinators import Several
 from nnbuild.make.nodes.loaded import Load
@@ -32,6 +33,10 @@ def keys_of(node: str) -> ModuleType:
 
 def alone(kind: str, place: str | None = None) -> InputError:
     return InputError(f"a {kind} stands alone; it cannot be part of another network", place)
+
+
+def names_file(value: Any) -> bool:
+    return isinstance(value, str) and is_network_file(Path(value))
 
 
 class NeedsFileError(Exception):
@@ -94,6 +99,8 @@ class TreeReader:
         return arguments
 
     def nested(self, item: Any) -> Node:
+        if names_file(item):
+            return self.node("load", item, None)
         if not isinstance(item, dict) or not item:
             raise InputError(
                 f"expected a network, such as {{sqr: {{q: 3, eps: 0.1}}}}, not {brief(item)}"

@@ -134,11 +134,15 @@ class _Study:
         return self.name, {}
 
     def source(self, values: dict[str, Any]) -> Source:
-        if self.network:
-            source = open_source(self.network).overridden("", self.start, **self.spec(values))
+        spec = self.spec(values)
+        if self.network:  # names come last, when all that may use them is known
+            names = {"let": spec.pop("let", None)}
+            source, layers = open_source(self.network), [spec, self.settings, names]
         else:
-            source = from_spec(self.spec(values), self.name, self.folder)
-        return source.overridden("", self.start, **self.settings)
+            source, layers = from_spec(spec, self.name, self.folder), [self.settings]
+        for settings in layers:
+            source = source.overridden("", self.start, **settings)
+        return source
 
     def if_quick(self, values: dict[str, Any]) -> Cell | None:
         """Nothing for a cell that would keep other cores idle, or might get this process killed."""
