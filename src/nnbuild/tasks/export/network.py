@@ -46,7 +46,7 @@ class NetworkExporter(Exporter):
             raise refusal(broken, self._remedies(forms, dtype, broken)) from None
         asked = source.tree.request.tails if isinstance(source.tree, Approx) else "tame"
         tails = "tame" if asked == "any" else asked  # they cost a table nothing
-        guarantee = replace(guarantee, beyond=_beyond_guarantee(source))
+        guarantee = replace(guarantee, beyond=_beyond_guarantee(source, candidate))
         evidence.lines.extend(kept_properties(source, candidate, self.clock))
         job = Job(source.name, path, candidate, guarantee, evidence, self.clock, tails, layout)
         files = writer.files(job)
@@ -134,11 +134,12 @@ class NetworkExporter(Exporter):
                     return
 
 
-def _beyond_guarantee(source: Source) -> dict[str, Any]:
+def _beyond_guarantee(source: Source, candidate: Candidate) -> dict[str, Any]:
     """What the file must say of its source's settings, so that `check` tries all of them again."""
-    settings, meta = source.settings, source.network.meta
+    settings = source.settings
     if settings.is_unconditional and not settings.properties:
         return {}
+    meta = source.describe(candidate.network).meta  # its own network may be past building
     keys, target = ["let", "outputs", *PROPERTIES], None
     if not settings.is_unconditional and (meta["target"] or settings.against):
         keys, target = [*keys, "against", "tol", "side"], meta["target"]
