@@ -12,6 +12,7 @@ from benchmarks.table import machine, markdown
 GROUPS = {
     "chapter": "The chapter's networks",
     "verify": "Other people's networks",
+    "vnncomp": "Properties from VNN-COMP",
     "smooth": "Smooth networks, and a large sparse one",
     "reach": "Where proving stops being practical",
     "approx": "Formulas compiled to networks",

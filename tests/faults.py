@@ -27,6 +27,7 @@ RUNS, JUDGE, UNKNOWN = (
     "proof/test_unknown_operations.py",
 )
 ONNX, WRITTEN, EXPORTS = "files/test_onnx.py", "files/test_written_steps.py", "tasks/test_export.py"
+PROPERTIES, QUERIES = "files/test_vnnlib.py", "tasks/test_vnnlib.py"
 UNITS = "proof/test_soundness_graphs.py"
 STANDARD, EXPORTERS, READING = (
     f"files/test_{job}.py" for job in ("onnx_standard", "onnx_exporters", "reading")
@@ -478,6 +479,47 @@ TABLE = {
     ],
     ("cnn/core/ridge.py", VERDICTS): [
         ("signs-taken-as-alike", "np.where(alike, apart, heights)", "apart"),
+    ],
+    ("files/vnnlib/ladder.py", PROPERTIES): [
+        ("ties-by-floats", "if not is_new.all():", "if False:"),
+        ("not-rounded-down", "if excess < 0 else near", "if False else near"),
+        ("not-rounded-up", "if excess > 0 else near", "if False else near"),
+        ("strict-end-kept", " or (rung + 1) % 3 - 1", ""),
+    ],
+    ("files/vnnlib/parser.py", PROPERTIES): [
+        ("not-keeps-its-end", "_MIRRORED, _NEGATED = 2, 3", "_MIRRORED, _NEGATED = 2, 2"),
+        ("sides-not-swapped", "relation ^= _MIRRORED * (factor < 0)", "pass"),
+        ("no-de-morgan", 'is_all=(head == "and") != is_negated', 'is_all=head == "and"'),
+        ("inner-and-asserted", 'if is_outermost and head == "and"', 'if head == "and"'),
+        ("choices-forgotten", "[self.clauses, *choices]", "choices"),
+    ],
+    ("files/vnnlib/terms.py", PROPERTIES): [
+        ("cross-term", "{y: b * c}", "{y: b * a}"),
+    ],
+    ("files/vnnlib/relations.py", PROPERTIES): [
+        ("tie-with-a-sign", "value or terms[0][1] + terms[1][1]", "value"),
+        ("tie-with-an-offset", "not (value or terms", "not (terms"),
+        ("implied-too-tight", "room = ceiling - sum(", "room = ceiling + sum("),
+    ],
+    ("files/vnnlib/query.py", PROPERTIES): [
+        ("box-rounded-in", "(ends(lo)[0], ends(hi)[1])", "(ends(lo)[1], ends(hi)[1])"),
+        ("inner-rounded-out", "(ends(lo)[1], ends(hi)[0])", "(ends(lo)[1], ends(hi)[1])"),
+        ("parts-not-widened", "[[-np.inf], [np.inf]]", "[[np.inf], [np.inf]]"),
+        ("empty-box-kept", " & np.less_equal(*self._shared).all()", ""),
+        ("strict-threshold", "rung % 3 == 0", "True"),
+        ("shared-case-lost", "self._case(clause) + shared", "self._case(clause)"),
+    ],
+    ("tasks/vnnlib/deciding.py", QUERIES): [
+        ("half-lost", "np.append(part_of, part_of + len(kept))", "np.append(part_of, part_of)"),
+        ("sides-swapped", "(1 - 2 * bounds.side)", "(2 * bounds.side - 1)"),
+        ("unscreened-refuted", "margins = np.full(len(clauses), np.inf)",
+         "margins = np.full(len(clauses), -1.0)"),
+        ("unasked-proved", "len(by_box) - proved", "len(found) - proved"),
+        ("inner-not-given", "inner=inner, ", ""),
+    ],
+    ("tasks/vnnlib/networks.py", QUERIES): [
+        ("names-ignored", 'inputs.sort(key=lambda port: names.index(port.node or ""))', "pass"),
+        ("shape-ignored", "if own != true and own != [np.prod(true)]:", "if False:"),
     ],
     ("core/digits.py", INTERVALS): [
         ("printed-to-nearest", "rounded(value, digits, ROUND_CEILING)", "rounded(value, digits)"),

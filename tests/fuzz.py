@@ -6,6 +6,7 @@ case is named by its kind and its seed, so `run(kind, seed)` runs it again.
 
 import argparse
 import io
+import math
 import random
 import resource
 import signal
@@ -36,19 +37,22 @@ class Hang(BaseException):
     """No handler for an `Exception` may swallow it."""
 
 
-def command(*arguments):
-    """The refusal, if there is one."""
+def command(*arguments, most=1):
+    """The first refusal, if there is one."""
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
         try:
             program.main(list(arguments))
         except SystemExit as ended:
             status = ended.code
+    assert status != 4, errors.getvalue()
     if status != 2:
         return None
     notes = ("compiling", "warning: ")
-    (line,) = (line for line in errors.getvalue().splitlines() if not line.startswith(notes))
-    assert len(line) <= MAX_MESSAGE and "not enough memory" not in line, line[:MAX_MESSAGE]
-    return line
+    lines = [line for line in errors.getvalue().splitlines() if not line.startswith(notes)]
+    assert len(lines) <= most
+    for line in lines:
+        assert len(line) <= MAX_MESSAGE and "not enough memory" not in line, line[:MAX_MESSAGE]
+    return lines[0]
 
 
 def through_commands(maker, rng):
@@ -61,6 +65,11 @@ def through_commands(maker, rng):
     checked = [source, *options] if source in ("in.onnx", "in.nnet") else ["built.npz"]
     command("check", *checked, "--timeout=0.02", *rng.choice([[], ["--json"]]))
     return True
+
+
+def listed_instances(rng):
+    """Each row may be refused."""
+    return not command(*mutants.instances(rng), most=math.inf)
 
 
 def onnx_model(rng):
@@ -104,6 +113,8 @@ TRIALS = {
     "safetensors": partial(through_commands, mutants.safetensors),
     "npz": partial(through_commands, mutants.npz),
     "table": partial(through_commands, mutants.table),
+    "vnnlib": partial(through_commands, mutants.vnnlib),
+    "instances": listed_instances,
     "onnx": onnx_model,
     "sweep": sweep_range,
 }

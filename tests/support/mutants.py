@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import warnings
 import zipfile
 from copy import deepcopy
@@ -20,7 +21,7 @@ from nnbuild.make.nodes.catalogue import NODES
 from nnbuild.spec import request
 from nnbuild.spec.settings import LIMITS, SETTINGS
 from tests.files import test_onnx, test_onnx_exporters
-from tests.support import blocks, random_nodes
+from tests.support import blocks, onnx_models, properties, random_nodes
 
 HERE = Path(__file__).parents[1]
 # A size is either small or past its limit, so that a slow case is a fault and not a large job.
@@ -459,3 +460,29 @@ def sweep_values(rng):
         ]
     )
     return sometimes_damaged(rng, text.encode()).decode(errors="surrogateescape")
+
+
+def vnnlib(rng):
+    text, x, _ = properties.random_property(rng)
+    words = re.split(r"([\s()\[\],]+)", text)
+    odd = [*map(str, NUMBERS), *TEXTS, *x, *words[::2], "(or" * 999, "declare-hidden", '"y"']
+    for _ in range(rng.choice([0, 0, 1, 1, 3])):
+        words[rng.randrange(0, len(words), 2)] = rng.choice(odd)
+    content = sometimes_damaged(rng, "".join(words).encode(errors="replace"))
+    layers = ["s = Gemm x w b", "h = Relu s", "y = Gemm h v"]
+    network = onnx_models.model(layers, [1, 2], {"w": (2, 4), "b": (4,), "v": (4, 2)})
+    Path("in.onnx").write_bytes(network.SerializeToString())
+    options = ["--result=out.txt", "--timeout=0.05", *rng.choice([[], ["--json"]])]
+    return [
+        "check",
+        "in.onnx",
+        "--property",
+        _sometimes_packed(rng, "in.vnnlib", content),
+        *options,
+    ]
+
+
+def instances(rng):
+    name = vnnlib(rng)[3]
+    Path("in.csv").write_bytes(odd_cells(rng, f"in.onnx,{name.removesuffix('.gz')},0.05"))
+    return ["check", "--instances", "in.csv", "--timeout=0.05", *rng.choice([[], ["--json"]])]

@@ -57,7 +57,7 @@ def _outcome(task: Task[Item], item: Item, name: str, cancel: Event | None) -> _
 
 def in_order(task: Task[Item], items: Sequence[tuple[Item, str]], jobs: int) -> Iterator[_Timed]:
     """For each item and its name, the outcome, once those before it are done. Ctrl-C ends them."""
-    if jobs == 1 or ("-", "-") in items:
+    if jobs == 1 or any(item == "-" for item, _ in items):
         with as_cancellation() as cancel:
             yield from (_outcome(task, *item, cancel) for item in items if not cancel.is_set())
         return

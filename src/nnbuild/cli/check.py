@@ -152,15 +152,15 @@ def _sources(task: "Task[str]", names: list[str], jobs: int, as_json: bool) -> _
 
 
 def _instances(path: Path, timeout: float | None, jobs: int, as_json: bool) -> _Outcomes:
-    from nnbuild.tasks.vnnlib.listing import Listing
+    from nnbuild.tasks.vnnlib.listing import rows_of, verify_row
     from nnbuild.views.vnnlib import InstanceTable, as_data
 
-    listing, outcomes = Listing(path, timeout), _Outcomes()
-    rows, table = listing.rows, InstanceTable(listing.rows)
+    items = [(row, row.instance.network) for row in rows_of(path)]
+    rows, outcomes = [row.instance for row, _ in items], _Outcomes()
+    table = InstanceTable(rows)
     if not as_json:
         print(table.head)
-    items = [(number, row.network) for number, row in enumerate(rows)]
-    for found in _each(listing.report, items, jobs, outcomes):
+    for found in _each(partial(verify_row, timeout), items, jobs, outcomes):
         row = rows[len(outcomes)]
         line = json.dumps(as_data(row, *found)) if as_json else table.row(row, *found)
         print(line, flush=True)

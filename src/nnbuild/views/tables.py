@@ -100,7 +100,11 @@ def _query(found: QueryReport) -> RenderableType:
     rows.append(("result", f"{found.result}, in {rounded(found.seconds or 0.0, 2)} s"))
     if found.witness and found.assignment:
         inputs = set(found.inputs)
-        others = (f"{x} = {rounded(y, 7)}" for x, y in found.assignment.items() if x not in inputs)
+        others = (
+            f"{x} = {'overflow' if y is None else rounded(y, 7)}"
+            for x, y in found.assignment.items()
+            if x not in inputs
+        )
         rows += [("witness", _point(found, found.witness)), ("run", brief(", ".join(others), 400))]
     rows += [("undecided", claim.note) for claim in found.claims if claim.note]
     rows += [("warning", note) for note in found.notes]

@@ -38,7 +38,8 @@ class InstanceTable:
     def row(self, row: Instance, outcome: Report | NoReport, seconds: float) -> str:
         seconds = getattr(outcome, "seconds", seconds)
         line = self._line(row.network, row.property, result_of(outcome), f"{seconds:.3f}")
-        return line + "  not in a run" * (getattr(outcome, "replays", None) is False)
+        differs = (result_of(outcome), getattr(outcome, "run_meets", None))
+        return line + "  a run differs" * (differs in (("sat", False), ("unsat", True)))
 
     @staticmethod
     def foot(outcomes: Sequence[tuple[Report | NoReport, float]]) -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,32 +12,25 @@ from nnbuild.core.errors import InputError, brief
 from nnbuild.files.disk import read_text
 from nnbuild.files.vnnlib.declarations import Declared
 
-_MAX_BYTES = 16_000_000
+_MAX_BYTES = 4_000_000
 _PAIR = re.compile(r"""\(\s*(["'])(\w+)\1\s*,\s*(["'])([^"']+)\3\s*\)""")
 _SECONDS = re.compile(r"\d++\.?+\d*+(?:[eE][-+]?\d+)?|inf", re.ASCII)
 
 
 class Instance(NamedTuple):
-    """One row, with its names as they are written there."""
+    """One row: its first two cells as they are written, and what it means."""
 
     network: str
     property: str
     seconds: float | None
-    folder: Path
+    networks: dict[str | None, Path]
+    """One file, or several by name, as in `[('f', 'a.onnx'), ('g', 'b.onnx')]`."""
+    path: Path
     fault: str | None = None
     """What is wrong with the row, which must not cost the others."""
 
-    def networks(self) -> dict[str | None, Path]:
-        """One file, or several by name, as in `[('f', 'a.onnx'), ('g', 'b.onnx')]`."""
-        pairs = _PAIR.findall(self.network) if self.network.startswith("[") else ()
-        named: dict[str | None, Path] = {name: self.path(file) for _, name, _, file in pairs}
-        return named or {None: self.path(self.network)}
-
-    def path(self, name: str) -> Path:
-        """The competition keeps a large file only as .gz."""
-        path = self.folder / name
-        is_packed = not os.path.exists(path) and os.path.exists(f"{path}.gz")  # noqa: PTH110
-        return Path(f"{path}.gz") if is_packed else path
+    def files(self) -> list[Path]:
+        return [*self.networks.values(), self.path]
 
 
 def instances(path: Path) -> list[Instance]:
@@ -58,21 +51,30 @@ def instances(path: Path) -> list[Instance]:
 
 def _instance(cells: list[str], path: Path, line: int) -> Instance:
     network, property, seconds, *more = [*cells, "", ""]
-    if network and property and not any(more) and _SECONDS.fullmatch(seconds or "0"):
-        return Instance(network, property, float(seconds) if seconds else None, path.parent)
-    cause = f"line {line}: expected network, property, seconds, not '{brief(','.join(cells))}'"
-    return Instance(network, property, None, path.parent, f"{path}: {cause}")
+    if not (network and property and _SECONDS.fullmatch(seconds or "0")) or any(more):
+        cause = f"line {line}: expected network, property, seconds, not '{brief(','.join(cells))}'"
+        return Instance(network, property, None, {}, path, str(InputError(cause, str(path))))
+    pairs = [(found[2], found[4]) for found in _PAIR.finditer(network)]
+    networks = {name: _stored(path.parent / file) for name, file in pairs or [(None, network)]}
+    limit = float(seconds) if seconds else None
+    return Instance(network, property, limit, networks, _stored(path.parent / property))
+
+
+def _stored(path: Path) -> Path:
+    """The competition keeps a large file only as .gz."""
+    is_packed = not os.path.exists(path) and os.path.exists(f"{path}.gz")  # noqa: PTH110
+    return Path(f"{path}.gz") if is_packed else path
 
 
 def witness_lines(
-    networks: Sequence[Declared], names: Sequence[str], values: Mapping[str, float]
+    networks: Sequence[Declared], names: Sequence[str], values: Sequence[float]
 ) -> Iterator[str]:
     """What follows `sat` in a result file. Each version has a form of its own."""
     ports = [port for network in networks for port in network.ports]
     if ports[0].shape is None:
-        pairs = (f"({names[x]} {values[names[x]]!r})" for port in ports for x in port.variables)
+        pairs = (f"({names[x]} {values[x]!r})" for port in ports for x in port.variables)
         yield "(" + "\n ".join(pairs) + ")"
         return
     for port in ports:
         yield f"{port.name} {port.type} [{','.join(map(str, port.shape or ()))}]"
-        yield from (repr(values[names[each]]) for each in port.variables)
+        yield from (repr(values[each]) for each in port.variables)

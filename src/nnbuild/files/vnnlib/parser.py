@@ -21,13 +21,14 @@ _MIRRORED, _NEGATED = 2, 3
 """A relation's exclusive or with these gives that of the sides swapped, and its opposite."""
 _EQUALITIES = {"=": True, "==": True, "!=": False, "distinct": False}
 _LOGIC, _ARITHMETIC = ("assert", "and", "or", "not"), ("+", "-", "*", "/")
+_HEADS = {*_LOGIC[1:], *_ARITHMETIC, *_RELATIONS, *_EQUALITIES}
 _IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
 
 MAX_NESTING, MAX_SIZE = 2000, 5_000_000
 _TOKEN = re.compile(
     r"""\s*+(?:;[^\n\r]*+\s*+)*+(?:
     # Nearly all of a large file compares a variable with a short number, so that is one token.
-    \(([<>]=?)\ ([A-Za-z][\w\[\],]*+)\ (-?\d{1,30}+(?:\.\d{1,60}+)?+(?:e[-+]?\d\d?)?+)\)
+    \(([<>]=?)\s++([A-Za-z][\w\[\],]*+)\s++(-?\d{1,30}+(?:\.\d{1,60}+)?+(?:e[-+]?\d\d?)?+)\)
     | (\)) | \(\s*+(?:;[^\n\r]*+\s*+)*+([^\s();]*+)
     | ("[^"]*+" | [^\s();"\[]*+\s*+\[[^\]()]*+\] | [^\s();]++) | \Z)""",
     re.VERBOSE | re.ASCII,
@@ -56,10 +57,12 @@ class Parser:
 
     def _line(self) -> int:
         assert self._token
-        return len(re.findall(r"\r\n?|\n", self._text[: self._token.end()].rstrip())) + 1
+        before = self._text[: self._token.end()].rstrip()
+        return 1 + (before.count("\n") or before.count("\r"))
 
     def _next(self) -> tuple[int | None, str]:
         self._token = token = next(self._tokens)
+        self._spend(1)
         return token.lastindex, token[token.lastindex or 0]
 
     def _heads(self, *, is_inner: bool) -> Iterator[str]:
@@ -129,13 +132,14 @@ class Parser:
     def _assertion(self) -> None:
         """`not` is carried down to the comparisons. An argument is a bound, a condition or a `Sum`."""
         variables, numbers, bounds = self.declarations.numbers, self.numbers, self.bounds
+        number_of = self.declarations.number_of
         outer: list[tuple[str, bool, list[Any]]] = []
         head, is_negated, arguments = "assert", False, list[Any]()
         for token in self._tokens:
             self._token = token
             if (kind := token.lastindex) == _BOUND:
                 relation, name, number = token.group(1, 2, 3)
-                variable = variables[name] if name in variables else self._variable(name)
+                variable = variables[name] if name in variables else number_of(name)
                 code = _RELATIONS[relation] ^ _NEGATED * is_negated
                 arguments.append(len(bounds) // 3)
                 bounds.extend((variable, code, numbers.setdefault(number, len(numbers))))
@@ -158,16 +162,13 @@ class Parser:
                 arguments.append(self._word(token[_WORD], is_negated))
         raise self._unexpected(")")
 
-    def _variable(self, name: str) -> int:
-        return self.declarations.number_of(name)
-
     def _word(self, word: str, is_negated: bool) -> Sum | list[Clause]:
         self._spend(4)
         if word in ("true", "false"):
             return [()] * ((word == "true") != is_negated)
         if NUMBER.fullmatch(word):
             return {None: value} if (value := usable(value_of(word))) else {}
-        return {self._variable(word): ONE}
+        return {self.declarations.number_of(word): ONE}
 
     def _value(self, head: str, is_negated: bool, arguments: list[Any]) -> Sum | list[Clause]:
         kinds = set(map(type, arguments))
@@ -181,7 +182,7 @@ class Parser:
         if head not in _LOGIC:
             if kinds != {dict}:
                 raise InputError(f"{head} takes numbers, not conditions")
-            self._spend(sum(map(len, arguments)))
+            self._spend(sum(map(len, arguments)) * (len(arguments) if head in "*/" else 1))
             if head in _ARITHMETIC:
                 return self.quantities.apply(head, arguments)
             return self._comparison(head, is_negated, arguments)
@@ -239,6 +240,3 @@ class Parser:
         if size > self._room:
             raise InputError(f"too large: more than {MAX_SIZE:,} terms once it is multiplied out")
         self._room -= int(size)
-
-
-_HEADS = {*_LOGIC[1:], *_ARITHMETIC, *_RELATIONS, *_EQUALITIES}

@@ -14,9 +14,9 @@ Sum = dict[int | None, Rational]
 Terms = tuple[tuple[int, Rational], ...]
 
 NUMBER = re.compile(r"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d++)?", re.ASCII)
-_MOST_DIGITS = 1500
+_MOST_DIGITS, _MOST_EXPONENT = 1200, 400
 """Every float64 can be written out in fewer."""
-_MOST_BITS = 20_000
+_MOST_BITS = 6000
 _LARGEST = mpq(10) ** 308
 
 
@@ -25,7 +25,7 @@ def value_of(text: str | Rational) -> Rational:
     if not isinstance(text, str):
         return text
     digits, _, exponent = text.lower().partition("e")
-    if len(text) > _MOST_DIGITS or abs(int(exponent or 0)) > _MOST_DIGITS:
+    if len(text) > _MOST_DIGITS or abs(int(exponent or 0)) > _MOST_EXPONENT:
         raise InputError(f"the number {brief(text)} has too many digits")
     whole, _, fraction = digits.partition(".")
     shift = int(exponent or 0) - len(fraction)

@@ -1,10 +1,13 @@
 """The answer to a query, from those for its boxes."""
 
+from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from nnbuild.core.cases import Answer, Case
+from nnbuild.core.errors import InputError
 from nnbuild.core.layer import Floats, Integers
 from nnbuild.files.vnnlib.query import Query
 from nnbuild.proof import Prover
@@ -22,53 +25,56 @@ class Decision(NamedTuple):
 
 
 def decide(query: Query, prover: Prover) -> Decision:
+    clauses = np.flatnonzero(query.box_of >= 0)
+    if query.boxes <= _FEW_BOXES:
+        return _searched(query, prover, clauses)
+    margins = _screened(query, prover, clauses)
+    likeliest = clauses[np.argsort(-margins)]
+    if count := np.count_nonzero(margins >= 0):
+        return _searched(query, prover, likeliest[:count])
+    # All is proved. The nearest miss only gives a point at which to try a run.
+    return _found(query, prover, likeliest[:1].tolist(), _FIRST_WORK)
+
+
+def _found(query: Query, prover: Prover, clauses: list[int], work: float) -> Decision:
+    """For clauses that share a box."""
+    (outer, inner), cases = query.box(query.box_of[clauses[0]]), query.cases(clauses)
+    answer = prover.find(cases, outer, inner=inner, dtype=prover.network.dtype, work=work)
+    return Decision(answer, cases)
+
+
+def _searched(query: Query, prover: Prover, clauses: Integers) -> Decision:
     """Open boxes get more work in turn, so that a hard one cannot hide a witness in the next."""
-    clauses: Integers = np.flatnonzero(query.box_of >= 0)
-    if query.boxes > _FEW_BOXES:
-        clauses = _screened(query, prover, clauses)
-    waiting: dict[int, list[int]] = {}
+    by_box: dict[int, list[int]] = {}
     for clause, box in zip(clauses.tolist(), query.box_of[clauses].tolist()):
-        waiting.setdefault(box, []).append(clause)
-    found, work = dict[int, Decision](), _FIRST_WORK
-    unproved = set(waiting)
+        by_box.setdefault(box, []).append(clause)
+    waiting, found = deque((box, _FIRST_WORK) for box in by_box), dict[int, Decision]()
     while waiting and not (found and prover.clock.is_up()):
-        for box in list(waiting):
-            (outer, inner), cases = query.box(box), query.cases(waiting[box])
-            allowed = work if len(waiting) > 1 else np.inf
-            answer = prover.find(
-                cases, outer, inner=inner, dtype=prover.network.dtype, work=allowed
-            )
-            found[box] = Decision(answer, cases)
-            if answer.result == "sat":
-                return found[box]
-            if answer.result == "unsat":
-                unproved.remove(box)
-            if not answer.remainder or answer.remainder.is_stalled or allowed == np.inf:
-                del waiting[box]
-            if prover.clock.is_up():
-                break
-        work *= _GROWTH
-    nearest = max(found, key=lambda box: (box in unproved, found[box].answer.margin))
-    return found[nearest]._replace(open_boxes=len(unproved))
+        box, work = waiting.popleft()
+        found[box] = _found(query, prover, by_box[box], work if waiting else np.inf)
+        if (answer := found[box].answer).result == "sat":
+            return found[box]
+        if waiting and answer.remainder and not answer.remainder.is_stalled:
+            waiting.append((box, work * _GROWTH))
+    proved = sum(each.answer.result == "unsat" for each in found.values())
+    nearest = max(found.values(), key=lambda x: (x.answer.result != "unsat", x.answer.margin))
+    return nearest._replace(open_boxes=len(by_box) - proved)
 
 
-def _screened(query: Query, prover: Prover, clauses: Integers) -> Integers:
-    """Those that ranges on their boxes, halved a few times, do not refute; the likeliest first.
-
-    If they refute all, the nearest miss stays, so that there is a point at which to try a run.
-    """
+def _screened(query: Query, prover: Prover, clauses: Integers) -> Floats:
+    """For each, a number that is below 0 only if ranges prove that it holds nowhere in its box."""
     size = max(min(_AT_ONCE, _MOST_VALUES // query.inputs), 1)
     margins = np.full(len(clauses), np.inf)
     by_box = query.box_of[clauses].argsort(kind="stable")
-    for start in range(0, len(clauses), size):
-        if not prover.clock.is_up():
-            these = by_box[start : start + size]
-            margins[these] = _margins(query, prover, clauses[these])
-    return clauses[np.argsort(-margins)[: max(np.count_nonzero(margins >= 0), 1)]]
+    with suppress(InputError):  # the network may have no value between the boxes
+        for these in np.split(by_box, range(size, len(clauses), size)):
+            if not prover.clock.is_up():
+                margins[these] = _margins(query, prover, clauses[these])
+    return margins
 
 
 def _margins(query: Query, prover: Prover, clauses: Integers) -> Floats:
-    """For each, a number that is below 0 only if it is proved to hold nowhere in its box."""
+    """The open parts of the boxes are halved a few times, while they stay few."""
     owners, bounds = query.bounds_of(clauses)
     columns, places = np.unique(bounds.column, return_inverse=True)
     if not 0 < len(columns) * len(clauses) <= _MOST_VALUES:

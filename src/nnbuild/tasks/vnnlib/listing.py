@@ -1,45 +1,56 @@
-"""The instances of a list. Each file is read once, and kept until its last row."""
+"""The instances of a list. A process reads each file once, and keeps it until its last row."""
 
+from functools import lru_cache
 from pathlib import Path
 from secrets import token_hex
 from threading import Event
+from typing import NamedTuple
 
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
-from nnbuild.files.vnnlib import competition
+from nnbuild.files.vnnlib.competition import Instance, instances
 from nnbuild.tasks.vnnlib.report import QueryReport
 from nnbuild.tasks.vnnlib.verifier import Verifier
 
-_verifiers: dict[str, Verifier] = {}
-"""That of the list in hand. A worker is sent the list anew with each row, and finds its own here."""
+
+class Row(NamedTuple):
+    """All that a worker needs for one instance."""
+
+    instance: Instance
+    number: int
+    last_rows: dict[Path, int]
+    """For each of its files."""
+    reading: str
+    """Tells this reading of a list from any other, as files may change between the two."""
 
 
-class Listing:
-    def __init__(self, path: Path, timeout: float | None) -> None:
-        self.rows, self._timeout, self._id = competition.instances(path), timeout, token_hex(8)
-        self._files = [(row.networks(), row.path(row.property)) for row in self.rows]
-        self._last_rows = {
-            file: number
-            for number, (networks, property) in enumerate(self._files)
-            for file in (*networks.values(), property)
-        }
+def rows_of(path: Path) -> list[Row]:
+    listed, reading = instances(path), token_hex(8)
+    last = {file: number for number, each in enumerate(listed) for file in each.files()}
+    return [
+        Row(each, number, {file: last[file] for file in each.files()}, reading)
+        for number, each in enumerate(listed)
+    ]
 
-    def report(self, number: int, cancel: Event | None) -> QueryReport:
-        if (row := self.rows[number]).fault:
-            raise InputError(row.fault)
-        if self._id not in _verifiers:
-            _verifiers.clear()
-            _verifiers[self._id] = Verifier(Clock(cancel=cancel))
-        verifier = _verifiers[self._id]
-        limits = [each for each in (row.seconds, self._timeout) if each is not None]
-        verifier.clock.restart(min(limits, default=None))
-        try:
-            with verifier.clock.enforced():
-                return verifier.report(*self._files[number], row.network, row.property)
-        except InputError:
-            raise
-        except Exception:  # a prover that was stopped in the middle of a step cannot be trusted
-            _verifiers.clear()
-            raise
-        finally:
-            verifier.keep_only(lambda file: self._last_rows[file] > number)
+
+@lru_cache(maxsize=1)
+def _kept(reading: str, cancel: Event | None) -> tuple[Verifier, dict[Path, int]]:
+    return Verifier(Clock(cancel=cancel)), {}
+
+
+def verify_row(timeout: float | None, row: Row, cancel: Event | None) -> QueryReport:
+    if (instance := row.instance).fault:
+        raise InputError(instance.fault)
+    verifier, last_rows = _kept(row.reading, cancel)
+    last_rows |= row.last_rows
+    limits = [each for each in (instance.seconds, timeout) if each is not None]
+    verifier.clock.restart(min(limits, default=None))
+    try:
+        with verifier.clock.enforced():
+            return verifier.report(instance.networks, instance.path, *instance[:2])
+    except Exception as error:
+        if not isinstance(error, InputError):  # it may have been stopped in the middle of a step
+            _kept.cache_clear()
+        raise
+    finally:
+        verifier.keep_only(lambda file: last_rows[file] > row.number)

@@ -33,10 +33,11 @@ class Opened(NamedTuple):
 
 def open_network(source: Any, nodes: tuple[str | None, ...] | None) -> Opened:
     """With `nodes`, its outputs are those tensors. A None there is the file's next output."""
-    if isinstance(source, Path) and nodes and suffix_of(source) == ".onnx":
-        return Opened(*reading.read_tensors(source, nodes))
-    if isinstance(source, Path) and isinstance(model := reading.read(source), Network):
-        return Opened(model)
+    if isinstance(source, Path) and reading.is_network_file(source):
+        if nodes and suffix_of(source) == ".onnx":
+            return Opened(*reading.read_tensors(source, nodes))
+        if isinstance(model := reading.read(source), Network):
+            return Opened(model)
     from nnbuild.spec.opening import open_source  # a list of files need not wait for this
 
     return Opened(open_source(source).network)
@@ -84,7 +85,7 @@ def _matched(networks: list[Declared], sources: dict[str | None, Any]) -> Iterat
 
 def _is_same(first: Any, second: Any) -> bool:
     if not (isinstance(first, Path) and isinstance(second, Path)):
-        return first is second
+        return first is second or (isinstance(first, str) and first == second)
     return first == second or (second.is_file() and filecmp.cmp(first, second, shallow=False))
 
 
@@ -120,6 +121,7 @@ class Joined:
 
     def __init__(self, inputs: int, parts: tuple[Part, ...]) -> None:
         self.inputs, self.parts = inputs, parts
+        self.dtype = max((part.network.dtype for part in parts), key=lambda each: each.unit)
 
     @cached_property
     def network(self) -> Network:
@@ -135,8 +137,7 @@ class Joined:
                 values = np.append(values, builder.add(depth, LINEAR, joined(waiting)))
                 done, waiting = done + waiting, []
             waiting.append(builder.include(network.steps, values[list(inputs)], depth))
-        narrowest = max((part.network.dtype for part in self.parts), key=lambda x: x.unit)
-        return Network(builder.steps(joined(done + waiting)), narrowest)
+        return Network(builder.steps(joined(done + waiting)), self.dtype)
 
     def run(self, point: Sequence[float]) -> Floats:
         """The inputs and the outputs, as each file's own arithmetic gives them."""

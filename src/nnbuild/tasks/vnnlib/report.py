@@ -13,10 +13,10 @@ class QueryReport(Report):
     """Its one claim is that no input meets the property, so `unsat` passes and `sat` fails."""
 
     rounding: None  # type: ignore[assignment]
-    assignment: dict[str, float] | None = None
+    assignment: dict[str, float | None] | None = None
     """For `sat`: every declared variable, with the outputs of a run in the network's own type."""
-    replays: bool | None = None
-    """For `sat`: whether that run meets the property too."""
+    run_meets: bool | None = None
+    """Whether such a run meets the property: at the witness, or else at the nearest miss."""
     result_file: str = field(default="", repr=False)
     """The text that `--result` writes."""
     boxes: int = 1
@@ -28,11 +28,12 @@ class QueryReport(Report):
             return "unknown: no input was found that meets the property, and none is ruled out."
         if self.result == "sat":
             run = f"so does a run in {self.dtype}"
-            run = f"and {run}" if self.replays else f"but not a run in {self.dtype}"
+            run = f"and {run}" if self.run_meets else f"but not a run in {self.dtype}"
             return f"sat: the exact network meets the property at the witness, {run}."
         if not self.boxes:
             return "unsat: the property's bounds leave no input, whatever the network."
         runs = f"runs in {self.dtype} are only sampled"
+        runs = f"but a run in {self.dtype} does, by rounding" if self.run_meets else runs
         return f"unsat: it is proved that the exact network never meets the property; {runs}."
 
     property: str = ""

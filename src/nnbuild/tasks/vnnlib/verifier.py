@@ -1,5 +1,6 @@
 """From networks and a property file to a report, keeping what the next ones may use again."""
 
+import os
 from collections.abc import Callable, Collection, Hashable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import Any, TypeVar
 from nnbuild.core.box import describe
 from nnbuild.core.cases import Case
 from nnbuild.core.clock import STOPWATCH, Clock
+from nnbuild.core.digits import exactly
 from nnbuild.core.errors import brief, located
-from nnbuild.core.formula.expression import number
 from nnbuild.core.formula.floats import sample
 from nnbuild.core.layer import Floats
-from nnbuild.core.report import ClaimResult
+from nnbuild.core.report import ClaimResult, finite
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.files.reading import is_network_file
 from nnbuild.files.vnnlib.competition import witness_lines
@@ -40,10 +41,9 @@ def named(sources: Mapping[Any, Any]) -> str:
 
 
 def _as_path(source: Any) -> Any:
-    is_path = isinstance(source, str | PathLike) and is_network_file(Path(source))
-    return (
-        Path(source) if is_path and (Path(source).is_file() or ": " not in str(source)) else source
-    )
+    """A network file needs nothing that reads specs."""
+    is_file = isinstance(source, str | PathLike) and os.path.isfile(source)  # noqa: PTH113
+    return Path(source) if is_file and is_network_file(Path(source)) else source
 
 
 class Verifier:
@@ -79,7 +79,11 @@ class Verifier:
             prover = self._made(files, parts, lambda: Prover(joined.network, self.clock))
             self.clock.start_proof()
             decision = decide(query, prover) if query.boxes else None
-        network, findings = prover.network, self._findings(query, joined, decision)
+        if decision:
+            findings = _findings(query, joined, decision, self.clock.is_up())
+        else:
+            findings = _fields("unsat", Finding("holds", runs=Standing.PROVED))
+        network = prover.network
         return QueryReport(
             source=names[0],
             property=names[1],
@@ -93,60 +97,51 @@ class Verifier:
             inputs=query.input_names,
             domain=list(map(list, query.hull)),
             boxes=query.boxes,
-            **dict.fromkeys(("target", "error", "errors", "range", "reached", "rounding")),  # type: ignore[arg-type]
             **findings,
             seconds=STOPWATCH.now() - start,
         )
 
-    def _findings(self, query: Query, joined: Joined, decision: Decision | None) -> dict[str, Any]:
-        if decision is None:
-            return _fields("unsat", Finding("holds", runs=Standing.PROVED))
-        answer, dtype = decision.answer, joined.parts[0].network.dtype
-        values = joined.run(answer.point)
-        is_met, notes = _is_met(decision.cases, values), []
-        if any(x.type.lower() != "real" for network in query.networks for x in network.ports):
-            notes.append("its variables are taken as real numbers, whatever type they declare")
-        if answer.result == "sat":
-            assignment = dict(
-                zip(query.names, values[0, query.columns[: len(query.names)]].tolist())
-            )
-            lines = witness_lines(query.networks, query.names, assignment)
-            finding = Finding("fails", answer.point, runs=Standing.SAMPLED)
-            return _fields("sat", finding, notes) | {
-                "witness": list(answer.point),
-                "assignment": assignment,
-                "replays": is_met,
-                "result_file": "\n".join(["sat", *lines, ""]),
-            }
-        if is_met:
-            where = brief(", ".join(map(repr, answer.point)), 200)
-            notes.append(f"through its rounding, a run in {dtype} meets the property at ({where})")
-        if not decision.open_boxes:
-            return _fields("unsat", Finding("holds", runs=Standing.SAMPLED), notes)
-        is_late = self.clock.is_up()
-        finding = Finding("undecided", answer.point, _progress(query, decision, is_late))
-        return _fields("unknown", finding, notes) | (
-            {"result_file": "timeout\n"} if is_late else {}
-        )
+
+def _findings(query: Query, joined: Joined, decision: Decision, is_late: bool) -> dict[str, Any]:
+    answer, values = decision.answer, joined.run(decision.answer.point)
+    is_met, notes = _is_met(decision.cases, values), []
+    if any(port.type.lower() != "real" for network in query.networks for port in network.ports):
+        notes.append("its variables are taken as real numbers, whatever type they declare")
+    if is_met and answer.result != "sat":
+        where = brief(", ".join(map(exactly, answer.point)), 200)
+        notes.append(f"a run in {joined.dtype} meets the property at ({where})")
+    if answer.result == "sat":
+        declared = values[0, query.columns[: len(query.names)]].tolist()
+        lines = witness_lines(query.networks, query.names, declared)
+        found = _fields("sat", Finding("fails", answer.point, runs=Standing.SAMPLED), *lines)
+        found["witness"] = list(answer.point)
+        found["assignment"] = dict(zip(query.names, map(finite, declared)))
+    elif decision.open_boxes:
+        progress = _progress(query, decision, is_late)
+        found = _fields("unknown", Finding("undecided", answer.point, progress))
+        found["result_file"] = "timeout\n" if is_late else "unknown\n"
+    else:
+        found = _fields("unsat", Finding("holds", runs=Standing.SAMPLED))
+    return found | {"run_meets": is_met, "notes": notes}
 
 
-def _fields(result: str, finding: Finding, notes: Collection[str] = ()) -> dict[str, Any]:
+def _fields(result: str, finding: Finding, *lines: str) -> dict[str, Any]:
     return {
+        **dict.fromkeys(("target", "error", "errors", "range", "reached", "rounding")),
         "result": result,
         "verdict": {"unsat": "pass", "sat": "fail", "unknown": "undecided"}[result],
         "claims": [ClaimResult.of(CLAIM, finding, None, None)],
         "runs": finding.runs or Standing.SAMPLED,
-        "notes": list(notes),
-        "result_file": f"{result}\n",
+        "result_file": "\n".join([result, *lines, ""]),
     }
 
 
 def _is_met(cases: list[Case], values: Floats) -> bool:
-    found = iter(
-        sample([x.value for case in cases for x in case] or [number(0)], values)[0].tolist()
-    )
-    holds = [[(x := next(found)) > 0 or (x == 0 and y.at_zero) for y in case] for case in cases]
-    return any(map(all, holds))
+    def holds(case: Case) -> bool:
+        found = sample([each.value for each in case], values)[0].tolist() if case else []
+        return all(x > 0 or (x == 0 and each.at_zero) for x, each in zip(found, case))
+
+    return any(map(holds, cases))
 
 
 def _progress(query: Query, decision: Decision, is_late: bool) -> str:
