@@ -69,14 +69,13 @@ def _unpacked(path: Path, scratch: Path) -> Path:
 
 
 def _marabou(folder: Path, scratch: Path) -> Timing | None:
-    if not (spec := find_spec("maraboupy")):
+    if not find_spec("maraboupy"):
         return None
     spent, found = 0.0, {}
     for key in _table(folder / "instances.csv"):
         if spent < LIMIT:
             files = [_unpacked(folder / name, scratch) for name in key]
-            # Its own program, as the Python wrapper would leave it running after a timeout.
-            line = [Path(spec.origin).with_name("Marabou"), *files, "--verbosity", "0"]
+            line = [sys.executable, "-m", "maraboupy", *files, "--verbosity", "0"]
             try:
                 seconds, done = timed(
                     subprocess.run, line, capture_output=True, text=True, timeout=_PEER_SECONDS

@@ -483,6 +483,8 @@ def vnnlib(rng):
 
 
 def instances(rng):
-    name = vnnlib(rng)[3]
-    Path("in.csv").write_bytes(odd_cells(rng, f"in.onnx,{name.removesuffix('.gz')},0.05"))
+    vnnlib(rng)
+    Path("in.vnnlib").write_text(properties.random_property(rng)[0])
+    network = rng.choice(["in.onnx", "in.onnx", "\"[('f', 'in.onnx')]\""])
+    Path("in.csv").write_bytes(odd_cells(rng, f"{network},in.vnnlib,0.05"))
     return ["check", "--instances", "in.csv", "--timeout=0.05", *rng.choice([[], ["--json"]])]
