@@ -49,7 +49,7 @@ def bare(spec):
 @pytest.mark.parametrize("k", [3, 10, 24])
 def test_a_sawtooth_shows_its_whole_amplitude_everywhere(k):
     panel, peak = error_panel(f"phi_k: {{k: {k}}}"), 2.0 ** (-2 * k - 2)
-    _, _, x, y = strokes(panel)["error"]
+    _, _, x, y, _ = strokes(panel)["error"]
     s = x * 2**k % 1
     np.testing.assert_allclose(y / peak, 4 * s * (1 - s), atol=1e-6)
     parts = 8 if k == 3 else 200
@@ -88,7 +88,7 @@ def test_a_far_bound_is_named_and_does_not_flatten_the_error():
 
 
 def test_tol_follows_its_formula_on_one_side():
-    _, label, x, y = strokes(error_panel(PHI, tol="(1 + x)/300", side="above"))["tol"]
+    _, label, x, y, _ = strokes(error_panel(PHI, tol="(1 + x)/300", side="above"))["tol"]
     low, high = np.split(np.delete(y, len(y) // 2), 2)
     assert not low.any() and "fails; side above holds" in label
     np.testing.assert_allclose(high, (1 + x[: len(high)]) / 300)
@@ -199,3 +199,33 @@ def test_every_output_is_written(tmp_path, capsys):
     paths = [tmp_path / "a.svg", tmp_path / "b.pdf"]
     assert run(PHI, "--kind", "widths", "-o", paths[0], "-o", paths[1]) == 0
     assert capsys.readouterr().err.splitlines() == [f"wrote {p}" for p in paths if p.exists()]
+
+
+def centres(axis, count):
+    return axis.lo + (np.arange(count) + 0.5) / count * (axis.hi - axis.lo)
+
+
+def test_a_line_shows_where_a_condition_fails_and_what_is_assumed_away():
+    chart = picture("id: {d: 1}", None, domain=[-1, 1], prove="out <= 0.5", assume="x >= -0.25")
+    panel = chart.columns[0].panels[-1]
+    fails, assumed = (strokes(panel)[role].cells[0] for role in ("fails", "assumed"))
+    x = centres(panel.x, len(fails))
+    assert (fails != (x > 0.5)).sum() <= 1 and (assumed != (x < -0.25)).sum() <= 1
+    assert fails[x.searchsorted(strokes(panel)["witness"].x[0]) - 1]
+
+
+def test_a_slice_through_the_witness_shows_a_failure_that_no_sample_finds(tmp_path, capsys):
+    asked = {"domain": [-1, 1], "prove": "abs(x - 0.3) + abs(out3 + 0.6) > 1e-9 or out2 < 0.5"}
+    ((panel,),) = (column.panels for column in picture("id: {d: 3}", None, **asked).columns)
+    drawn = strokes(panel)
+    assert drawn["fails"].cells.any() and drawn["target"].label.startswith("a slice at")
+    assert nnbuild.plot("id: {d: 3}", **asked).axes
+    assert (
+        run("id: {d: 2}", "--domain", "[-1, 1]", "--prove", "out1 < y", "--assume", "x < 0.5") == 0
+    )
+    assert "!!!!////" in capsys.readouterr().out
+
+
+def test_a_condition_that_holds_is_drawn_with_no_failure():
+    (column,) = picture(PHI, None, prove="out >= x^2 - 1e-12").columns
+    assert column.title == "prove.1: holds" and "fails" not in strokes(column.panels[-1])

@@ -6,7 +6,14 @@ from typing import Any, Literal
 
 from nnbuild.core.box import Box, describe
 from nnbuild.core.errors import brief
-from nnbuild.core.formula.expression import Expr, default_names, default_outputs, short_text, text
+from nnbuild.core.formula.expression import (
+    Expr,
+    default_names,
+    default_outputs,
+    needs_joining,
+    short_text,
+    text,
+)
 
 Side = Literal["above", "below"]
 Demand = Literal["proved", "sampled"]
@@ -46,6 +53,15 @@ class Contract:
     def formulas(self) -> dict[str, Sequence[Expr]]:
         """Those that must have a value all over the box, by what a message calls them."""
         return {"the target": self.targets, "tol": [self.tol] if self.tol else []}
+
+    @property
+    def properties(self) -> list[Expr]:
+        return [*self.assume, *self.prove, *self.measure]
+
+    @property
+    def is_unconditional(self) -> bool:
+        """Whether its tol and side speak of the whole box, and of targets that are plain formulas."""
+        return not (self.assume or needs_joining(self.targets))
 
     @property
     def domain_data(self) -> Any:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from nnbuild.core.box import describe, outside
-from nnbuild.core.errors import InputError, located
+from nnbuild.core.contract import PROPERTIES
+from nnbuild.core.errors import InputError, brief, located, unknown
+from nnbuild.core.formula.expression import callees
 from nnbuild.core.formula.parse import readable_text
 from nnbuild.core.layer import Floats, Integers
 from nnbuild.core.model import NETWORK, Model
@@ -19,8 +21,9 @@ from nnbuild.make.nodes.loaded import Load
 from nnbuild.make.nodes.node import Estimate, Node
 from nnbuild.make.nodes.shape import Shape
 from nnbuild.spec.document import read_document
-from nnbuild.spec.settings import SETTING_TYPES, Given, Settings, resolve
-from nnbuild.spec.values import read_options
+from nnbuild.spec.scope import Definition, Scope, definitions_in, from_option
+from nnbuild.spec.settings import SETTING_TYPES, SETTINGS, Given, Settings, resolve
+from nnbuild.spec.values import known_keys, read_options
 from nnbuild.spec.written import plain_data
 
 
@@ -45,11 +48,21 @@ class Source:
     tree_data: Mapping[str, Any]
     given: tuple[Given, ...]
     loaded: Model | None = None
-    files: tuple[Path, ...] = ()
+    own_files: tuple[Path, ...] = ()
     """The network files that it was read from."""
     path: Path | None = None
     watcher: Callable[[], AbstractContextManager[Callable[[str, float], None] | None]] = nullcontext
     """Opened for as long as a fit lasts, and told how far it is."""
+    overrides: tuple[Given, ...] = ()
+    scope: Scope = field(default_factory=lambda: Scope({}))
+    remake: "Callable[[Scope], Source] | None" = None
+    """Its spec, read again with other values for its names."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Its own, and those of the networks that its settings name."""
+        self.settings  # noqa: B018
+        return (*self.own_files, *self.scope.files)
 
     @property
     def shape(self) -> Shape | Model:
@@ -75,6 +88,14 @@ class Source:
         said = "its folded weights are rounded, so an input at a jump may land on the other side"
         return [said] * (isinstance(self.loaded, Network) and self.loaded.may_shift_jumps)
 
+    def warnings_of_calls(self) -> list[str]:
+        """For whatever writes its claims to a file, which holds no network but its own."""
+        called = callees([*self.settings.targets, *self.settings.properties])
+        said = (
+            "the file does not hold {0.name}, which its claims call; to check it, give {0.option}"
+        )
+        return [said.format(each) for each in called if each.option]
+
     def warnings(self) -> list[str]:
         """The theory's doubts about using this network on its domain."""
         if not (theory := self.theory) or not (box := self.settings.box):
@@ -99,24 +120,21 @@ class Source:
     @property
     def theory(self) -> Node | None:
         """The tree, unless part of it came from a file: no theory speaks of that."""
-        pending = [self.tree]
-        while pending:
-            if (node := pending.pop()) is None or isinstance(node, Load):
-                return None
-            pending += node.parts
-        return self.tree
+        return None if self.tree and self.tree.holds(Load) else self.tree
 
     @cached_property
     def settings(self) -> Settings:
         with located(self.name):
-            return self._resolved(*self.given)
+            return self._resolved(*self.given, *self.overrides)
 
     def _resolved(self, *given: Given) -> Settings:
         knows = self.tree and not self.loaded and (self.theory or self.tree.own_box)
         own = self.tree.own_settings() if self.tree and knows else {}
         default: Given = {key: (value, None) for key, value in own.items() if value}
         derived = self.tree.targets if self.tree else None
-        return resolve((default, *given), self.outline.inputs, self.outline.outputs, derived)
+        scope, ends = self.scope, (self.outline.inputs, self.outline.outputs)
+        layers = (default, *map(scope.settings, given))
+        return resolve(layers, *ends, derived, scope.networks, scope.definitions)
 
     @property
     def is_proved_by_building(self) -> bool:
@@ -147,6 +165,12 @@ class Source:
         stored = self.loaded.as_stored() if isinstance(self.loaded, Network) else self.loaded
         return self if stored is self.loaded else replace(self, loaded=stored)
 
+    def with_weights(self, model: Model) -> "Source":
+        """Other weights, of which its settings are asked and its theory claims nothing."""
+        other = replace(self, tree=None, tree_data={}, loaded=model)
+        vars(other)["settings"] = self.settings
+        return other
+
     def _built(self) -> Model:
         return self._placed.build().require_finite()
 
@@ -166,9 +190,14 @@ class Source:
 
     def _meta(self, settings: Settings) -> dict[str, Any]:
         asked: dict[str, Any] = {**settings.demands, "limits": settings.limits}
-        targets = settings.target_text
-        if self.tree and not self.theory and not readable_text(settings.targets, settings.names):
+        targets, formulas = settings.target_text, settings.properties
+        if settings.against:
+            targets, asked["against"] = None, settings.against.node
+        elif not (self.tree and settings.targets is self.tree.targets):
+            formulas += settings.targets
+        elif not self.theory and not readable_text(settings.targets, settings.names):
             targets = None  # with a loaded part, it could not be derived again either
+        asked["let"] = {each.name: each.node for each in callees(formulas)}
         return {
             "spec": {**self.tree_data, **{key: value for key, value in asked.items() if value}},
             "target": targets and (targets[0] if len(targets) == 1 else list(targets)),
@@ -179,15 +208,45 @@ class Source:
         """With the same settings, for the weights that this tree makes."""
         return replace(self, tree=tree, tree_data={}, loaded=None)
 
-    def overridden(self, prefix: str = "", /, **settings: Any) -> "Source":
+    def overridden(self, prefix: str = "", folder: Path = Path(), /, **settings: Any) -> "Source":
         """With these settings in place of its own. Messages name each as `prefix` and its key."""
+        known_keys(settings, SETTINGS, "setting")
         asked = {key: value for key, value in settings.items() if value is not None}
-        given = {key: (plain_data(value), prefix + key) for key, value in asked.items()}
-        for key, (value, place) in given.items():
-            if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
-                given[key] = read_document(value, place, numbered=False), place
-        changed = replace(self, given=(*self.given, {**given}))
-        if "runs" in given and isinstance(self.tree, Approx) and not self.loaded:
+        given: Given = {
+            x: (_option(x, value, prefix + x), prefix + x) for x, value in asked.items()
+        }
+        names = definitions_in(given, folder)
+        changed = replace(self, overrides=(*self.overrides, given))
+        changed = changed._redefined(names, prefix + "let") if names else changed
+        if "runs" in given and isinstance(changed.tree, Approx) and not changed.loaded:
             runs = read_options({"runs": given["runs"]}, SETTING_TYPES)["runs"]
-            return replace(changed, tree=Approx(replace(self.tree.request, runs=runs)))
+            return replace(changed, tree=Approx(replace(changed.tree.request, runs=runs)))
         return changed
+
+    def _redefined(self, names: Mapping[str, Definition], place: str) -> "Source":
+        known = self.scope.definitions
+        if self.remake:  # it finds again those that a loaded file has stored
+            source = self.remake(Scope({x: y for x, y in known.items() if y.folder} | {**names}))
+            source = replace(source, overrides=self.overrides, path=self.path, watcher=self.watcher)
+        else:
+            source = replace(self, scope=Scope({**known, **names}))
+        for given in (*source.given, *source.overrides):
+            source.scope.settings(given)
+        # A new name that nothing uses is a slip, and would leave the old value to be checked.
+        for name in sorted(names.keys() - known.keys() - source.scope.used):
+            cause = f"nothing uses the name '{brief(name)}'"
+            raise InputError(unknown("name", name, known) if known else cause, place)
+        return source
+
+
+def _option(key: str, value: Any, place: str) -> Any:
+    """As if it had been read from a spec."""
+    if key == "let" and isinstance(value, Mapping):
+        return {str(name): from_option(each, place) for name, each in value.items()}
+    if key == "against":
+        return from_option(value, place)
+    if key in PROPERTIES and isinstance(value, list) and len(value) == 1:
+        (value,) = value
+    if isinstance(value, str) and (key == "domain" or value.lstrip().startswith("[")):
+        return read_document(value, place, numbered=False)
+    return plain_data(value)

@@ -46,7 +46,7 @@ class Promise:
         """Only its limits are tried here. The judge tries its tol and side for each file."""
         keeping.require_sound(judge_limits(network, settings.limits), settings.names)
         self.network, self.dtype, self._clock = network, network.dtype.working, clock
-        self._asked = Guarantee(**settings.terms())
+        self._asked = Guarantee.within(settings)
         self._audit: NetworkAudit | None = None
         self._error: float | None = None
         self._undecided: Sequence[str] = ()
@@ -55,7 +55,11 @@ class Promise:
     def audited(cls, source: Source, clock: Clock) -> "Promise":
         """For a source that has passed its own audit, which gives the tol if it has none."""
         settings = source.settings
+        if settings.properties and settings.is_unconditional:
+            source = source.overridden(prove=[], measure=[])  # they are tried on the file itself
         promise = cls(source.network, settings, clock)
+        if not settings.is_unconditional:
+            return promise
         if source.theory or settings.targets or settings.tol or settings.side:
             clock.start_proof()
             promise._audit = audit = NetworkAudit(source, None, clock)
