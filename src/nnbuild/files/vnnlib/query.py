@@ -138,6 +138,10 @@ class Query:
         inner = tuple((ends(lo)[1], ends(hi)[0]) for lo, hi in rungs.T.tolist())
         return self.hull if self.boxes == 1 else self._outer(rungs), inner
 
+    def nearest(self, index: int) -> Floats:
+        """The floats nearest to the lower ends of a box."""
+        return self.ladder.nearest(self._rungs(np.array([index]))[0, 0])
+
     def parts(self, boxes: Integers) -> Floats:
         """Many boxes at once, of shape (count, 2, inputs), each up to a last bit too wide."""
         wide = np.nextafter(self.ladder.nearest(self._rungs(boxes)), [[-np.inf], [np.inf]])

@@ -2,6 +2,7 @@
 
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,14 @@ def decide(query: Query, prover: Prover) -> Decision:
 
 def _found(query: Query, prover: Prover, clauses: list[int], work: float) -> Decision:
     """For clauses that share a box."""
-    (outer, inner), cases = query.box(query.box_of[clauses[0]]), query.cases(clauses)
+    box = query.box_of[clauses[0]]
+    (outer, inner), cases = query.box(box), query.cases(clauses)
     answer = prover.find(cases, outer, inner=inner, dtype=prover.network.dtype, work=work)
+    if answer.result == "sat":
+        # A side with no float is proved as a whole, and shown by the digits that the file has.
+        lo, hi = np.transpose(inner)
+        point = np.where(lo > hi, query.nearest(box), answer.point)
+        answer = replace(answer, point=tuple(point.tolist()))
     return Decision(answer, cases)
 
 
