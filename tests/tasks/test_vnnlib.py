@@ -124,8 +124,9 @@ def test_among_many_boxes_one_narrow_witness_is_found(relation, place):
     assert not place or report.witness == pytest.approx([at], abs=1e-5)
 
 
-def test_boxes_that_are_left_when_the_time_is_up_are_not_called_unsat(run):
-    boxes = (f"(and (<= {i} X_0 {i + 1}) (>= Y_0 {i + 2 - 1.5 * (i == 5)}))" for i in range(20))
+@pytest.mark.parametrize("count", [6, 20])
+def test_boxes_that_are_left_when_the_time_is_up_are_not_called_unsat(run, count):
+    boxes = (f"(and (<= {i} X_0 {i + 1}) (>= Y_0 {i + 2 - 1.5 * (i == 5)}))" for i in range(count))
     name = written(f"(or {' '.join(boxes)})")
     outcome = run("check", "abs.onnx", "--property", name, "--timeout=0", "--result", "result.txt")
     assert (outcome.status, Path("result.txt").read_text()) == (3, "timeout\n")

@@ -15,7 +15,8 @@ from nnbuild.proof import Prover
 
 _FEW_BOXES, _HALVINGS, _AT_ONCE = 8, 8, 1 << 14
 _MOST_VALUES = 1 << 22
-_FIRST_WORK, _GROWTH = 3e7, 8.0
+_FIRST_WORK, _GROWTH = 3e7, 64.0
+"""A search starts afresh at each turn, so the turns are few."""
 
 
 class Decision(NamedTuple):
