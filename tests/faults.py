@@ -27,7 +27,8 @@ RUNS, JUDGE, UNKNOWN = (
     "proof/test_unknown_operations.py",
 )
 ONNX, WRITTEN, EXPORTS = "files/test_onnx.py", "files/test_written_steps.py", "tasks/test_export.py"
-PROPERTIES, QUERIES = "files/test_vnnlib.py", "tasks/test_vnnlib.py"
+VNNLIB, QUERIES = "files/test_vnnlib.py", "tasks/test_vnnlib.py"
+PROPERTIES, CONDITIONS = "tasks/test_properties.py", "proof/test_soundness_conditions.py"
 UNITS = "proof/test_soundness_graphs.py"
 STANDARD, EXPORTERS, READING = (
     f"files/test_{job}.py" for job in ("onnx_standard", "onnx_exporters", "reading")
@@ -250,6 +251,40 @@ TABLE = {
         ("farthest-run-skipped", "in (typed, best, farthest)", "in (typed, best)"),
         ("one-scale-for-all", "if output >= 0 else", "if False else"),
         ("other-orders-skipped", "reordered = max(reordered, ", "reordered = min(reordered, "),
+    ],
+    ("proof/judge/judge.py", PROPERTIES): [
+        ("unknown-is-proof", 'if answer.result == "unsat":', 'if answer.result != "sat":'),
+        ("runs-not-loosened", "((-most, most),)", "((0.0, 0.0),)"),
+        ("folded-run-forgotten", "for folded in (False, True)", "for folded in (False,)"),
+        ("library-limits-trusted", "output_limits(steps, in_runs=in_runs)",
+         "output_limits(steps, in_runs=True)"),
+    ],
+    ("proof/judge/joint.py", PROPERTIES): [
+        ("kink-is-a-witness", "return bool(self._graphs) and", "return False and"),
+        ("tie-is-a-witness", "(lo == 0 and bool(x.at_zero))", "False"),
+        ("samples-not-narrowed", "for share in _PULLS:", "for share in ():"),
+    ],
+    ("proof/judge/joint.py", CONDITIONS): [
+        ("witness-not-assumed", "[case + self.assumed for case in cases]", "list(cases)"),
+        ("range-not-assumed", "prover.assuming(case, member.point)", "prover"),
+    ],
+    ("proof/judge/hull.py", PROPERTIES): [
+        ("one-case-for-all", "highs.max(axis=0)", "highs.min(axis=0)"),
+        ("rounded-inward", "float_below(-level / slope)", "float_above(-level / slope)"),
+        ("outside-for-inside", "weight)] if weight < 0:", "weight)]:"),
+    ],
+    ("proof/judge/limits.py", PROPERTIES): [
+        ("rounded-limit", "(is_merged or terms[1:] or not is_exact)", "False"),
+        ("tie-excluded", "hi > 0 or (hi == 0 and x.at_zero is not False)", "hi > 0"),
+        ("sign-lost", "1 if weight > 0 else -1)", "sign)"),
+    ],
+    ("proof/judge/runs.py", PROPERTIES): [
+        ("one-direction", "self.outputs_in(band) if band.cases else []", "[]"),
+        ("strict-bound-excused", "(0 if x.at_zero else -noise)", "-1e-9"),
+    ],
+    ("tasks/check/conditions.py", PROPERTIES): [
+        ("empty-domain-passes", 'if not joint.assumed or (answer', 'if joint or (answer'),
+        ("runs-not-tried", "if reads_outputs and not derives_them:", "if False:"),
     ],
     ("core/standing.py", JUDGE): [
         ("samples-hold", 'if self.outcome == "holds" and self.standing is not Standing.PROVED:',
@@ -480,28 +515,28 @@ TABLE = {
     ("cnn/core/ridge.py", VERDICTS): [
         ("signs-taken-as-alike", "np.where(alike, apart, heights)", "apart"),
     ],
-    ("files/vnnlib/ladder.py", PROPERTIES): [
+    ("files/vnnlib/ladder.py", VNNLIB): [
         ("ties-by-floats", "if not is_new.all():", "if False:"),
         ("not-rounded-down", "if excess < 0 else near", "if False else near"),
         ("not-rounded-up", "if excess > 0 else near", "if False else near"),
         ("strict-end-kept", " or (rung + 1) % 3 - 1", ""),
     ],
-    ("files/vnnlib/parser.py", PROPERTIES): [
+    ("files/vnnlib/parser.py", VNNLIB): [
         ("not-keeps-its-end", "_MIRRORED, _NEGATED = 2, 3", "_MIRRORED, _NEGATED = 2, 2"),
         ("sides-not-swapped", "relation ^= _MIRRORED * (factor < 0)", "pass"),
         ("no-de-morgan", 'is_all=(head == "and") != is_negated', 'is_all=head == "and"'),
         ("inner-and-asserted", 'if is_outermost and head == "and"', 'if head == "and"'),
         ("choices-forgotten", "[self.clauses, *choices]", "choices"),
     ],
-    ("files/vnnlib/terms.py", PROPERTIES): [
+    ("files/vnnlib/terms.py", VNNLIB): [
         ("cross-term", "{y: b * c}", "{y: b * a}"),
     ],
-    ("files/vnnlib/relations.py", PROPERTIES): [
+    ("files/vnnlib/relations.py", VNNLIB): [
         ("tie-with-a-sign", "value or terms[0][1] + terms[1][1]", "value"),
         ("tie-with-an-offset", "not (value or terms", "not (terms"),
         ("implied-too-tight", "room = ceiling - sum(", "room = ceiling + sum("),
     ],
-    ("files/vnnlib/query.py", PROPERTIES): [
+    ("files/vnnlib/query.py", VNNLIB): [
         ("box-rounded-in", "(ends(lo)[0], ends(hi)[1])", "(ends(lo)[1], ends(hi)[1])"),
         ("inner-rounded-out", "(ends(lo)[1], ends(hi)[0])", "(ends(lo)[1], ends(hi)[1])"),
         ("parts-not-widened", "[[-np.inf], [np.inf]]", "[[np.inf], [np.inf]]"),

@@ -8,6 +8,9 @@ import onnx
 import pytest
 
 import nnbuild
+from nnbuild.core.formula.conditions import cases
+from nnbuild.core.formula.parse import Parser
+from nnbuild.proof.judge.hull import hull
 from nnbuild.proof.judge.limits import output_limits
 from tests.support.generators import network, pick
 from tests.support.onnx_models import model, run_onnxruntime
@@ -115,7 +118,13 @@ def test_a_run_can_break_what_the_exact_network_keeps():
     ((run,),) = run_onnxruntime(file.SerializeToString(), np.array([found.witness]))
     assert abs(run - found.witness[0]) > 1e-5
     assert claim(file, "abs(out - x) <= 0.01").runs == "proved"
-    assert claim(file, "abs(out - x) <= 1e-5", assume="x == 0.5").verdict == "holds"
+
+
+def test_runs_are_sampled_only_where_it_is_assumed():
+    file = model(["a = Mul x far", "b = Add a x", "y = Sub b a"], ["n", 1], {"far": 4096.0})
+    assert claim(file, "abs(out - x) <= 1e-5").verdict == "fails"
+    found = claim(file, "abs(out - x) <= 1e-5", assume="x^2 <= 1e-6")
+    assert (found.verdict, found.runs) == ("holds", "sampled")
 
 
 def test_a_strict_bound_that_a_run_reaches_fails():
@@ -140,11 +149,11 @@ def test_a_called_network_takes_the_outputs_of_a_run():
 
 
 def test_an_assumption_narrows_every_claim():
-    square, asked = "sqr: {q: 3, eps: 0.1}", {"target": "x^2", "tol": 0.1, "side": "above"}
-    assert check(square, [-40, 40], **asked).verdict == "fail"
-    part = check(square, [-40, 40], **asked, assume="abs(x) <= 1")
-    assert (part.verdict, part.assume) == ("pass", ["abs(x) <= 1"])
-    assert part.error.upper < 0.1 and abs(part.error.witness[0]) <= 1
+    square, asked = "phi_k: {k: 3}", {"target": "x^2", "tol": 0.1, "side": "above"}
+    assert check(square, [-1, 2], **asked).verdict == "fail"
+    part = check(square, [-1, 2], **asked, assume="abs(x - 0.5) <= 0.5")
+    assert (part.verdict, part.assume) == ("pass", ["abs(x - 0.5) <= 0.5"])
+    assert part.error.upper < 0.1 and 0 <= part.error.witness[0] <= 1
     assert "under the assumptions" in part.summary
     ((lo, hi),) = check(ABS, assume="0.25 <= out <= 0.5").range
     assert (lo, hi) == pytest.approx((0.25, 0.5), abs=1e-6) and lo <= 0.25 <= 0.5 <= hi
@@ -159,8 +168,8 @@ def test_the_theory_is_tried_only_where_it_is_assumed():
 def test_no_point_is_no_pass(run):
     asked = ("check", CONTROLLER, "--domain", "[-1, 1]", "--prove", "out <= 9", "--assume")
     assert "no point of the domain meets" in run(*asked, "out >= 5").refusal()
-    outcome = run(*asked, "x^2 == 0.5", "--timeout", 2)
-    assert outcome.status == 3 and "meets the assumptions" in outcome.err
+    outcome = run(*asked, "x^2 == 0.5", "--timeout", 0.5)
+    assert outcome.status == 3 and not outcome.out
 
 
 def test_a_kink_is_no_witness():
@@ -172,14 +181,31 @@ def test_a_kink_is_no_witness():
 
 
 def test_an_undecided_claim_says_where_and_what_to_try():
-    touching = "sin(x - 0.3)^2 + sin(y)^2 - (sin(x - 0.3)*sin(y) + out*sin(y)^2)/9 >= 0"
-    report = nnbuild.check(CONTROLLER, domain=[-1, 1], prove=touching, timeout=1)
-    (found,) = report.claims
-    assert report.verdict == found.verdict == "undecided"
-    assert np.allclose(found.open.box, [[0.3, 0.3], [0, 0]], atol=1e-3)
+    touching = "sin(x - 0.3)^2 + sin(y)^2 >= sin(x - 0.3)*sin(y)"
+    found = claim("mxm: {d: 2}", touching)
+    assert found.verdict == "undecided" and found.open.share < 1e-6
     ball = found.note.split("'")[1]
     assert ball == "(x - 0.3)^2 + y^2 >= 0.01^2"
-    assert claim(CONTROLLER, touching, assume=ball).verdict == "holds"
+    assert claim("mxm: {d: 2}", touching, assume=ball).verdict == "holds"
+    late = nnbuild.check("mxm: {d: 2}", prove="sin(x)^2 + cos(x)^2 <= 1 + 1e-13*y^2", timeout=0.3)
+    assert late.verdict == "undecided" and "ball" not in str(late)
+
+
+@pytest.mark.parametrize(
+    ("guard", "side"),
+    [
+        ("3*x >= 1", (0.3333333333333333, 1)),
+        ("-x/7 + 0.1 >= 0", (-1, 0.7000000000000001)),
+        ("abs(2*x - 1) <= 0.5 and y > 2*x", (0.25, 0.75)),
+        ("abs(x) >= 0.5", (-1, 1)),
+        ("abs(abs(x) - 0.5) <= 0.25", (-1, 1)),
+        ("-0.5 < x < 0 or x == 0.5 or x > 2", (-0.5, 0.5)),
+        ("0*x >= 0 and x*x >= 0.5", (-1, 1)),
+    ],
+)
+def test_a_guard_on_one_input_leaves_every_real_point_that_it_admits(guard, side):
+    condition = Parser(["x", "y"]).read(guard, condition=True)
+    assert hull(cases(condition), ((-1.0, 1.0), (0.0, 1.0))) == (side, (0, 1))
 
 
 def test_against_is_the_distance_that_onnxruntime_shows():
