@@ -165,6 +165,7 @@ def test_inputs_that_need_not_be_equal_stay_apart(query, relation):
         (V1 + "(assert (<= X_0 1e309))", "line 4: a number is too large"),
         (V1 + f"(assert (<= X_0 (*{' 1e-300' * 999})))", "line 4: the arithmetic gives a number"),
         (V1 + "(assert " + "(not " * 10**6, "line 4: nested more than 2,000 deep"),
+        (V1 + "(exit)" * 2_000_000, "too large: more than 2,000,000 pairs of parentheses"),
         (V1 + "(assert (or (<= X_0 0) (<= Y_0 0)))\n" * 99, "line 21: too large: more than"),
         (V1 + f"(assert (or (and{' (!= X_0 0)' * 2000})))", "line 4: too large: more than"),
         (V1 + "(declare-const X_0 Real)", "line 4: X_0 is declared twice"),

@@ -24,7 +24,7 @@ _LOGIC, _ARITHMETIC = ("assert", "and", "or", "not"), ("+", "-", "*", "/")
 _HEADS = {*_LOGIC[1:], *_ARITHMETIC, *_RELATIONS, *_EQUALITIES}
 _IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
 
-MAX_NESTING, MAX_SIZE = 2000, 5_000_000
+MAX_NESTING, MAX_LISTS, MAX_SIZE = 2000, 2_000_000, 5_000_000
 _TOKEN = re.compile(
     r"""\s*+(?:;[^\n\r]*+\s*+)*+(?:
     # Nearly all of a large file compares a variable with a short number, so that is one token.
@@ -41,6 +41,8 @@ class Parser:
     """The property holds where all of the `common` bounds do, and all of one of the `clauses`."""
 
     def __init__(self, text: str) -> None:
+        if text.count("(") > MAX_LISTS:
+            raise InputError(f"too large: more than {MAX_LISTS:,} pairs of parentheses")
         self.declarations, self.quantities = Declarations(), Quantities()
         self.bounds = array("i")
         """Three entries for each: its quantity, its relation, and its place among the `numbers`."""

@@ -178,7 +178,8 @@ class Query:
         return [self._case(clause) + shared for clause in clauses]
 
     def _case(self, clause: int) -> Case:
-        rows = self.conditions.at(slice(*self.conditions.clause.searchsorted([clause, clause + 1])))
+        ends = np.array([clause, clause + 1], np.int32)  # another type would have all of them cast
+        rows = self.conditions.at(slice(*self.conditions.clause.searchsorted(ends)))
         return tuple(map(self._comparison, *(each.tolist() for each in rows[1:])))
 
     def _comparison(self, column: int, side: int, rung: int) -> Comparison:
