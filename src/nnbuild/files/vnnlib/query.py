@@ -138,6 +138,10 @@ class Query:
         inner = tuple((ends(lo)[1], ends(hi)[0]) for lo, hi in rungs.T.tolist())
         return self.hull if self.boxes == 1 else self._outer(rungs), inner
 
+    def nearest(self, index: int) -> Floats:
+        """The floats nearest to the lower ends of a box."""
+        return self.ladder.nearest(self._rungs(np.array([index]))[0, 0])
+
     def parts(self, boxes: Integers) -> Floats:
         """Many boxes at once, of shape (count, 2, inputs), each up to a last bit too wide."""
         wide = np.nextafter(self.ladder.nearest(self._rungs(boxes)), [[-np.inf], [np.inf]])
@@ -174,7 +178,8 @@ class Query:
         return [self._case(clause) + shared for clause in clauses]
 
     def _case(self, clause: int) -> Case:
-        rows = self.conditions.at(slice(*self.conditions.clause.searchsorted([clause, clause + 1])))
+        ends = np.array([clause, clause + 1], np.int32)  # another type would have all of them cast
+        rows = self.conditions.at(slice(*self.conditions.clause.searchsorted(ends)))
         return tuple(map(self._comparison, *(each.tolist() for each in rows[1:])))
 
     def _comparison(self, column: int, side: int, rung: int) -> Comparison:

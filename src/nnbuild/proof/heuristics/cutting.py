@@ -71,12 +71,15 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int) -> Gaps:
                 reach = TINY
                 for variable in range(np.uint64(reaches.shape[1])):
                     reach += reaches[np.uint64(unit), variable]
+                z = item(state, STATE * unit + LOW), item(state, STATE * unit + HIGH)
+                if 8 * reach < z[1] - z[0]:  # it moves with the gaps before it, as with jumps
+                    _hand_on(net, memory, blame, block, unit, gap)
+                    gap /= 4
                 for variable in range(np.uint64(reaches.shape[1] if reach < _VAST else 0)):
                     share = reaches[np.uint64(unit), variable] * (1 / reach)
                     blame[variable] += gap * share * (1 + 2 * share)
                 worth = gap * (_FROM_BELOW if role == KINKED and factor < 0 else 1.0)
                 worth *= _FOR_A_JUMP if item(net.ops, unit) >= ops.ROUND else 1.0
-                z = item(state, STATE * unit + LOW), item(state, STATE * unit + HIGH)
                 if worth > most and not math.isnan(lines.halves(net.ops[unit], z)[0]):
                     best, most = unit, worth
     return Gaps(best, most, total, has_cuts)
