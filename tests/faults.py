@@ -520,7 +520,7 @@ TABLE = {
         ("mixed-ties-decided", "ties.pop() if len(ties) == 1 else None", "ties.pop()"),
     ],
     ("make/derivatives.py", "make/test_joining.py"): [
-        ("fixed-slope-on-a-kink", "(-1, below), (HALF, rises)", "(-1, below), (0, rises)"),
+        ("fixed-slope-on-a-kink", 'm.apply("slope", x)', 'm.apply("step", x)'),
         ("mirror-ignored", "if was_positive == (lead > 0)", "if True"),
     ],
     ("files/vnnlib/ladder.py", VNNLIB): [

@@ -11,12 +11,13 @@ from nnbuild.core.formula.expression import Callee, needs_joining
 from nnbuild.core.formula.parse import Parser
 from nnbuild.core.layer import Layer
 from nnbuild.core.network import Network
+from nnbuild.core.operations import JUMPS
 from nnbuild.make.joining import joined, lies_on_kink
 from nnbuild.proof import Prover
 from tests.support import unit_graphs
 from tests.support.unit_graphs import PARTIAL, TOTAL, random_network, single
 
-CONTINUOUS = [name for name in (*TOTAL, *PARTIAL, "exp") if name not in ("round", "floor", "step")]
+CONTINUOUS = [name for name in (*TOTAL, *PARTIAL, "exp") if name not in JUMPS]
 STEP = Fraction(1, 10**15)
 
 
@@ -108,7 +109,7 @@ def test_a_call_takes_any_formulas_and_rounds_nothing(seed):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_on_kinks_it_is_the_derivative_from_the_right(seed):
+def test_on_kinks_it_covers_the_derivatives_from_both_sides(seed):
     """Small whole weights put most of these points on several kinks at once, some of them shared."""
     rng = np.random.default_rng(seed)
     shapes = (4, 2), (3, 4), (3, 3), (1, 3)
@@ -120,8 +121,9 @@ def test_on_kinks_it_is_the_derivative_from_the_right(seed):
         x, y = map(Fraction, point)
         before, at, after = (in_fractions(network, [x + k * STEP, y]) for k in (-1, 0, 1))
         right = (after - at) / STEP
-        assert Prover(graph).values_at(formulas, tuple(point)) == [(right, right)]
-        assert lies_on_kink(network, [formula], tuple(point)) or right == (at - before) / STEP
+        left, ((lo, hi),) = (at - before) / STEP, Prover(graph).values_at(formulas, tuple(point))
+        assert lo <= min(left, right) <= max(left, right) <= hi
+        assert lies_on_kink(network, [formula], tuple(point)) or right == left
 
 
 def test_kinks_that_cancel_leave_the_true_derivative():

@@ -17,11 +17,11 @@ TRUTH = FUNCTIONS | {
     "reciprocal": lambda x: 1 / x,
     "round": mp.nint,
     "floor": mp.floor,
-    "step": lambda x: mp.mpf(x > 0),
+    **dict.fromkeys(("step", "slope"), lambda x: mp.mpf(x > 0)),
 }
 ACTIVATIONS = ["sigmoid", "tanh", "erf", "softplus", "elu", "gelu", "gelu_tanh", "silu", "mish"]
 TOTAL = [*ACTIVATIONS, "relu", "linear", "product", "square", "sin", "cos", "atan"]
-TOTAL += ["round", "floor", "step"]
+TOTAL += ["round", "floor", "step", "slope"]
 PARTIAL = ["reciprocal", "sqrt", "log", "power"]
 
 

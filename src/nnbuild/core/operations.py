@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from nnbuild.core.formula.functions import OPERATIONS, Algebra, primitive_function
 
-JUMPS = ("round", "floor", "step")
-"""The first takes a tie to the even number. The last is 1 above 0, and else 0."""
+JUMPS = ("round", "floor", "step", "slope")
+"""The first takes a tie to the even number. A step is 1 above 0, and else 0. So is the slope of a
+ReLU, but at 0 it may be either: a proof must allow for both."""
 ACTIVATIONS = {name: each.activation for name, each in OPERATIONS.items() if each.activation}
 
 

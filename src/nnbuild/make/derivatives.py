@@ -1,8 +1,8 @@
 """Derivatives of a graph's signals, as more units of it: forward mode, with exact weights.
 
-Each is the derivative from the right. That exists on a kink too, and the chain rule holds for it.
-So it equals the true derivative wherever there is one, even where two kinks cancel, as those of
-relu(x) - relu(-x) do. A fixed slope for relu at 0 would not.
+On a kink a ReLU's slope may be 0 or 1, and proofs allow for both. Where a function is differentiable,
+its derivatives are those of one of the pieces that meet there. So they are covered even where two
+kinks cancel, as those of relu(x) - relu(-x) do. A fixed slope at 0 would miss that.
 """
 
 from collections import defaultdict
@@ -46,8 +46,7 @@ class Derivatives:
         """The sum of each ReLU that was passed, and its derivative."""
         self._wiring = wiring
         self._known: dict[int, dict[int, Signal]] = defaultdict(dict)
-        self._gates: dict[tuple[int, Signal], tuple[bool, Signal]] = {}
-        self._first_of_gates: set[Signal] = set()
+        self._gates: dict[Signal, tuple[bool, Signal]] = {}
 
     def of(self, signal: Signal, by: int) -> Signal:
         """By an input, or by any one value with all before it held fixed."""
@@ -78,7 +77,7 @@ class Derivatives:
         if operation.name in JUMPS:
             raise self._refusal(value)
         if operation == RELU:
-            slope = self._gate(x, change, by)
+            slope = self._gate(x, change)
         elif operation.name == "power":
             lower = m.power(x, m.mix((1, m.number(operation.exponent)), plus=-1))
             slope = m.mix((operation.exponent, lower))
@@ -89,33 +88,22 @@ class Derivatives:
             slope = self.of(OPERATIONS[operation.name].define(m, x), argument)
         return m.multiply(slope, change)
 
-    def _gate(self, x: Signal, change: Signal, by: int) -> Signal:
-        """1 if x is positive just to the right of the point, else 0; either, if `change` is 0."""
+    def _gate(self, x: Signal, change: Signal) -> Signal:
         m, lead = self._wiring, next(weight for value, weight in x if value != BIAS)
+        self.kinks.append((x, change))
         # Multiples of one sum share a gate, or a bound would let them turn at different places.
-        if (key := (by, m.mix((1 / lead, x)))) not in self._gates:
-            self.kinks.append((x := m.held(x), change))
-            self._gates[key] = lead > 0, self._new_gate(x, change)
+        if (key := m.mix((1 / lead, x))) not in self._gates:
+            self._gates[key] = lead > 0, m.apply("slope", x)
         was_positive, gate = self._gates[key]
         return gate if was_positive == (lead > 0) else m.mix((-1, gate), plus=1)
 
-    def _new_gate(self, x: Signal, change: Signal) -> Signal:
-        m = self._wiring
-        above, below = m.apply("step", x), m.apply("step", m.mix((-1, x)))
-        self._first_of_gates |= {above, below}
-        if (rate := constant_of(change)) is not None:
-            return above if rate < 0 else m.apply("step", m.mix((-1, below), plus=HALF))
-        self._first_of_gates.add(rises := m.apply("step", change))
-        return m.apply("step", m.mix((1, above), (-1, below), (HALF, rises)))
-
     def _refusal(self, value: int) -> InputError:
         """A slope of 0 on each side says nothing of what happens between them."""
-        if single(value) in self._first_of_gates:
+        if (name := self._wiring.units[value].operation.name) == "slope":
             return InputError(
                 "a derivative of a derivative is refused here, because the inner one jumps at "
                 "a kink (of relu, abs, min, max, or the slope of elu); compare values instead"
             )
-        name = self._wiring.units[value].operation.name
         return InputError(
             f"diff is refused here, because the network jumps at its {name} units, and slopes "
             "say nothing of a jump; compare values instead"

@@ -18,7 +18,7 @@ _KINKS = WeakKeyDictionary[Network, dict[frozenset[Expr], Prover | None]]()
 def joined(network: Network, formulas: Sequence[Expr]) -> tuple[Network, list[Expr]]:
     """The graph, whose first outputs are the network's own, and the formulas that read it.
 
-    Nothing is rounded. On a kink, a derivative is the one from the right.
+    Nothing is rounded. On a kink, a derivative may be that of any piece that meets there.
     """
     if not needs_joining(formulas):
         return network, list(formulas)

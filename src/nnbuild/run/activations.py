@@ -107,6 +107,8 @@ class _Vectors:
     def _step(self, x: Any) -> Any:
         return self._where(x, ">", 0.0, 1.0, self._where(x, "<=", 0.0, 0.0, x))
 
+    _slope = _step
+
     def _reduced(self, x: Any) -> tuple[Any, Any]:
         """A whole k, and p, such that exp(x) is 2^k (1 + p)."""
         k = self._call("rint", self.multiply(x, 1 / math.log(2)))

@@ -21,7 +21,7 @@ def _erf(x: Any) -> Any:
 _PRIMITIVES: dict[str, Callable[[Any], Any]] = {
     "erf": _erf,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "step": lambda x: np.heaviside(x, 0.0),
+    **dict.fromkeys(("step", "slope"), lambda x: np.heaviside(x, 0.0)),
     "softplus": partial(np.logaddexp, 0.0),
 }
 

@@ -19,7 +19,7 @@ _PRIMITIVES = {
     "floor": "floor{f}({x})",
     "sigmoid": "1 / (1 + exp{f}(-{x}))",
     "softplus": "({x} < 0 ? 0 : {x}) + log1p{f}(exp{f}(-fabs{f}({x})))",
-    "step": "{x} > 0 ? 1 : {x} <= 0 ? 0 : {x}",
+    **dict.fromkeys(("step", "slope"), "{x} > 0 ? 1 : {x} <= 0 ? 0 : {x}"),
 }
 """Each other one has its own name in <math.h>. A NaN stays."""
 

@@ -70,7 +70,7 @@ class OnnxModel:
                 )
             case "power":
                 return self.node("Pow", output, *sums, constant("exponent", operation.exponent))
-            case "step":
+            case "step" | "slope":
                 zero = constant("zero", 0.0)
                 is_on = self.node("Greater", f"on_{output}", *sums, zero)
                 return self.node("Where", output, is_on, constant("one", 1.0), zero)

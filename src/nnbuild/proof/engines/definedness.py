@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from nnbuild.proof.engines.prover import Prover
 
 _ANY, _NONNEGATIVE, _POSITIVE = range(3)
-_ALWAYS = dict.fromkeys(("relu", "square", "step"), _NONNEGATIVE)
+_ALWAYS = dict.fromkeys(("relu", "square", "step", "slope"), _NONNEGATIVE)
 _ALWAYS |= dict.fromkeys(("exp", "sigmoid", "softplus"), _POSITIVE)
 _KEEP_THE_SIGN = ("linear", "reciprocal", "sqrt", "power")
 _TAME = {*ACTIVATIONS, "sqrt", "sin", "cos", "atan", *JUMPS}

@@ -45,5 +45,5 @@ def for_layers(tape: Tape) -> tuple[list[Callable[[Tape], Team]], list[Callable[
 
 
 def _is_mostly_smooth(tape: Tape) -> bool:
-    kinks = np.isin(tape.steps.ops, (ops.RELU, ops.ABS, ops.ROUND, ops.FLOOR, ops.STEP)).sum()
+    kinks = np.isin(tape.steps.ops, (ops.RELU, ops.ABS, *ops.JUMPS)).sum()
     return bool(np.count_nonzero(tape.steps.ops > ops.PRODUCT) > 2 * kinks)

@@ -7,7 +7,8 @@ import numpy as np
 from nnbuild.core.clock import Clock
 from nnbuild.core.layer import Floats
 from nnbuild.core.rational import ONE, Range, abs_range, exact, float_above, product_range
-from nnbuild.proof.engines.methods import taylor
+from nnbuild.proof.engines.methods import for_layers, taylor
+from nnbuild.core.program import Program
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
 from nnbuild.proof.rules import ops
@@ -31,15 +32,18 @@ def known_ceilings(values: Sequence[Value]) -> Floats:
 
 
 class Narrower:
-    def __init__(self, graph: Graph, clock: Clock) -> None:
-        self.graph, self.clock, self.roots = graph, clock, Roots(graph)
+    def __init__(self, graph: Graph, clock: Clock, program: Program | None = None) -> None:
+        """With a program, the graph's outputs are its own."""
+        self.graph, self.clock, self.roots, self._program = graph, clock, Roots(graph), program
         self._done: set[tuple[Signal, bool]] = set()
         self._depth = 0
 
     def _search(self, graph: Graph, value: Value, aim: Aim, *, relaxed: bool = False) -> Search:
         known = np.full((1, 2), -np.inf), known_ceilings([value])
         with np.errstate(all="ignore"):
-            search = Search(taylor(record(graph, [value], None)), aim, *known, relaxed=relaxed)
+            tape = record(graph, [value], self._program)
+            team = for_layers(tape)[0][0] if self._program else taylor
+            search = Search(team(tape), aim, *known, relaxed=relaxed)
             search.run(self.clock)
         high, low = (exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist())
         lo, hi = value.range

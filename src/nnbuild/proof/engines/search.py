@@ -236,7 +236,10 @@ class Search:
             lowest = guards.least(-found.ceilings[:, :, 1])
             margins, counts = np.minimum(margins, lowest), (lowest > 0)[:, :, None]
             may_count = guards.least(found.ceilings[:, :, 0])[:, :, None] > 0
-            below, blur = np.where(counts, below, -np.inf), np.where(may_count & (counts | (below <= 0)), blur, -np.inf)
+            below, blur = (
+                np.where(counts, below, -np.inf),
+                np.where(may_count & (counts | (below <= 0)), blur, -np.inf),
+            )
         if (margin := float(margins.max())) > self.nearest[0]:
             self.nearest = margin, points[margins.max(axis=1).argmax()]
         highest = below.max(axis=0)

@@ -32,7 +32,7 @@ from nnbuild.proof.rules.squares import Rewriter
 from nnbuild.proof.rules.tape import Tape, record
 from nnbuild.proof.rules.units import Unit
 
-_SIMPLER_IN_PIECES = (ops.OUTPUT, ops.ABS, ops.RELU, ops.ROUND, ops.FLOOR, ops.STEP)
+_SIMPLER_IN_PIECES = (ops.OUTPUT, ops.ABS, ops.RELU, *ops.JUMPS)
 _BEFORE_PARTS = 30_000_000
 """A search in several variables that has not ended after this much work tries bounding by parts."""
 
@@ -50,9 +50,9 @@ class View:
     ) -> None:
         """Simplifying is given up after the `allowed` number of exact steps."""
         self.clock, self.program = clock, program
-        self._start(box)
         self._values = None
         if units is not None:
+            self._start(box, None)
             most = allowed or 10_000_000 + 500 * len(program.weights)
             self._values = simplify(
                 program,
@@ -66,17 +66,17 @@ class View:
         if self._values:
             self._outputs = self._values[-program.outputs :]
         else:
-            if units is not None:
-                self._start(box)
+            self._start(box, program)
             vast = _beyond_every_value(program)
             self._outputs = [
                 self.graph.node(ops.OUTPUT, (), (-vast, vast), i) for i in range(program.outputs)
             ]
         self.formulas = Formulas(self._rewriter, self._outputs, self._narrower.settle)
 
-    def _start(self, box: Box) -> None:
+    def _start(self, box: Box, opaque: Program | None) -> None:
         self.graph = Graph(box)
-        self._rewriter, self._narrower = Rewriter(self.graph), Narrower(self.graph, self.clock)
+        self._rewriter = Rewriter(self.graph)
+        self._narrower = Narrower(self.graph, self.clock, opaque)
 
     @cached_property
     def _matched(self) -> MatchedFormulas:
@@ -93,11 +93,7 @@ class View:
         )
 
     def tape(self, values: Sequence[Value], *, merge: bool = True) -> Tape:
-        nodes = self.graph.nodes
-        reads_network = not self.is_exact and any(
-            nodes[i].op == ops.OUTPUT for i in self.graph.ancestors(values)
-        )
-        return record(self.graph, values, self.program if reads_network else None, merge=merge)
+        return record(self.graph, values, None if self.is_exact else self.program, merge=merge)
 
     def layer_ranges(self, layer: int) -> tuple[Floats, Floats]:
         """Proved ranges of one layer's outputs."""

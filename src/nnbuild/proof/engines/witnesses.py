@@ -45,7 +45,7 @@ def _replayable(
     for candidates in (_in_type(points, lo, hi, dtype), points):
         cells = np.where(has_none, outer, candidates[:, None])
         margins = _margins(search, aim, cells)
-        shown = np.where(has_none, dtype.rounded(outer[0] / 2 + outer[1] / 2), candidates)
+        shown = np.where(has_none, outer[0] / 2 + outer[1] / 2, candidates)
         if margins.max() > 0:
             return Answer("sat", tuple(shown[margins.argmax()].tolist()), float(margins.max()))
         if not has_none.any() and pursuit.is_witness(last := tuple(candidates[-1].tolist())):

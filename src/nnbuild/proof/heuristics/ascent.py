@@ -175,8 +175,8 @@ def _roughly(op: int, z: float, detail: float, tables: Any) -> tuple[float, floa
     """A function's value and its slope, from a difference."""
     step = 1e-7 * (1e-3 + abs(z))
     value = _value(op, z, detail, tables)
-    if op >= ops.ROUND:
-        return value, 1.0 * (op != ops.STEP)
+    if op in ops.JUMPS:
+        return value, 1.0 * (op == ops.ROUND or op == ops.FLOOR)
     return value, (_value(op, z + step, detail, tables) - value) / step
 
 

@@ -37,13 +37,13 @@ class Gaps(NamedTuple):
     unit: int
     worth: float
     """The unit that is best to cut, or -1, and what that may gain."""
-    total: float
-    """What all the gaps add to the bound, less what rounding does."""
+    share: float
+    """What all the gaps add to the bound, less what rounding does, as a share of its excess."""
     has_cuts: bool
 
 
 @inner
-def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int) -> Gaps:
+def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: float) -> Gaps:
     """Blame the variables, which are first in `blame`, for the gaps of the last tuned substitution."""
     best, most, total, has_cuts, reaches = -1, 0.0, 0.0, False, memory.reaches
     for variable in range(net.unit_starts[0]):
@@ -79,10 +79,10 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int) -> Gaps:
                     share = reaches[np.uint64(unit), variable] * (1 / reach)
                     blame[variable] += gap * share * (1 + 2 * share)
                 worth = gap * (_FROM_BELOW if role == KINKED and factor < 0 else 1.0)
-                worth *= _FOR_A_JUMP if item(net.ops, unit) >= ops.ROUND else 1.0
+                worth *= _FOR_A_JUMP if item(net.ops, unit) in ops.JUMPS else 1.0
                 if worth > most and not math.isnan(lines.halves(net.ops[unit], z)[0]):
                     best, most = unit, worth
-    return Gaps(best, most, total, has_cuts)
+    return Gaps(best, most, total / excess if excess < math.inf else math.inf, has_cuts)
 
 
 @inlined
@@ -119,5 +119,6 @@ def best_axis(blame: Any, gaps: Gaps, box: Any, kept: Any, whole: Any) -> int:
             total += score
             if score > best:
                 axis, best = variable, score
-    is_better = axis < 0 or _FOR_A_UNIT * gaps.worth * (total / best) > best
-    return gaps.unit if gaps.unit >= 0 and is_better else axis
+    # Where even no gaps would leave the case open, it is the cuts so far that must be resolved.
+    is_better = gaps.share > 0.5 and _FOR_A_UNIT * gaps.worth * (total / best) > best
+    return gaps.unit if gaps.unit >= 0 and (is_better or axis < 0) else axis

@@ -126,19 +126,15 @@ def _bound(net: Any, room: Any, guide: Any, parts: Any, states: Any, found: Any,
             if not ceilings[quantity, side] > goal:
                 continue
             atoms = _list_atoms(desk, guards, ceilings, atom, goal)
-            ceiling, excess, lane = _close(net, memory, desk, choices, state, atoms)
+            ceiling, excess, lane, weight = _close(net, memory, desk, choices, state, atoms)
             ceilings[quantity, side] = min(ceilings[quantity, side], ceiling)
             if not ceiling > goal:
                 continue
             include(desk.own, kept, open_cases == 0)
             open_cases, has_guards = open_cases + 1, has_guards or atoms > 1
             if excess / goals.units[quantity] > worst or open_cases == 1:
-                worst, gaps = (
-                    excess / goals.units[quantity],
-                    cutting.share_out(net, memory, desk.blame, state, lane),
-                )
-                share = gaps.total / excess if excess < INF else INF
-                gaps = cutting.Gaps(gaps.unit, gaps.worth, share, gaps.has_cuts)
+                worst = excess / goals.units[quantity]
+                gaps = cutting.share_out(net, memory, desk.blame, state, lane, excess * weight)
                 clipping.keep_plane(desk.plane, state, len(whole))
                 tuning.hand_on(choices, state, found.hints[index])
                 for variable in range(len(whole)):
@@ -146,10 +142,10 @@ def _bound(net: Any, room: Any, guide: Any, parts: Any, states: Any, found: Any,
         axis = cutting.best_axis(desk.worst_blame, gaps, box, kept, whole) if open_cases else -1
         if open_cases > 1:
             state[-1] = INF
-        if axis < len(whole) and gaps.total < _ALL_BUT_EXACT and not gaps.has_cuts:
+        if axis < len(whole) and gaps.share < _ALL_BUT_EXACT and not gaps.has_cuts:
             # Only a range from a larger box, which may not hold all over this one, can keep it open.
             state[-1] = _AFRESH
-            if is_new and gaps.total <= 0 and open_cases == 1 and not has_guards:
+            if is_new and gaps.share <= 0 and open_cases == 1 and not has_guards:
                 axis = -1
         found.axes[index], found.work[index] = axis, memory.totals[1]
         found.promise[index] = found.urgency[index] = worst
@@ -238,8 +234,9 @@ def _list_atoms(desk: Any, guards: Any, ceilings: Any, atom: int, goal: float) -
 @spliced
 def _close(
     net: Any, memory: Any, desk: Any, choices: Any, state: Any, count: int
-) -> tuple[float, float, int]:
-    """Try to close one case. Returns a ceiling, the least excess, and the last substitution's best lane.
+) -> tuple[float, float, int, float]:
+    """Try to close one case. Returns a ceiling; the least excess of a mix whose weights add up to 1;
+    and the last substitution's best lane, with the sum of its weights.
 
     What is trimmed away is at most the goal, so the ceiling is never below that.
     """
@@ -250,17 +247,17 @@ def _close(
         for variable in range(box.shape[1] if excess < INF else 0):
             trim_side(desk.planes[atom, variable], max(excess, 0.0), box, variable, own)
     if count == 0 or is_empty(own):
-        return goal, 0.0, 0
+        return goal, 0.0, 0, 1.0
     store(choices.mix, 0, spread(1.0, load(choices.mix, 0)))
     if count > 1:
         tuning.first_mix(choices, desk.planes, atoms, desk.excesses, box)
     tuning.start(net, memory, choices, state, own)
-    ceiling, record, best, desk.plane[-1] = INF, INF, 0, INF
+    ceiling, record, best, best_total, desk.plane[-1] = INF, INF, 0, 1.0, INF
     for turn in range(tuning.MOST_STEPS + 1):
         _set_mix(net, memory, choices.mix, atoms)
         copy_box(own, desk.before)
         substitute(net, memory, state, own, (len(net.unit_starts) - 1, 0), is_tuned=True)
-        least, best, best_excess = INF, 0, INF
+        least, best, best_excess, best_total = INF, 0, INF, 1.0
         for lane in range(LANES):
             # The guards are not negative, so the quantity is at most the mix over its own weight.
             top, weight, total = memory.tops[lane], choices.mix[lane], 0.0
@@ -269,15 +266,15 @@ def _close(
                 continue
             ceiling = min(ceiling, top if weight == 1 else up(top / weight))
             if ceiling <= goal or excess <= 0:
-                return goal, 0.0, 0
+                return goal, 0.0, 0, 1.0
             for variable in range(box.shape[1]):
                 trim_side(memory.seen[LANES * variable + lane], excess, desk.before, variable, own)
             for index in range(count):
                 total += choices.mix[LANES * index + lane]
             if excess / total < least:
-                least, best, best_excess = excess / total, lane, excess
+                least, best, best_excess, best_total = excess / total, lane, excess, total
         if is_empty(own):
-            return goal, 0.0, 0
+            return goal, 0.0, 0, 1.0
         gain = record - least
         if least < record or turn == 0:
             record = least
@@ -289,7 +286,7 @@ def _close(
         tuning.improve(net, memory, choices, state, own, turn)
         if count > 1:
             tuning.shift_mix(net.results, choices, atoms, desk.floors, turn)
-    return ceiling, record, best
+    return ceiling, record, best, best_total
 
 
 @inlined

@@ -34,6 +34,8 @@ def function_range(op: int, within: Range, exponent: Range | None = None) -> Ran
         return mpq(whole(within[0])), mpq(whole(within[1]))
     if op == ops.STEP:
         return ONE * (within[0] > 0), ONE * (within[1] > 0)
+    if op == ops.SLOPE:
+        return ONE * (within[0] > 0), ONE * (within[1] >= 0)
     with ctx.workprec(PRECISION):
         ends = [_ball(end) for end in set(within)]
         if op in (ops.SIN, ops.COS):

@@ -28,6 +28,7 @@ Terms = dict[int, Rational]
 """A coefficient for each of some nodes, by index."""
 
 _AS_GOOD_AS_CONSTANT = mpq(1, 2**128)
+_BEYOND_FLOATS = mpq(2**900)
 
 
 @dataclass(eq=False, slots=True)
@@ -161,7 +162,10 @@ class Graph:
         if (signal := self._signals.get(key)) is None:
             lo, hi = self.loose_range(terms)
             # A size near 1 keeps squares inside float64; a power of two keeps numerators short.
-            unit = mpq(2) ** -exponent(max(hi, -lo) or ONE)
+            size = max(hi, -lo)
+            if size > _BEYOND_FLOATS:  # the range of an opaque output says nothing of its size
+                size = max(abs(terms[node]) for node in nodes)
+            unit = mpq(2) ** -exponent(size or ONE)
             scaled = {node: terms[node] * unit for node in nodes}
             signal = self._signals[key] = Signal(scaled, *shortened(lo * unit, hi * unit))
         return Value(signal, lead / signal.terms[nodes[-1]], offset)

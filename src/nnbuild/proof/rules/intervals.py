@@ -241,6 +241,8 @@ def _increasing_at(op: int, x: float) -> Interval:
         return _with_sign_of(x, _atan_at(abs(x)))
     if op == ops.ERF:
         return _with_sign_of(x, _erf_at(abs(x)))
+    if op == ops.SLOPE:
+        return 1.0 * (x > 0), 1.0 * (x >= 0)
     if op == ops.ROUND or op == ops.FLOOR or op == ops.STEP:
         level = np.rint(x) if op == ops.ROUND else np.floor(x) if op == ops.FLOOR else 1.0 * (x > 0)
         return min(level, HUGE), max(level, -HUGE)

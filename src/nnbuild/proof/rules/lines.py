@@ -42,9 +42,9 @@ def around(
     op: int, z: Interval, details: Interval, tables: Any, table: Any
 ) -> tuple[float, Interval, Interval]:
     """For any function but a kink: a slope, the range of f(z) - slope z, and that of f(z)."""
-    if op == ops.ROUND or op == ops.FLOOR or op == ops.STEP:
+    if op in ops.JUMPS:
         values = intervals.image(op, z, z)
-        if op == ops.STEP or values[1] - values[0] <= 1:
+        if values[1] - values[0] <= 1:
             return 0.0, values, values
         return 1.0, (-0.5, 0.5) if op == ops.ROUND else (-1.0, 0.0), values
     length, slope, offsets = z[1] - z[0], 0.0, intervals.EVERYTHING
@@ -101,9 +101,10 @@ def around_product(a: Interval, b: Interval) -> tuple[float, float, Interval, In
 @inner
 def halves(op: int, z: Interval) -> Interval:
     """The end of the range's first half and the start of its second. NaN, if it cannot be cut."""
-    cut = 0.0 if is_kink(op) or op == ops.STEP else z[0] / 2 + z[1] / 2
-    if op == ops.STEP:
-        return (0.0, _LEAST_FLOAT) if z[0] <= 0 < z[1] else (math.nan, math.nan)
+    cut = 0.0 if is_kink(op) else z[0] / 2 + z[1] / 2
+    if op == ops.STEP or op == ops.SLOPE:
+        end = 0.0 if op == ops.STEP else -_LEAST_FLOAT
+        return (end, _LEAST_FLOAT) if z[0] <= end and z[1] > 0 else (math.nan, math.nan)
     if (op == ops.ROUND or op == ops.FLOOR) and abs(cut) < _EXACT_HALVES:
         least, most = intervals.image(op, z, z)
         below = math.floor((least + most) / 2)

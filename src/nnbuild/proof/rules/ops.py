@@ -11,7 +11,7 @@ OUTPUT = 18
 
 ACTIVATION = 20
 """On a tape only: a function that is looked up in its table."""
-ROUND, FLOOR, STEP = 21, 22, 23
+ROUND, FLOOR, STEP, SLOPE = JUMPS = 21, 22, 23, 24
 
 BY_NAME = {
     "reciprocal": RECIPROCAL,
@@ -26,4 +26,4 @@ BY_NAME = {
     "softplus": SOFTPLUS,
 }
 """The smooth primitives."""
-PRIMITIVES = BY_NAME | {"round": ROUND, "floor": FLOOR, "step": STEP}
+PRIMITIVES = BY_NAME | {"round": ROUND, "floor": FLOOR, "step": STEP, "slope": SLOPE}

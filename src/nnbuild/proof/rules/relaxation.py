@@ -130,6 +130,8 @@ def _start(
     if op == ops.PRODUCT or not (is_new or is_cut or op == ops.LINEAR or _bends(op, z)):
         return False
     lo, hi = _sum_range(net, memory, block, unit)
+    if op == ops.SLOPE:  # a sum of exactly 0 belongs to both halves of a cut
+        lo, hi = down(lo), up(hi)
     z = meet(z, lo, hi)
     state[own + np.uint64(LOW)], state[own + np.uint64(HIGH)] = z
     is_wide_factor = net.is_factor[unit] and memory.counts[2 * block + 1] > 1
@@ -140,8 +142,8 @@ def _start(
 def _bends(op: int, z: Interval) -> bool:
     if lines.is_kink(op):
         return z[0] < 0 < z[1]
-    if op == ops.STEP:
-        return z[0] <= 0 < z[1]
+    if op == ops.STEP or op == ops.SLOPE:
+        return z[0] <= 0 < z[1] or (z[1] == 0 and op == ops.SLOPE)
     return op != ops.LINEAR
 
 
@@ -206,7 +208,7 @@ def _narrow(
             (state[at + LOW], state[at + HIGH]), -memory.tops[2 * index + 1], memory.tops[2 * index]
         )
         state[at + LOW], state[at + HIGH] = z
-        if lines.is_kink(op) or op == ops.STEP:
+        if lines.is_kink(op) or op == ops.STEP or op == ops.SLOPE:
             # A sign that rests on a cut or on clipping must be kept in view, or it would be taken
             # to hold in parts of the box where it does not, and those could never be closed.
             own = -lane(unaided, 2 * index + 1), lane(unaided, 2 * index)

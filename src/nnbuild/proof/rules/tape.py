@@ -124,6 +124,7 @@ def record(
 ) -> Tape:
     """The tape that computes these values. With a program, the graph's OUTPUT nodes are its own."""
     needed = graph.ancestors(results)
+    program = program if any(graph.nodes[i].op == ops.OUTPUT for i in needed) else None
     domain = np.array(graph.box, dtype=np.float64).reshape(-1, 2)
     inputs = {i: graph.nodes[i].detail for i in needed if graph.nodes[i].op == ops.INPUT}
     if program or not merge:
