@@ -269,6 +269,7 @@ TABLE = {
     ],
     ("proof/judge/hull.py", PROPERTIES): [
         ("one-case-for-all", "highs.max(axis=0)", "highs.min(axis=0)"),
+        ("tie-implied", "least < 0 or (least == 0 and not comparison.at_zero)", "least < 0"),
         ("rounded-inward", "float_below(-level / slope)", "float_above(-level / slope)"),
         ("outside-for-inside", "weight)] if weight < 0:", "weight)]:"),
     ],

@@ -62,6 +62,7 @@ def test_conditions_alone_cost_no_range_and_are_proved_for_runs():
         ("x < 0 or out == x", "holds"),
         ("not (out > 0.5 and abs(x) < 0.4)", "holds"),
         ("x <= 1", "holds"),
+        ("x <= 0 or x > 0", "holds"),
         ("x < 1", "fails"),
     ],
 )

@@ -10,9 +10,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from nnbuild.core.box import Box
-from nnbuild.core.cases import Case
+from nnbuild.core.cases import Case, Comparison
 from nnbuild.core.formula.expression import Expr, fold
-from nnbuild.core.rational import ONE, ZERO, Rational, float_above, float_below
+from nnbuild.core.rational import ONE, ZERO, Rational, exact, float_above, float_below
 
 _Form = dict[Expr | int | None, Rational]
 """A sum: the weights of variables by their numbers, of other parts, and of 1 by None."""
@@ -37,8 +37,23 @@ def hull(cases: Sequence[Case], box: Box) -> Box:
     return tuple(zip(lows.min(axis=0).tolist(), highs.max(axis=0).tolist()))
 
 
+def within(cases: Sequence[Case], box: Box) -> tuple[list[Case], Box]:
+    """Their hull, and the cases without the comparisons that hold all over it."""
+    forms: dict[Expr, _Form] = {}
+    box = hull(cases, box)
+
+    def is_needed(comparison: Comparison) -> bool:
+        lines = [*_lines(fold([comparison.value], _form, forms)[0], forms)]
+        if not lines or any(axis >= len(box) for axis, _, _ in lines):
+            return True
+        least = min(slope * exact(x) + level for axis, slope, level in lines for x in box[axis])
+        return bool(least < 0 or (least == 0 and not comparison.at_zero))
+
+    return [tuple(filter(is_needed, case)) for case in cases], box
+
+
 def _lines(form: _Form, forms: dict[Expr, _Form]) -> Iterator[tuple[int, Rational, Rational]]:
-    """Lines in one variable that are nowhere below it: the variable, a slope and a level."""
+    """Lines in one variable of which it is the least, if any: the variable, a slope and a level."""
     terms, level = [(x, w) for x, w in form.items() if x is not None], form.get(None, ZERO)
     match terms:
         case [(int(axis), weight)]:

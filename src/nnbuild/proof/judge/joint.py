@@ -26,7 +26,7 @@ from nnbuild.proof.engines.definedness import spelled
 from nnbuild.proof.engines.prover import Prover
 from nnbuild.proof.engines.question import Extreme
 from nnbuild.proof.heuristics.stopping import Aim
-from nnbuild.proof.judge.hull import hull
+from nnbuild.proof.judge.hull import hull, within
 from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point
 from nnbuild.proof.rules.graph import constant
 
@@ -123,7 +123,7 @@ class Joint:
         """As `Prover.find`, with no witness at which a derivative may not exist."""
         assumed = [case + self.assumed for case in cases]
         prover, read = self._put_cases(assumed)
-        answer = prover.find(read, hull(assumed, box), **options)
+        answer = prover.find(*within(read, box), **options)
         values = [each.value for case in assumed for each in case]
         if answer.result != "sat" or not self._is_on_kink(values, answer.point):
             return answer
@@ -144,7 +144,8 @@ class Joint:
             return [(Extreme(ZERO, member.point, bound),) * 2] * count
         if self.assumed:
             case = tuple(each._replace(value=x) for each, x in zip(self.assumed, read[count:]))
-            prover, box = prover.assuming(case, member.point), hull([self.assumed], box)
+            (case,), box = within([case], box)
+            prover = prover.assuming(case, member.point)
         found = prover.extremes(read[:count], box, aim)
         return [
             (self._off_kinks(quantity, high, box), self._off_kinks(-quantity, low, box))
