@@ -259,7 +259,7 @@ TABLE = {
          "output_limits(steps, in_runs=True)"),
     ],
     ("proof/judge/joint.py", PROPERTIES): [
-        ("kink-is-a-witness", "return bool(self._graphs) and", "return False and"),
+        ("kink-is-a-witness", "return self._joining.lies_on", "return False and self._joining.lies_on"),
         ("tie-is-a-witness", "(lo == 0 and bool(x.at_zero))", "False"),
         ("samples-not-narrowed", "for share in _PULLS:", "for share in ():"),
     ],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from nnbuild.core.formula.expression import JOINED, Expr, fold, needs_joining, variable
+from nnbuild.core.formula.expression import Expr, fold, joined_parts, needs_joining, variable
 from nnbuild.core.formula.functions import interpret
 from nnbuild.core.network import Network
 from nnbuild.make.derivatives import Derivatives
@@ -22,7 +22,7 @@ def joined(network: Network, formulas: Sequence[Expr]) -> tuple[Network, list[Ex
     """
     if not needs_joining(formulas):
         return network, list(formulas)
-    graph, parts = _Joined(network), _outermost(formulas)
+    graph, parts = _Joined(network), joined_parts(formulas)
     outputs = graph.inputs[network.inputs :]
     readers = {signal: variable(i) for i, signal in enumerate(outputs, network.inputs)}
     done = {}
@@ -43,7 +43,7 @@ def lies_on_kink(network: Network, formulas: Sequence[Expr], point: Point) -> bo
     if not any(fold(formulas, lambda part, args: part.op == "diff" or any(args))):
         return False
     known = _KINKS.setdefault(network, {})
-    if (parts := frozenset(_outermost(formulas))) not in known:
+    if (parts := frozenset(joined_parts(formulas))) not in known:
         graph = _Joined(network)
         fold([*parts], graph.visit)
         signals = [signal for kink in graph.derivatives.kinks for signal in kink]
@@ -54,16 +54,6 @@ def lies_on_kink(network: Network, formulas: Sequence[Expr], point: Point) -> bo
     values = prover.values_at(outputs, tuple(point))
     # Where its sum does not move, a ReLU has the same derivative from both sides.
     return any(lo <= 0 <= hi and any(rate) for (lo, hi), rate in zip(values[::2], values[1::2]))
-
-
-def _outermost(formulas: Sequence[Expr]) -> list[Expr]:
-    """The calls and derivatives that are not only inside of others."""
-    parts, seen = list(formulas), set(formulas)
-    for part in parts:
-        if part.op not in JOINED:
-            parts += [arg for arg in dict.fromkeys(part.args) if arg not in seen]
-            seen.update(part.args)
-    return [part for part in parts if part.op in JOINED]
 
 
 class _Joined(Wiring):

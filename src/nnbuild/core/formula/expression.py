@@ -160,6 +160,16 @@ def needs_joining(formulas: Sequence[Expr]) -> bool:
     return any(fold(formulas, lambda part, args: part.op in JOINED or any(args)))
 
 
+def joined_parts(formulas: Sequence[Expr]) -> list[Expr]:
+    """The calls and derivatives that are not only inside of others."""
+    parts, seen = list(formulas), set(formulas)
+    for part in parts:
+        if part.op not in JOINED:
+            parts += [arg for arg in dict.fromkeys(part.args) if arg not in seen]
+            seen.update(part.args)
+    return [part for part in parts if part.op in JOINED]
+
+
 def callees(formulas: Sequence[Expr]) -> list[Callee]:
     parts: dict[Expr, Callee | None] = {}
     fold(formulas, lambda part, _: part.callee, parts)

@@ -17,7 +17,7 @@ from nnbuild.core.cases import Answer, Case, Comparison, Remainder
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula import floats
-from nnbuild.core.formula.expression import JOINED, Expr, fold, substitute, variable
+from nnbuild.core.formula.expression import Expr, fold, joined_parts, substitute, variable
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64
@@ -70,7 +70,7 @@ class Joint:
 
     def _put(self, formulas: Sequence[Expr]) -> tuple[Prover, list[Expr]]:
         """The prover of a graph that has all that they need, and the formulas as it reads them."""
-        if not (parts := _beyond_formulas(formulas)):
+        if not (parts := joined_parts(formulas)):
             return self.prover, list(formulas)
         if (key := frozenset(parts)) not in self._graphs:
             network, stand_ins = self._joining.joined(self.network, parts)
@@ -93,7 +93,7 @@ class Joint:
         try:
             prover.require_defined(read, box)
         except UndefinedError as error:
-            if error.part and (graph := self._graphs.get(frozenset(_beyond_formulas(formulas)))):
+            if error.part and (graph := self._graphs.get(frozenset(joined_parts(formulas)))):
                 error.part = {new: old for old, new in graph.formulas.items()}.get(error.part)
             raise
 
@@ -153,7 +153,7 @@ class Joint:
         ]
 
     def _is_on_kink(self, formulas: Sequence[Expr], point: Point) -> bool:
-        return bool(self._graphs) and self._joining.lies_on_kink(self.network, formulas, point)
+        return self._joining.lies_on_kink(self.network, formulas, point)
 
     def _off_kinks(self, quantity: Expr, found: Extreme, box: Box) -> Extreme:
         if not self._is_on_kink([quantity, *self._assumed], found.witness):
@@ -212,7 +212,7 @@ class Joint:
 
     def sample_given(self, formulas: Sequence[Expr], values: Floats) -> Floats:
         """At rows of inputs and outputs, which need not be the network's own."""
-        if _beyond_formulas(formulas):
+        if joined_parts(formulas):
             return self._unhooked.sample(formulas, values)
         return floats.sample(formulas, values)
 
@@ -220,7 +220,7 @@ class Joint:
         self, formulas: Sequence[Expr], point: Point, outputs: Sequence[Any]
     ) -> list[Range]:
         """The same at one point, exactly. A network that is called takes the nearest float64s."""
-        if _beyond_formulas(formulas):
+        if joined_parts(formulas):
             return self._unhooked.values_at(formulas, (*point, *map(nearest, outputs)))
         return at_point(formulas, point, [*map(constant, outputs)])
 
@@ -228,17 +228,6 @@ class Joint:
 def holds(case: Case, ranges: Sequence[Range]) -> bool:
     """Whether it is sure to, if its values lie in those ranges."""
     return all(lo > 0 or (lo == 0 and bool(x.at_zero)) for x, (lo, _) in zip(case, ranges))
-
-
-def _beyond_formulas(formulas: Sequence[Expr]) -> list[Expr]:
-    """The calls and derivatives that are not inside others."""
-    seen, found, pending = set(), [], list(reversed(formulas))
-    while pending:
-        if (part := pending.pop()) not in seen:
-            seen.add(part)
-            found += [part] * (part.op in JOINED)
-            pending += reversed(part.args * (part.op not in JOINED))
-    return found
 
 
 def _nearby(point: Point, box: Box) -> Iterator[Point]:
