@@ -1,5 +1,5 @@
-# The largest length of the gradient is the Lipschitz constant, in the Euclidean norm.
+# The largest sum of the slopes' sizes is the Lipschitz constant, in the maximum norm of the inputs.
 load: networks/controller.onnx
 domain: {angle: [-1, 1], rate: [-2, 2]}
 outputs: [torque]
-measure: sqrt(diff(torque, angle)^2 + diff(torque, rate)^2)
+measure: abs(diff(torque, angle)) + abs(diff(torque, rate))

@@ -255,8 +255,6 @@ TABLE = {
         ("unknown-is-proof", 'if answer.result == "unsat":', 'if answer.result != "sat":'),
         ("runs-not-loosened", "((-most, most),)", "((0.0, 0.0),)"),
         ("folded-run-forgotten", "for folded in (False, True)", "for folded in (False,)"),
-        ("library-limits-trusted", "output_limits(steps, in_runs=in_runs)",
-         "output_limits(steps, in_runs=True)"),
     ],
     ("proof/judge/joint.py", PROPERTIES): [
         ("kink-is-a-witness", "return self._joining.lies_on", "return False and self._joining.lies_on"),

@@ -23,7 +23,7 @@ IDENTITY = [([[1], [-1]], [0, 0]), ([[1, -1]], [0])]
 
 def check(source, domain=(-1, 1), **settings):
     source = network(source) if isinstance(source, list) else source
-    return nnbuild.check(source, domain=domain, timeout=20, **settings)
+    return nnbuild.check(source, domain=domain, timeout=5, **settings)
 
 
 def claim(source, condition, domain=(-1, 1), **settings):
@@ -198,7 +198,7 @@ def test_an_undecided_claim_says_where_and_what_to_try():
         ("3*x >= 1", (0.3333333333333333, 1)),
         ("-x/7 + 0.1 >= 0", (-1, 0.7000000000000001)),
         ("abs(2*x - 1) <= 0.5 and y > 2*x", (0.25, 0.75)),
-        ("abs(x) >= 0.5", (-1, 1)),
+        ("abs(x) >= 0.5 or x == 0", (-1, 1)),
         ("abs(abs(x) - 0.5) <= 0.25", (-1, 1)),
         ("-0.5 < x < 0 or x == 0.5 or x > 2", (-0.5, 0.5)),
         ("0*x >= 0 and x*x >= 0.5", (-1, 1)),
