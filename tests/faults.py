@@ -256,11 +256,9 @@ TABLE = {
         ("unknown-is-proof", 'if answer.result == "unsat":', 'if answer.result != "sat":'),
         ("runs-not-loosened", "((-most, most),)", "((0.0, 0.0),)"),
         ("folded-run-forgotten", "for folded in (False, True)", "for folded in (False,)"),
-        ("library-limits-trusted", "output_limits(steps, in_runs=in_runs)",
-         "output_limits(steps, in_runs=True)"),
     ],
     ("proof/judge/joint.py", PROPERTIES): [
-        ("kink-is-a-witness", "return bool(self._graphs) and", "return False and"),
+        ("kink-is-a-witness", "return self._joining.lies_on", "return False and self._joining.lies_on"),
         ("tie-is-a-witness", "(lo == 0 and bool(x.at_zero))", "False"),
         ("samples-not-narrowed", "for share in _PULLS:", "for share in ():"),
     ],
@@ -270,6 +268,7 @@ TABLE = {
     ],
     ("proof/judge/hull.py", PROPERTIES): [
         ("one-case-for-all", "highs.max(axis=0)", "highs.min(axis=0)"),
+        ("tie-implied", "least < 0 or (least == 0 and not comparison.at_zero)", "least < 0"),
         ("rounded-inward", "float_below(-level / slope)", "float_above(-level / slope)"),
         ("outside-for-inside", "weight)] if weight < 0:", "weight)]:"),
     ],
