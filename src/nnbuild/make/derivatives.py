@@ -13,7 +13,7 @@ from nnbuild.core.formula.functions import OPERATIONS
 from nnbuild.core.layer import BIAS
 from nnbuild.core.operations import JUMPS, LINEAR, PRODUCT, RELU
 from nnbuild.core.rational import HALF, ONE
-from nnbuild.make.wiring import Signal, Wiring, constant_of, single
+from nnbuild.make.wiring import Signal, Wiring, single
 
 
 def _erf_slope(m: Wiring, x: Signal, y: Signal) -> Signal:

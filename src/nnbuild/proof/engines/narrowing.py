@@ -6,9 +6,9 @@ import numpy as np
 
 from nnbuild.core.clock import Clock
 from nnbuild.core.layer import Floats
+from nnbuild.core.program import Program
 from nnbuild.core.rational import ONE, Range, abs_range, exact, float_above, product_range
 from nnbuild.proof.engines.methods import for_layers, taylor
-from nnbuild.core.program import Program
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
 from nnbuild.proof.rules import ops

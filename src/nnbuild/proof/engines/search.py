@@ -180,7 +180,7 @@ class Search:
         )
         halved = np.where(axes[parents] < len(self.tape.box), 1.0, 0.5)
         new = self._enclose(children, shares[parents] * halved)
-        self._open = _Frontier(*map(np.concatenate, zip(self._open.where(alive), new)))
+        self._open = _Frontier._make(map(np.concatenate, zip(self._open.where(alive), new)))
         return True
 
     def _goals(self) -> Goals:
@@ -260,7 +260,7 @@ def _highest(ceilings: Floats) -> Floats:
 
 
 def _split(boxes: Floats, axes: Integers, pieces: int) -> Floats:
-    """Each box cut along its axis into pieces that share their faces. If that is a unit, it is copied."""
+    """Each box cut along its axis into pieces that share their faces; or copied, if that is a unit."""
     children, rows = boxes.repeat(pieces, axis=0), np.flatnonzero(axes < boxes.shape[2])
     axes = axes[rows]
     lo, hi = boxes[rows, 0, axes, None], boxes[rows, 1, axes, None]

@@ -38,7 +38,7 @@ class Scout:
     def _inside(self, boxes: Floats, faces: float = 0.0) -> Floats:
         # Random, since a regular grid can fall on exactly the zeros of a sawtooth.
         share = ((self._random.random(boxes[:, 0].shape) - faces / 2) / (1 - faces)).clip(0, 1)
-        return boxes[:, 0] * (1 - share) + boxes[:, 1] * share
+        return np.asarray(boxes[:, 0] * (1 - share) + boxes[:, 1] * share)
 
     def _nearby(self, best: Floats, count: int, decades: int = 10) -> Floats:
         """Points around the best so far, at all distances."""
@@ -79,14 +79,14 @@ class ClimbingScout(Scout):
                 starts = np.union1d(starts, _best_of_each(seen))
             reach = 10 ** (-2 * self._random.random() ** 3) if len(boxes) > 1 else 1.0
             climbed = self._climb(seen.points[starts], records, _STEPS, reach)
-            seen = Heights(*map(np.concatenate, zip(seen, climbed)))
+            seen = Heights._make(map(np.concatenate, zip(seen, climbed)))
         self._credit -= trips * trip
         self.work += trips * trip + len(is_open) * self._cost
         highest = int(seen.heights.argmax())
         if not seen.heights[highest] > min(self._record, 0.0):
             return best[:0]
         self._record, chosen = seen.heights[highest], _best_of_each(seen)
-        return seen.points[chosen[(seen.heights[chosen] > 0) | (chosen == highest)]]
+        return seen.points.take(chosen[(seen.heights[chosen] > 0) | (chosen == highest)], axis=0)
 
     def deeper(self, point: Floats, goals: Goals) -> Floats:
         starts = np.vstack([point, super().deeper(point, goals)[: _CLIMBERS // 2 - 1]])

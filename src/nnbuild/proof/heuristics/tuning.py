@@ -137,7 +137,7 @@ def _line_search(start: Any, end: Any, lo: float) -> float:
 
 @inner
 def start(net: Any, memory: Any, choices: Any, state: Any, box: Any) -> None:
-    """Half of the lanes from the choices that the larger box ended with, and half from the usual ones."""
+    """Half of the lanes from the larger box's last choices, and half from the usual ones."""
     ramp, count = load(_RAMP, 0), 0
     for block in range(len(net.unit_starts) - 1):
         first = net.unit_starts[block]

@@ -17,7 +17,7 @@ from nnbuild.run.jit.compiling import kernel
 
 
 def frozen(tape: Tape) -> Tape:
-    """An input is fixed if its side has no float inside. Unless the variables are the inputs, none is."""
+    """An input is fixed if it is a variable of its own, and its side has no float inside."""
     lo, hi = tape.box.T
     is_fixed = np.nextafter(lo, np.inf) >= hi
     if is_fixed.all() or not is_fixed.any() or (tape.follows != np.arange(len(tape.domain))).any():

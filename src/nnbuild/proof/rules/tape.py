@@ -98,7 +98,7 @@ class Tape:
     @property
     def runs_on_inputs(self) -> bool:
         """Whether each variable is one input, and does not stand for a sum of them."""
-        return np.count_nonzero(self.follows >= 0) == len(self.box)
+        return bool(np.count_nonzero(self.follows >= 0) == len(self.box))
 
     @property
     def quantities(self) -> int:
