@@ -83,7 +83,7 @@ class Pursuit:
         entries = view.entries(*asked)
         if not is_retry:
             entries += self._rivals(view, lambda other: other.entries(*asked)[0].start())
-        searches, stalled = race(entries, prover.clock, work)
+        searches, stalled = race(entries, prover.clock, work, record.try_all)
         self._whole = self._whole or searches
         self.searches = [*self._whole, *searches * is_retry]
         ceilings = np.min([search.upper for search in searches], axis=0)

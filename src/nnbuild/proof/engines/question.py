@@ -95,8 +95,9 @@ class Record:
                 wanted[located[key]].append(index)
         self.add(wanted)
 
-    def try_all(self, *points: Point) -> None:
+    def try_all(self, *points: Point) -> Floats:
         self.add(dict.fromkeys(points, range(len(self.attained))))
+        return self.attained
 
     def add(self, wanted: Mapping[Point, Sequence[int]]) -> None:
         for point, indices in wanted.items():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnbuild.core.clock import Clock
-from nnbuild.proof.engines.search import Search
+from nnbuild.proof.engines.search import Referee, Search
 
 _FIRST_STAGE = 25_000_000
 _LEAD = 4
@@ -20,7 +20,9 @@ class Entry(NamedTuple):
     """It starts once the leader has done so much work, or has stalled."""
 
 
-def race(entries: Sequence[Entry], clock: Clock, most: float) -> tuple[list[Search], bool]:
+def race(
+    entries: Sequence[Entry], clock: Clock, most: float = np.inf, referee: Referee | None = None
+) -> tuple[list[Search], bool]:
     """The searches that ran, the one that ended last; and whether no box was left worth splitting.
 
     Each takes in what the others have found. A search that stalls short of its goals gives way.
@@ -32,7 +34,7 @@ def race(entries: Sequence[Entry], clock: Clock, most: float) -> tuple[list[Sear
         if entry := next((each for each in waiting if each.after <= work), None):
             waiting.remove(entry)
             if search := entry.start():
-                running[search] = []
+                running[search], search.referee = [], referee
             elif running or waiting:
                 continue
         if not running:

@@ -6,6 +6,7 @@ but the tape and the aim: not on the time, and not on the number of threads. The
 only steer it, so they are tuning.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,12 @@ from nnbuild.core.layer import Floats, Integers
 from nnbuild.proof.engines.methods import Team
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim
 from nnbuild.proof.rules.bounds import Goals, Parts
+from nnbuild.proof.rules.formulas import Point
 
+Referee = Callable[[Point], Floats]
+"""It tries a point exactly, where intervals cannot tell if a case holds, and returns `attained`."""
+
+_MOST_APPEALS = 4
 _ROUND_WORK = 40_000_000
 _LEAST_ROUND_WORK = 150_000
 _FRONTIER_FLOATS, _STATE_FLOATS = 1 << 22, 1 << 24
@@ -69,6 +75,9 @@ class Search:
         """Lower bounds on the values at those points."""
         self.nearest = -np.inf, self.tape.box[:, 0]
         """The highest that the least of a quantity and its guards was seen to be, and where."""
+        self.referee: Referee | None = None
+        self._doubtful: list[Floats] = []
+        self._appeals = _MOST_APPEALS
         self.stop_at = np.inf
         """The work at which it ends, once its aim is decided."""
         self.excess = np.inf
@@ -156,6 +165,9 @@ class Search:
 
     def _refine(self) -> bool:
         """Do one round of work. False means that there was none left to do."""
+        if self.referee and self._doubtful and self._appeals:
+            point, self._appeals = self.tape.to_inputs(self._doubtful.pop()), self._appeals - 1
+            self.attained = np.maximum(self.attained, self.referee(tuple(point.tolist())))
         (boxes, ceilings, axes, _, slots, shares), excess = self._open, self._excesses()
         alive = (excess >= 0) & (axes >= 0)
         self._retired = np.maximum(self._retired, _highest(ceilings[~alive]))
@@ -236,10 +248,9 @@ class Search:
             lowest = guards.least(-found.ceilings[:, :, 1])
             margins, counts = np.minimum(margins, lowest), (lowest > 0)[:, :, None]
             may_count = guards.least(found.ceilings[:, :, 0])[:, :, None] > 0
-            below, blur = (
-                np.where(counts, below, -np.inf),
-                np.where(may_count & (counts | (below <= 0)), blur, -np.inf),
-            )
+            is_doubtful = (may_count & ~counts & (below > self._levels)).any(axis=(1, 2))
+            self._doubtful = [*points[is_doubtful][:1]] or self._doubtful
+            below, blur = np.where(counts, below, -np.inf), np.where(counts, blur, -np.inf)
         if (margin := float(margins.max())) > self.nearest[0]:
             self.nearest = margin, points[margins.max(axis=1).argmax()]
         highest = below.max(axis=0)

@@ -44,5 +44,5 @@ def layer_ceilings(network: Network, box: Box, *, closely: bool = False) -> Iter
         question, clock = Question(sums, [()] * len(sums)), prover.clock
         with np.errstate(all="ignore"):
             entries = View(front.program, box, clock).entries(question, aim, nothing, -nothing)
-            upper = race(entries[:1], clock, np.inf)[0][-1].upper
+            upper = race(entries[:1], clock)[0][-1].upper
         yield upper

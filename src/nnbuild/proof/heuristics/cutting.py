@@ -29,7 +29,7 @@ from nnbuild.run.jit.lanes import item
 _VAST = 1e280
 _FOR_A_JUMP = 8.0
 """A smaller box leaves the gap of a jump as it is."""
-_FOR_A_UNIT, _FROM_BELOW = 0.3, 0.02
+_FOR_A_UNIT, _FROM_BELOW = 0.3, 0.2
 """What a unit's gap is worth beside a variable's; and beside that, if its lower line is the one used."""
 
 
@@ -82,7 +82,10 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: 
                 worth *= _FOR_A_JUMP if item(net.ops, unit) in ops.JUMPS else 1.0
                 if worth > most and not math.isnan(lines.halves(net.ops[unit], z)[0]):
                     best, most = unit, worth
-    return Gaps(best, most, total / excess if excess < math.inf else math.inf, has_cuts)
+    share = total / excess if excess < math.inf else math.inf
+    if share < 0.5 and best >= 0 and memory.roles[best] != KINKED and net.ops[best] not in ops.JUMPS:
+        most = 0.0  # a curve can be cut for ever, and here even no gaps would leave the case open
+    return Gaps(best, most, share, has_cuts)
 
 
 @inlined
@@ -119,6 +122,5 @@ def best_axis(blame: Any, gaps: Gaps, box: Any, kept: Any, whole: Any) -> int:
             total += score
             if score > best:
                 axis, best = variable, score
-    # Where even no gaps would leave the case open, it is the cuts so far that must be resolved.
-    is_better = gaps.share > 0.5 and _FOR_A_UNIT * gaps.worth * (total / best) > best
+    is_better = _FOR_A_UNIT * gaps.worth * (total / best) > best
     return gaps.unit if gaps.unit >= 0 and (is_better or axis < 0) else axis

@@ -46,7 +46,6 @@ class Choices(NamedTuple):
     shares: Floats
     scales: Floats
     """The first mix, as shares of the atoms when each is brought to a size of 1."""
-    mixed: Floats
     units: Integers
     """Their number, and then the units that have something to choose."""
     spans: Floats
@@ -63,7 +62,6 @@ class Choices(NamedTuple):
             mix=np.zeros(LANES * atoms),
             shares=np.zeros(atoms),
             scales=np.zeros(atoms),
-            mixed=np.zeros(variables + 1),
             units=np.zeros(units + 1, np.int64),
             spans=np.zeros(units),
             gains=np.zeros(units),
@@ -80,59 +78,14 @@ def _clip(value: Any, lo: float, hi: float) -> Any:
     return where_less(least, value, where_less(value, most, value, most), least)
 
 
-@inner
-def first_mix(choices: Any, planes: Any, atoms: Any, excesses: Any, box: Any) -> None:
-    """Weights with which the atoms' planes stay lowest over the box, by a line search for each."""
-    variables, count, best, mixed, shares = (
-        box.shape[1],
-        len(atoms),
-        0,
-        choices.mixed,
-        choices.shares,
-    )
-    for index in range(count):
-        reach = TINY + 0.1 * abs(excesses[index])
-        for variable in range(variables):
-            reach += abs(planes[atoms[index], variable]) * (box[1, variable] - box[0, variable])
-        choices.scales[index], shares[index] = 1 / reach, 0.0
-        if excesses[index] / reach < excesses[best] * choices.scales[best]:
-            best = index
-    for variable in range(variables + 1):
-        mixed[variable] = 0.0
-    for turn in range(2 * count + 1 if count > 2 else count):
-        index = (best + turn) % count
-        plane, scale = choices.values[: variables + 1], choices.scales[index]
-        plane[variables] = excesses[index] * scale
-        for variable in range(variables):
-            width = box[1, variable] - box[0, variable]
-            plane[variable] = planes[atoms[index], variable] * scale * width / 2
-            plane[variables] -= abs(plane[variable])
-        least = -min(shares[index] / (1 - shares[index] + TINY), 1.0)
-        share = _line_search(mixed, plane, least) if turn else 1.0
-        for variable in range(variables + 1):
-            mixed[variable] += share * (plane[variable] - mixed[variable])
-        for other in range(count):
-            shares[other] += share * ((other == index) - shares[other])
-    for index in range(count):
-        weight = shares[index] if shares[index] > _LEAST_WEIGHT else _LEAST_WEIGHT
-        store(choices.mix, LANES * index, spread(weight * choices.scales[index], load(_RAMP, 0)))
-
-
 @inlined
-def _line_search(start: Any, end: Any, lo: float) -> float:
-    """The share of the way between two planes, each with its level last, at which the top is lowest."""
-    share, hi, ramp = 0.0, 1.0, load(_RAMP, 0)
-    for _ in range(3):
-        way, top = spread(lo, ramp) + ramp * spread(hi - lo, ramp), spread(0.0, ramp)
-        for place in range(len(end)):
-            term = spread(start[place], way) + way * spread(end[place] - start[place], way)
-            top = top + (absolute(term) if place < len(end) - 1 else term)
-        lowest = 0
-        for index in range(LANES):
-            lowest = index if lane(top, index) < lane(top, lowest) else lowest
-        share, step = lane(way, lowest), (hi - lo) / (LANES - 1)
-        lo, hi = max(lo, share - step), min(hi, share + step)
-    return share
+def first_mix(choices: Any, table: Any, count: int) -> None:
+    """From the best mix of the atoms' own planes."""
+    for index in range(count):
+        share = table.weights[index] / table.scales[index]
+        choices.shares[index] = share = share if share > _LEAST_WEIGHT else _LEAST_WEIGHT
+        choices.scales[index] = table.scales[index]
+        store(choices.mix, LANES * index, spread(share * table.scales[index], load(_RAMP, 0)))
 
 
 @inner

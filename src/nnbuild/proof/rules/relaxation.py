@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nnbuild.proof.rules import clipping, intervals, lines, ops
+from nnbuild.proof.rules import intervals, lines, ops, planes
 from nnbuild.proof.rules.blocks import LANES, load
 from nnbuild.proof.rules.intervals import EPS, TINY, Interval, down, meet, up
 from nnbuild.proof.rules.models import inflate
@@ -44,9 +44,9 @@ _ALL_OF = 1.001
 
 
 @inner
-def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool, excess: float) -> bool:
+def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool) -> bool:
     """False if no point of the box meets the cuts. A new state has had no ranges worked out yet."""
-    memory.totals[0] = len(net.ops)
+    memory.totals[0], memory.cut_count[0] = len(net.ops), 1
     for variable in range(box.shape[1]):
         _set_value(memory, variable, (box[0, variable], box[1, variable]))
     for level in range(len(net.level_starts) - 1):
@@ -68,11 +68,11 @@ def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool, excess: flo
                     memory.live_rows[len(net.ops) + waiting] = block
                     waiting += 1
                     if waiting == _AT_ONCE:
-                        _narrow(net, memory, state, box, excess, first, waiting)
+                        _narrow(net, memory, state, box, first, waiting)
                         waiting = 0
             memory.counts[2 * block] = live
         if waiting:
-            _narrow(net, memory, state, box, excess, first, waiting)
+            _narrow(net, memory, state, box, first, waiting)
         for block in range(first, end):
             start, live = net.unit_starts[block], 0
             for index in range(start, start + memory.counts[2 * block]):
@@ -190,17 +190,15 @@ def _highest(net: Any, memory: Any, block: int, unit: int, sign: float) -> float
 
 
 @inner
-def _narrow(
-    net: Any, memory: Any, state: Any, box: Any, excess: float, blocks: int, count: int
-) -> None:
+def _narrow(net: Any, memory: Any, state: Any, box: Any, blocks: int, count: int) -> None:
     """Bound the sums of the units that wait, from above and from below."""
     for index in range(count):
         at = LANES * memory.live_units[len(net.ops) + index] + 2 * index
         memory.coefficients[at], memory.coefficients[at + 1] = 1.0, -1.0
     substitute(net, memory, state, box, (blocks, count), is_tuned=False)
     unaided = load(memory.tops, 0)
-    if excess < intervals.INF:
-        clipping.lower_tops(memory, state, box, excess)
+    if memory.cuts[0, -1] < intervals.INF:
+        planes.lower_tops(memory, memory.cuts[0], box)
     for index in range(count):
         unit = memory.live_units[len(net.ops) + index]
         at, op = STATE * unit, net.ops[unit]
@@ -216,6 +214,13 @@ def _narrow(
             if is_assumed and memory.roles[unit] != CUT:
                 state[at + MULTIPLIER] = 0.0
             memory.roles[unit] = CUT if is_assumed else STRAIGHT
+        for side in range(2 if memory.roles[unit] == CUT else 0):
+            top = up(lane(unaided, 2 * index + side) + (up(z[1]) if side else -down(z[0])))
+            is_binding = lane(unaided, 2 * index + 1 - side) > (z[1] if side else -z[0])
+            is_binding &= not lines.is_kink(op) or (z[1] <= 0) == (side == 1)
+            if is_binding and top < intervals.INF and memory.cut_count[0] < len(memory.cuts):
+                planes.write(memory.cuts[memory.cut_count[0]], memory.seen, 2 * index + side, top)
+                memory.cut_count[0] += 1
         for variable in range(memory.reaches.shape[1]):
             at = LANES * variable + 2 * index
             steepness = abs(item(memory.seen, at)) + abs(item(memory.seen, at + 1))

@@ -37,7 +37,7 @@ only if that is."""
 STRAIGHT, CURVED, KINKED, CUT, MULTIPLYING = range(5)
 """How a unit acts on a box. The range of one that is `CUT` is an assumption, which binds its sum."""
 
-_MOST_REACHES = 1 << 23
+MOST_CUTS, _MOST_REACHES = 48, 1 << 23
 
 
 class Memory(NamedTuple):
@@ -68,6 +68,9 @@ class Memory(NamedTuple):
     totals: Floats
     """The sizes of all that is on the tape, and the work that has been done."""
     table: Floats
+    cuts: Floats
+    """Planes for the box that follow from its cuts. The first is the larger box's best, if it has one."""
+    cut_count: Integers
     rises: Floats
     falls: Floats
     reaches: Floats
@@ -95,6 +98,8 @@ class Memory(NamedTuple):
             counting=np.arange(net.longest),
             totals=np.zeros(2),
             table=np.zeros((3, 2)),
+            cuts=np.zeros((MOST_CUTS, variables + 1)),
+            cut_count=np.zeros(1, np.int64),
             rises=np.zeros(LANES * variables),
             falls=np.zeros(variables),
             reaches=np.zeros((units, variables if units * variables <= _MOST_REACHES else 0)),
