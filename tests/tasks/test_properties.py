@@ -49,7 +49,8 @@ def test_conditions_alone_cost_no_range_and_are_proved_for_runs():
     report = check(CONTROLLER, STATES, prove=["abs(out) <= 3", "diff(out, rate) <= 9"])
     assert (report.verdict, report.range, report.runs) == ("pass", None, "proved")
     assert [each.runs for each in report.claims] == ["proved", None]
-    assert "prove.1 for every run in float32; derivatives are those of the exact" in report.summary
+    assert report.summary.endswith("proved, prove.1 for every run in float32.")
+    assert "derivatives are those of the exact network" in report.claims[1].note
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from nnbuild.core.standing import ClaimVerdict, Finding, Standing
 
 Verdict = Literal["pass", "fail", "undecided"]
 Figure = int | float | list[int] | None
-EXACT_ONLY = "a derivative is that of the exact network, and says nothing of floating-point runs"
 
 
 def finite(value: float) -> float | None:
@@ -235,7 +234,6 @@ class Report:
     def summary(self) -> str:
         """What was proved and what was not, in plain words."""
         found = "error" if self.error else "range"
-        is_exact_only = any(claim.note == EXACT_ONLY for claim in self._with("holds"))
         is_rough = self.verdict == "undecided" and not self._with("undecided")
         if not self.claims and is_rough:
             return f"Nothing was claimed, and the bounds on the {found} are still apart."
@@ -251,7 +249,6 @@ class Report:
             self._proved(),
             self._those("estimated", "only estimated"),
             self._those("sampled", "only sampled", *runs),
-            "derivatives are those of the exact network" * is_exact_only,
             "no error bound is claimed" * bool(self.error and not self._bounds_its_error),
         ]
         return "; ".join(filter(None, said)) + "."

@@ -13,7 +13,6 @@ from nnbuild.core.digits import above, below, counted, exactly, rounded, widths
 from nnbuild.core.errors import brief
 from nnbuild.core.model import OTHER_KINDS, Model, hook
 from nnbuild.core.report import (
-    EXACT_ONLY,
     ClaimResult,
     Enclosure,
     Figure,
@@ -251,7 +250,7 @@ def _verdicts(found: Report) -> Iterator[tuple[str, str]]:
             "undecided": f"{claim.id} is neither proved nor refuted{closest}",
             "erratum": f"{claim.id}: the network is right, and the chapter's claim is not{where}",
         }.get(claim.verdict)
-        note = None if claim.note == EXACT_ONLY else claim.note  # the last line says that
+        note = claim.note
         if said:
             yield claim.verdict, said + (f" ({note})" if note and not claim.open else "")
         if note and (claim.open or not said) and claim.relation != ">=":

@@ -23,11 +23,12 @@ from nnbuild.core.formula.expression import (
     variable,
 )
 from nnbuild.core.network import Network
-from nnbuild.core.report import EXACT_ONLY, ClaimResult, OpenPart, finite
+from nnbuild.core.report import ClaimResult, OpenPart, finite
 from nnbuild.core.standing import Finding
 from nnbuild.make import joining
 from nnbuild.proof import Band, Joint, Judge, describe_point, settled_box
 
+_EXACT_ONLY = "derivatives are those of the exact network, so runs were not tried"
 _A_POINT = 1e-3
 """Open boxes that span less than this share of each side gather at one point."""
 _WORK_FOR_EQUALITY = 4e8
@@ -72,7 +73,8 @@ def proved_claim(judge: Judge, id: str, condition: Expr, contract: Contract) -> 
     if reads_outputs and not derives_them:
         finding = judge.decide(band, contract.runs)
     else:
-        finding, note = judge.exactly(band), EXACT_ONLY if derives_them else None
+        finding = judge.exactly(band)
+        note = _EXACT_ONLY if derives_them and finding.outcome == "holds" else None
     outputs, open_part = None, None
     if finding.witness:
         leading, trailing = judge.runs.runtime.exactly(np.array([finding.witness]))
