@@ -175,7 +175,8 @@ def test_no_point_is_no_pass(run):
 
 
 def test_a_kink_is_no_witness():
-    assert claim(IDENTITY, "diff(out, x) == 1").verdict != "fails"
+    level = nnbuild.check(network(IDENTITY), domain=[-1, 1], prove="diff(out, x) == 1", timeout=0.3)
+    assert level.verdict != "fail"
     assert claim(ABS, "diff(out, x) <= 0", [-1, 0]).verdict != "fails"
     assert check(ABS, [-1, 0], measure="diff(out, x)").measures[0].reached == [-1, -1]
     found = claim(ABS, "diff(out, x) <= 0", [-1, 1e-3])

@@ -29,8 +29,8 @@ from nnbuild.make import joining
 from nnbuild.proof import Band, Joint, Judge, describe_point, settled_box
 
 _EXACT_ONLY = "derivatives are those of the exact network, so runs were not tried"
-_A_POINT = 1e-3
-"""Open boxes that span less than this share of each side gather at one point."""
+_NEXT_TO_NOTHING = 1e-6
+"""As a share of the domain."""
 _WORK_FOR_EQUALITY = 4e8
 """About a second. An equality may hold at no float, and then no search would end."""
 _BALL = 0.01
@@ -105,17 +105,17 @@ def _advice(
     assert finding.remainder and finding.witness
     share, hull, is_stalled = finding.remainder
     why = "the claim is tight" + " or the network has a kink" * has_derivative
-    if ball := _outside_ball(finding.witness, judge.box):
-        advice = f"leave out a small ball, as with --assume '{brief(text([ball], names)[0], 400)}'"
-        if not judge.exact.clock.is_up() and judge.holds_given(band, one_case([ball])):
-            return f"all that is left open gathers at that point, where {why}; {advice}"
-        if all(b - a <= _A_POINT * (hi - lo) for (a, b), (lo, hi) in zip(hull, judge.box)):
-            later = "" if is_stalled else "try a longer --timeout, or "
-            return f"the worst of what is left open gathers there; {later}if {why} there, {advice}"
     parts = (each for each, side in zip(zip(names, hull), judge.box) if each[1] != side)
     sides = ", ".join(f"{name} in [{rounded(lo)}, {rounded(hi)}]" for name, (lo, hi) in parts)
-    left = f"{above(100 * share, 2)}%" if share > 1e-6 else "under a millionth"
+    left = f"{above(100 * share, 2)}%" if share > _NEXT_TO_NOTHING else "under a millionth"
     left += " of the domain is left open" + f", the worst with {brief(sides, 300)}" * bool(sides)
+    if ball := _outside_ball(finding.witness, judge.box):
+        advice = f"leave out a small ball, as with --assume '{brief(text([ball], names)[0], 400)}'"
+        is_late = judge.exact.clock.is_up()
+        if is_late and share <= _NEXT_TO_NOTHING:
+            return f"{left}; if {why} at that point, {advice}; if not, try a longer --timeout"
+        if not is_late and judge.holds_given(band, one_case([ball])):
+            return f"all that is left open gathers at that point, where {why}; {advice}"
     if is_stalled:
         return f"{left}; {why} there, so give it a little room, or assume that part away"
     return f"{left}; try a longer --timeout, a smaller domain, or a claim with more room"
