@@ -178,7 +178,7 @@ def test_a_kink_is_no_witness():
     level = nnbuild.check(network(IDENTITY), domain=[-1, 1], prove="diff(out, x) == 1", timeout=0.3)
     assert level.verdict != "fail"
     assert claim(ABS, "diff(out, x) <= 0", [-1, 0]).verdict != "fails"
-    assert check(ABS, [-1, 0], measure="diff(out, x)").measures[0].reached == [-1, -1]
+    assert check(ABS, [-1, 0], measure="diff(out, x)", gap=1).measures[0].reached == [-1, -1]
     found = claim(ABS, "diff(out, x) <= 0", [-1, 1e-3])
     assert found.verdict == "fails" and found.witness[0] > 0
 
