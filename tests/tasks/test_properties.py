@@ -175,9 +175,13 @@ def test_no_point_is_no_pass(run):
 
 
 def test_a_kink_is_no_witness():
-    level = nnbuild.check(network(IDENTITY), domain=[-1, 1], prove="diff(out, x) == 1", timeout=0.3)
-    assert level.verdict != "fail"
-    assert claim(ABS, "diff(out, x) <= 0", [-1, 0]).verdict != "fails"
+    for layers, side, condition in [
+        (IDENTITY, [-1, 1], "diff(out, x) == 1"),
+        (ABS, [-1, 0], "diff(out, x) <= 0"),
+        (ABS, [-1, 1], "x != 0 or diff(out, x) > 5"),
+    ]:
+        report = nnbuild.check(network(layers), domain=side, prove=condition, timeout=0.3)
+        assert report.verdict != "fail", condition
     assert check(ABS, [-1, 0], measure="diff(out, x)", gap=1).measures[0].reached == [-1, -1]
     found = claim(ABS, "diff(out, x) <= 0", [-1, 1e-3])
     assert found.verdict == "fails" and found.witness[0] > 0
