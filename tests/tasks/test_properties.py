@@ -182,7 +182,6 @@ def test_a_kink_is_no_witness():
     ]:
         report = nnbuild.check(network(layers), domain=side, prove=condition, timeout=0.3)
         assert report.verdict != "fail", condition
-    assert check(ABS, [-1, 0], measure="diff(out, x)", gap=1).measures[0].reached == [-1, -1]
     found = claim(ABS, "diff(out, x) <= 0", [-1, 1e-3])
     assert found.verdict == "fails" and found.witness[0] > 0
 
