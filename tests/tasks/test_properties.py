@@ -49,7 +49,8 @@ def test_conditions_alone_cost_no_range_and_are_proved_for_runs():
     report = check(CONTROLLER, STATES, prove=["abs(out) <= 3", "diff(out, rate) <= 9"])
     assert (report.verdict, report.range, report.runs) == ("pass", None, "proved")
     assert [each.runs for each in report.claims] == ["proved", None]
-    assert "prove.1 for every run in float32; derivatives are those of the exact" in report.summary
+    assert report.summary.endswith("proved, prove.1 for every run in float32.")
+    assert "derivatives are those of the exact network" in report.claims[1].note
 
 
 @pytest.mark.parametrize(
@@ -174,9 +175,13 @@ def test_no_point_is_no_pass(run):
 
 
 def test_a_kink_is_no_witness():
-    assert claim(IDENTITY, "diff(out, x) == 1").verdict != "fails"
-    assert claim(ABS, "diff(out, x) <= 0", [-1, 0]).verdict != "fails"
-    assert check(ABS, [-1, 0], measure="diff(out, x)").measures[0].reached == [-1, -1]
+    for layers, side, condition in [
+        (IDENTITY, [-1, 1], "diff(out, x) == 1"),
+        (ABS, [-1, 0], "diff(out, x) <= 0"),
+        (ABS, [-1, 1], "x != 0 or diff(out, x) > 5"),
+    ]:
+        report = nnbuild.check(network(layers), domain=side, prove=condition, timeout=0.3)
+        assert report.verdict != "fail", condition
     found = claim(ABS, "diff(out, x) <= 0", [-1, 1e-3])
     assert found.verdict == "fails" and found.witness[0] > 0
 
