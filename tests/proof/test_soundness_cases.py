@@ -16,7 +16,7 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.formula.expression import number, total, variable
 from nnbuild.core.number_formats import FLOAT32
 from nnbuild.proof import Extent, Prover
-from nnbuild.proof.engines import race
+from nnbuild.proof.engines import methods, pursuit, race
 from nnbuild.proof.rules.backward import Backward
 from tests.proof.test_soundness_conditions import Form
 from tests.support import generators, oracle
@@ -194,7 +194,8 @@ def test_rounded_weights_are_bounded_as_layers():
 
 def test_searches_that_take_turns_keep_true_bounds(monkeypatch):
     monkeypatch.setattr(race, "_FIRST_STAGE", 100_000)
-    monkeypatch.setattr(race.Entry.__new__, "__defaults__", (0,))
+    for module in (methods, pursuit):
+        monkeypatch.setattr(module, "LATER", 0)
     for rng in map(np.random.default_rng, range(6)):
         layers = trained(rng, *pick(rng, (1, 20, 20, 1), (2, 4, 4, 3, 1)))
         ((high, low),) = bounds(layers, Extent(1e-6))

@@ -1,18 +1,22 @@
 """The ways to bound a tape, and which of them to try first. Any of them gives true bounds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nnbuild.proof.heuristics.ascent import Climber
+from nnbuild.proof.heuristics.copies import likes_in
 from nnbuild.proof.heuristics.scouting import ClimbingScout, Scout
 from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.backward import Backward
 from nnbuild.proof.rules.bounds import Method
 from nnbuild.proof.rules.enclose import Encloser
+from nnbuild.proof.rules.pairing import paired
 from nnbuild.proof.rules.tape import Tape
 
+SOON, LATER = 25_000_000, 200_000_000
+"""How much work a search has done before a cheap rival is tried, and before any other is."""
 _FEW_VARIABLES = 6
 
 
@@ -35,13 +39,31 @@ def backward(tape: Tape) -> Team:
     return Team(method, method, ClimbingScout(tape.box, Climber(tape, method.net)))
 
 
-def for_layers(tape: Tape) -> tuple[list[Callable[[Tape], Team]], list[Callable[[Tape], Team]]]:
-    """Those that race, the likeliest first; and those that are tried only if these stall."""
+def in_pairs(tape: Tape) -> Team | None:
+    """For a network beside its own near copy."""
+    if not (likes := likes_in(tape.steps)):
+        return None
+    return backward(tape)._replace(on_boxes=Backward(paired(tape, likes)))
+
+
+def first_for_layers(tape: Tape) -> Team:
+    return (taylor if _suits_taylor(tape) else backward)(tape)
+
+
+def rivals_for_layers(tape: Tape) -> Iterator[tuple[Callable[[Tape], Team | None], float]]:
+    """The other teams, each with the work after which it is tried. At infinity, that takes a stall."""
     if len(tape.steps.pieces):
-        return [taylor], []
-    if len(tape.box) == 1 or (_is_mostly_smooth(tape) and len(tape.box) <= _FEW_VARIABLES):
-        return [taylor, backward], []
-    return ([backward, taylor], []) if _is_mostly_smooth(tape) else ([backward], [taylor])
+        return
+    yield in_pairs, SOON
+    if _suits_taylor(tape):
+        yield backward, LATER
+    else:
+        yield taylor, LATER if _is_mostly_smooth(tape) else np.inf
+
+
+def _suits_taylor(tape: Tape) -> bool:
+    is_smooth = len(tape.box) <= _FEW_VARIABLES and _is_mostly_smooth(tape)
+    return bool(len(tape.steps.pieces)) or len(tape.box) <= 1 or is_smooth
 
 
 def _is_mostly_smooth(tape: Tape) -> bool:

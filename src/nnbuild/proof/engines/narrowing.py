@@ -8,7 +8,7 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.layer import Floats
 from nnbuild.core.program import Program
 from nnbuild.core.rational import ONE, Range, abs_range, exact, float_above, product_range
-from nnbuild.proof.engines.methods import for_layers, taylor
+from nnbuild.proof.engines.methods import first_for_layers, taylor
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
 from nnbuild.proof.rules import ops
@@ -42,7 +42,7 @@ class Narrower:
         known = np.full((1, 2), -np.inf), known_ceilings([value])
         with np.errstate(all="ignore"):
             tape = record(graph, [value], self._program)
-            team = for_layers(tape)[0][0] if self._program else taylor
+            team = first_for_layers if self._program else taylor
             search = Search(team(tape), aim, *known, relaxed=relaxed)
             search.run(self.clock)
         high, low = (exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist())

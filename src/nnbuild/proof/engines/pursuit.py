@@ -9,6 +9,7 @@ import numpy as np
 
 from nnbuild.core.box import Box
 from nnbuild.core.layer import Floats
+from nnbuild.proof.engines.methods import LATER
 from nnbuild.proof.engines.question import Question, Record
 from nnbuild.proof.engines.race import Entry, race
 from nnbuild.proof.engines.search import Search
@@ -95,7 +96,7 @@ class Pursuit:
         """The same network in its other form, if that may do better."""
         prover, weights = self._prover, len(view.program.weights)
         if view.is_exact and len(self.box) > 1 and prover.may_do_better_as_layers:
-            return [Entry(lambda: start(prover.layer_view(self.box)))]
+            return [Entry(lambda: start(prover.layer_view(self.box)), LATER)]
         if view.is_exact or not prover.may_cancel:
             return []
 

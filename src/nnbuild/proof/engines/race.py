@@ -16,7 +16,7 @@ _LEAD = 4
 class Entry(NamedTuple):
     start: Callable[[], Search | None]
     """It gives None if that way turns out to be closed."""
-    after: float = _FIRST_STAGE << _LEAD - 1
+    after: float
     """It starts once the leader has done so much work, or has stalled."""
 
 

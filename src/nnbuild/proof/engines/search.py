@@ -87,6 +87,7 @@ class Search:
         # Goals never fall, so that what is closed stays so; nor below what no splitting can reach.
         self._levels = np.full(attained.shape, -np.inf)
         self._retired = np.full(attained.shape, -np.inf)
+        self._cap = np.full(attained.shape, np.inf)  # apart, so that boxes keep their order
         self._stuck = self.tape.box.T[None][:0]
 
         self._try(team.scout.first())
@@ -102,15 +103,16 @@ class Search:
 
     @property
     def upper(self) -> Floats:
-        return np.asarray(np.maximum(self._retired, _highest(self._open.ceilings)))
+        return np.asarray(
+            np.minimum(np.maximum(self._retired, _highest(self._open.ceilings)), self._cap)
+        )
 
     def witness(self, quantity: int, side: int) -> tuple[float, ...]:
         return tuple(self.tape.to_inputs(self.points[quantity, side]).tolist())
 
     def cap(self, ceilings: Floats) -> None:
         """Take in upper bounds that were proved some other way."""
-        self._open = self._open._replace(ceilings=np.minimum(self._open.ceilings, ceilings))
-        self._retired = np.minimum(self._retired, ceilings)
+        self._cap = np.minimum(self._cap, ceilings)
 
     def learn_from(self, other: "Search") -> None:
         """From a search for the same quantities on the same box."""
@@ -156,7 +158,10 @@ class Search:
     def _excesses(self) -> Floats:
         """For each box, how far it passes its goals; -1 if it does not."""
         goals, units = self._goals()
-        columns, goal = _by_column(self._open.ceilings), goals[..., None]
+        columns, goal = (
+            _by_column(self._open.ceilings),
+            np.where(self._cap > goals, goals, np.inf)[..., None],
+        )
         excess = np.where(columns > goal, (columns - goal) / units[:, None, None], -1.0)
         excess = excess.max(axis=(0, 1), initial=-1.0)
         if len(self.tape.guards.results):

@@ -18,6 +18,7 @@ from nnbuild.proof.rules.substitution import (
     LOW,
     LOW_LEVEL,
     MULTIPLYING,
+    SIZE,
     STATE,
     STRAIGHT,
     UP_LEVEL,
@@ -58,6 +59,8 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: 
             if role == STRAIGHT and item(blame, unit) == 0:
                 continue
             height = item(memory.lines, at + UP_LEVEL) - item(memory.lines, at + LOW_LEVEL)
+            if item(net.ops, unit) == ops.DIFFERENCE and role != MULTIPLYING:
+                height = item(memory.lines, at + SIZE)
             own = abs(factor) * height if factor and height else 0.0
             own = own if own < _VAST else _VAST
             gap, blame[unit] = own + blame[unit], 0.0
@@ -72,6 +75,8 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: 
                 for variable in range(np.uint64(reaches.shape[1])):
                     reach += reaches[np.uint64(unit), variable]
                 z = item(state, STATE * unit + LOW), item(state, STATE * unit + HIGH)
+                if item(net.ops, unit) == ops.DIFFERENCE:
+                    z = 0.0, 0.0  # it is resolved with its ReLUs, and not by a cut
                 if 8 * reach < z[1] - z[0]:  # it moves with the gaps before it, as with jumps
                     _hand_on(net, memory, blame, block, unit, gap)
                     gap /= 4
@@ -83,7 +88,12 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: 
                 if worth > most and not math.isnan(lines.halves(net.ops[unit], z)[0]):
                     best, most = unit, worth
     share = total / excess if excess < math.inf else math.inf
-    if share < 0.5 and best >= 0 and memory.roles[best] != KINKED and net.ops[best] not in ops.JUMPS:
+    if (
+        share < 0.5
+        and best >= 0
+        and memory.roles[best] != KINKED
+        and net.ops[best] not in ops.JUMPS
+    ):
         most = 0.0  # a curve can be cut for ever, and here even no gaps would leave the case open
     return Gaps(best, most, share, has_cuts)
 

@@ -7,6 +7,8 @@ from nnbuild.proof.heuristics.ascent import Climber, Heights
 from nnbuild.proof.rules.bounds import Bounds, Goals
 
 _SHARE_OF_WORK, _FIRST_CREDIT = 0.1, 300_000
+_WEARY = 10_000_000
+"""After so much work of its own, its share begins to fall."""
 _SAMPLES, _CLIMBERS, _STEPS = 256, 16, 12
 
 
@@ -63,7 +65,7 @@ class ClimbingScout(Scout):
         is_open = np.flatnonzero(found.promise > -np.inf)
         if not len(is_open):
             return best[:0]
-        self._credit += _SHARE_OF_WORK * found.work.sum()
+        self._credit += _SHARE_OF_WORK / (1 + self.work / _WEARY) ** 0.5 * found.work.sum()
         points = found.hints[is_open]
         trip = self._cost * (_SAMPLES + 2 * _CLIMBERS * _STEPS)
         trips = max(int(self._credit // trip), int(len(boxes) == 1))

@@ -45,7 +45,7 @@ class Tableau(NamedTuple):
 
 @inner
 def solve(table: Any, planes: Any, count: int, box: Any) -> int:
-    """Each plane has its slopes, and then its top. Leaves `weights` and `point`, and returns its work."""
+    """Each plane has its slopes, and then its top. Writes `weights` and `point`; returns its work."""
     rows, values, variables, first = (
         table.rows,
         table.values,

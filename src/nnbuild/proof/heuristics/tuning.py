@@ -29,15 +29,15 @@ from nnbuild.proof.rules.substitution import (
     UP_LEVEL,
     UP_SLOPE,
 )
-from nnbuild.run.jit.compiling import aligned, inlined, inner
-from nnbuild.run.jit.lanes import absolute, item, lane, multiply_add, spread, store, where_less
+from nnbuild.run.jit.compiling import aligned, inlined, inner, spliced
+from nnbuild.run.jit.lanes import item, multiply_add, spread, store, where_less
 
 MOST_STEPS, PATIENCE = 8, 1.5
 """It goes on while so many times the last step's gain would close the case."""
 _DUAL_STEPS = np.array([0.5, 1, 2, 4, 0.5, 1, 2, 4])
 _PRIMAL_STEPS = np.array([1e9, 1e9, 8, 8, 4, 1e9, 4, 2])
 _RAMP = np.arange(LANES) / (LANES - 1)
-_LEAST_WEIGHT, _MIX_STEP = 1e-6, 0.3
+_LEAST_WEIGHT, _MIX_STEP, _LIKELY_GAIN = 1e-6, 0.3, 0.4
 
 
 class Choices(NamedTuple):
@@ -88,7 +88,7 @@ def first_mix(choices: Any, table: Any, count: int) -> None:
         store(choices.mix, LANES * index, spread(share * table.scales[index], load(_RAMP, 0)))
 
 
-@inner
+@spliced
 def start(net: Any, memory: Any, choices: Any, state: Any, box: Any) -> None:
     """Half of the lanes from the larger box's last choices, and half from the usual ones."""
     ramp, count = load(_RAMP, 0), 0
@@ -112,6 +112,16 @@ def start(net: Any, memory: Any, choices: Any, state: Any, box: Any) -> None:
         lo, hi, last = box[0, variable], box[1, variable], state[STATE * variable + MULTIPLIER]
         last = lo / 2 + hi / 2 if math.isnan(last) else last
         store(choices.point, LANES * variable, _clip(spread(last, ramp), lo, hi))
+
+
+@inlined
+def may_close(memory: Any, choices: Any, excess: float) -> bool:
+    """Whether other lower slopes are likely to gain that much."""
+    room = 0.0
+    for index in range(1, choices.units[0] + 1):
+        at = LINE * item(choices.units, index)
+        room += max(-item(memory.seen, at), 0.0) * item(memory.lines, at + UP_LEVEL)
+    return _LIKELY_GAIN * room > excess
 
 
 @inlined
@@ -221,6 +231,13 @@ def keep(memory: Any, choices: Any, best: int, box: Any) -> None:
         at = LANES * variable + best
         corner = box[1, variable] if memory.seen[at] > 0 else box[0, variable]
         choices.best[variable] = choices.point[at] if choices.units[0] else corner
+
+
+@inlined
+def take_point(choices: Any, table: Any, atoms: int, cuts: int) -> None:
+    """That of the linear program, where guards must be met or hardly a unit bends."""
+    for variable in range(len(table.point) if atoms > 1 or choices.units[0] <= cuts + 1 else 0):
+        choices.best[variable] = table.point[variable]
 
 
 @inlined

@@ -204,7 +204,7 @@ def _bound_atoms(
             unit = net.results[atom // 2]
             if memory.lines[LINE * unit + SIZE] != 0:
                 memory.coefficients[LANES * unit + lane] = 1.0 - 2 * (atom % 2)
-        substitute(net, memory, state, desk.box, (len(net.unit_starts) - 1, 0), is_tuned=False)
+        substitute(net, memory, state, desk.box, (len(net.unit_starts) - 1, 0, 0), is_tuned=False)
         for lane, atom in enumerate(atoms):
             if memory.tops[lane] < ceilings[atom // 2, atom % 2]:
                 ceilings[atom // 2, atom % 2] = memory.tops[lane]

@@ -38,7 +38,7 @@ class Blocks(NamedTuple):
     """At least the sum of the sizes of each unit's weights."""
     ops: Integers
     factors: Integers
-    """For a product, the two units that it multiplies."""
+    """The two units of a product or a difference."""
     is_factor: np.ndarray
     is_exact: np.ndarray
     bias: Floats
@@ -58,7 +58,10 @@ def blocks_of(tape: Tape) -> Blocks:
     steps, variables = tape.steps, len(tape.box)
     starts, sources = steps.starts.view(np.int64), steps.sources.view(np.int64)
     levels, leads = np.zeros((2, len(steps.ops)), np.int64)
-    _rank(steps.ops, starts, sources, steps.results, variables, levels, leads)
+    pairs = np.where(steps.ops == ops.PRODUCT, np.arange(len(levels)) - [[1], [2]], -1).T.copy()
+    for step in np.flatnonzero(steps.ops == ops.DIFFERENCE).tolist():
+        pairs[step] = step - 1, steps.details[step, 0]
+    _rank(pairs, starts, sources, steps.results, variables, levels, leads)
     order = np.lexsort((leads, levels))[np.count_nonzero(levels < 0) :]
     places = np.zeros(len(levels), np.int64)
     places[order] = np.arange(len(order))
@@ -69,7 +72,7 @@ def blocks_of(tape: Tape) -> Blocks:
     made = units, columns, read, rows, weights, norms
     count = _pack(starts, sources, steps.weights, order, levels, variables, marks, made)
     block_levels = levels[order[units[:count]]]
-    factors = places[np.maximum(order[:, None] - [2, 1], 0)]
+    factors = places[pairs[order]]
     is_factor = np.zeros(len(order), bool)
     is_factor[factors[steps.ops[order] == ops.PRODUCT]] = True
     return Blocks(
@@ -99,22 +102,24 @@ def blocks_of(tape: Tape) -> Blocks:
 
 @kernel
 def _rank(
-    kinds: Any, starts: Any, sources: Any, results: Any, variables: int, levels: Any, leads: Any
+    pairs: Any, starts: Any, sources: Any, results: Any, variables: int, levels: Any, leads: Any
 ) -> None:
     """Write each step's level, or -1 if it is not needed, and the first step that it reads."""
-    for step in range(variables, len(kinds)):
+    for step in range(variables, len(pairs)):
         levels[step] = -1
     for step in results:
         levels[step] = 1
-    for step in range(len(kinds) - 1, variables - 1, -1):
+    for step in range(len(pairs) - 1, variables - 1, -1):
         if levels[step] > 0:
             for term in range(starts[step], starts[step + 1]):
                 levels[sources[term]] = sources[term] >= variables
-            if kinds[step] == ops.PRODUCT:
-                levels[step - 2] = levels[step - 1] = 1
-    for step in range(variables, len(kinds)):
+            if pairs[step, 0] >= 0:
+                levels[pairs[step, 0]] = levels[pairs[step, 1]] = 1
+    for step in range(variables, len(pairs)):
         if levels[step] > 0:
-            level = max(levels[step - 2], levels[step - 1]) if kinds[step] == ops.PRODUCT else 0
+            level = (
+                max(levels[pairs[step, 0]], levels[pairs[step, 1]]) if pairs[step, 0] >= 0 else 0
+            )
             leads[step] = step
             for term in range(starts[step], starts[step + 1]):
                 level = max(level, levels[sources[term]])

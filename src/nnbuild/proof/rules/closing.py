@@ -83,12 +83,13 @@ def close(
     if count > 1:
         memory.totals[1] += simplex.solve(desk.table, pool, count, desk.box)
         tuning.first_mix(choices, desk.table, count)
+    is_bound = count > 1 or memory.cut_count[0] > 1
     tuning.start(net, memory, choices, state, own)
     ceiling, record, best, weight, lanes, desk.plane[-1] = INF, INF, 0, 1.0, pool[count:], INF
     for turn in range(tuning.MOST_STEPS + 1):
         _set_mix(net, memory, choices.mix, atoms)
         copy_box(own, desk.before)
-        substitute(net, memory, state, own, (len(net.unit_starts) - 1, 0), is_tuned=True)
+        substitute(net, memory, state, own, (len(net.unit_starts) - 1, 0, 0), is_tuned=True)
         least, best, weight = INF, 0, 1.0
         for lane in range(LANES):
             # The guards are not negative, so the quantity is at most the mix over its own weight.
@@ -111,13 +112,13 @@ def close(
         if is_best:
             record = least
             tuning.keep(memory, choices, best, own)
-        has_choices = choices.units[0] > 0 or count > 1
-        if turn == tuning.MOST_STEPS or not (has_choices and tuning.PATIENCE * gain > record):
+        is_hopeful = is_bound or tuning.may_close(memory, choices, record)
+        if turn == tuning.MOST_STEPS or not (is_hopeful and tuning.PATIENCE * gain > record):
             break
         tuning.improve(net, memory, choices, state, own, turn)
         if count > 1:
             tuning.shift_mix(net.results, choices, atoms, desk.floors, turn)
-    if (count > 1 or memory.cut_count[0] > 1) and _is_closed_by_planes(memory, desk, count):
+    if is_bound and _is_closed_by_planes(memory, desk, count):
         return closed
     return Outcome(ceiling, record, best, weight)
 
@@ -150,7 +151,7 @@ def _set_mix(net: Any, memory: Any, mix: Any, atoms: Any) -> None:
 
 @spliced
 def _is_closed_by_planes(memory: Any, desk: Any, atoms: int) -> bool:
-    """By the best mix of the atoms' planes, the lanes' and the cuts'. Where no unit bends, that is exact."""
+    """By the best mix of the planes of the atoms, lanes and cuts. It is exact where no unit bends."""
     own, pool, count = desk.own, desk.pool, 0
     for index in range(atoms + LANES + memory.cut_count[0]):
         plane = pool[index] if index < atoms + LANES else memory.cuts[index - atoms - LANES]
@@ -166,6 +167,5 @@ def _is_closed_by_planes(memory: Any, desk: Any, atoms: int) -> bool:
         copy_box(own, desk.before)
         planes.trim(pool[count], desk.before, own)
         planes.move(desk.plane, desk.before, own, desk.plane)
-        for variable in range(own.shape[1]):
-            desk.choices.best[variable] = desk.table.point[variable]
+        tuning.take_point(desk.choices, desk.table, atoms, memory.cut_count[0])
     return bool(pool[count, -1] <= 0 or is_empty(own))

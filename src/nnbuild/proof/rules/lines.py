@@ -99,6 +99,15 @@ def around_product(a: Interval, b: Interval) -> tuple[float, float, Interval, In
 
 
 @inner
+def around_difference(z: Interval) -> tuple[float, float, Interval]:
+    """For a value between 0 and z: the upper line's slope, the lower's, and their heights at 0."""
+    if z[0] >= 0 or z[1] <= 0:
+        return 1.0 * (z[0] >= 0), 1.0 * (z[0] < 0), (0.0, 0.0)
+    (high, above), (low, below) = over_kink(z, 0.0), over_kink((-z[1], -z[0]), 0.0)
+    return high, low, (-below, above)
+
+
+@inner
 def halves(op: int, z: Interval) -> Interval:
     """The end of the range's first half and the start of its second. NaN, if it cannot be cut."""
     cut = 0.0 if is_kink(op) else z[0] / 2 + z[1] / 2

@@ -12,6 +12,8 @@ OUTPUT = 18
 ACTIVATION = 20
 """On a tape only: a function that is looked up in its table."""
 ROUND, FLOOR, STEP, SLOPE = JUMPS = 21, 22, 23, 24
+DIFFERENCE = 25
+"""On a tape only: the ReLU before it less the one that its detail names, and likewise its sum."""
 
 BY_NAME = {
     "reciprocal": RECIPROCAL,

@@ -43,7 +43,8 @@ def move(plane: Any, box: Any, part: Any, moved: Any) -> None:
 @inner
 def trim(plane: Any, box: Any, kept: Any) -> None:
     for variable in range(box.shape[1] if plane[-1] < INF else 0):
-        trim_side(plane[variable], max(plane[-1], 0.0), box, variable, kept)
+        if abs(plane[variable]) * (box[1, variable] - box[0, variable]) > plane[-1]:
+            trim_side(plane[variable], max(plane[-1], 0.0), box, variable, kept)
 
 
 @inner

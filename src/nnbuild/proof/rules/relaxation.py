@@ -35,9 +35,10 @@ from nnbuild.proof.rules.substitution import (
     substitute,
 )
 from nnbuild.run.jit.compiling import inlined, inner, spliced
-from nnbuild.run.jit.lanes import item, lane
+from nnbuild.run.jit.lanes import item, lane, store
 
-_AT_ONCE = LANES // 2
+_AT_ONCE, _FEW_COLUMNS = LANES // 2, 4
+_OWN_SUM = 1.0 * np.isin(np.arange(LINE), (UP_SLOPE, LOW_SLOPE))
 _FAR_FROM_UNDERFLOW = 2.0**-900
 _ALL_OF = 1.001
 """The slack is counted with the roundings, and must outlast their own."""
@@ -46,96 +47,105 @@ _ALL_OF = 1.001
 @inner
 def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool) -> bool:
     """False if no point of the box meets the cuts. A new state has had no ranges worked out yet."""
-    memory.totals[0], memory.cut_count[0] = len(net.ops), 1
+    memory.totals[0], memory.cut_count[0], starters = len(net.ops), 1, len(net.ops)
     for variable in range(box.shape[1]):
         _set_value(memory, variable, (box[0, variable], box[1, variable]))
     for level in range(len(net.level_starts) - 1):
-        first, end, waiting = net.level_starts[level], net.level_starts[level + 1], 0
+        first, end, unsettled, waiting = net.level_starts[level], net.level_starts[level + 1], 0, 0
         for block in range(first, end):
-            count, largest = _list_columns(net, memory, block), 0.0
-            for index in range(net.column_starts[block], net.column_starts[block] + count):
-                size = item(memory.lines, LINE * item(memory.live_sources, index) + SIZE)
-                largest = size if not size <= largest else largest
-            start, live = net.unit_starts[block], 0
-            for unit in range(start, net.unit_starts[block + 1]):
-                if _is_off(net, state, unit) and not is_new:
-                    memory.lines[np.uint64(LINE * unit + SIZE)] = 0.0
-                    continue
-                memory.live_units[np.uint64(start + live)] = unit
-                live += 1
-                if _start(net, memory, state, block, unit, largest, is_new):
-                    memory.live_units[len(net.ops) + waiting] = unit
-                    memory.live_rows[len(net.ops) + waiting] = block
+            before, unsettled = unsettled, _start(net, memory, state, block, is_new, unsettled)
+            for unit in memory.unsettled[before:unsettled]:
+                if _needs_substituting(net, memory, state, block, unit, is_new):
+                    memory.live_units[starters + waiting] = unit
+                    memory.live_rows[starters + waiting] = block
                     waiting += 1
-                    if waiting == _AT_ONCE:
-                        _narrow(net, memory, state, box, first, waiting)
-                        waiting = 0
-            memory.counts[2 * block] = live
-        if waiting:
-            _narrow(net, memory, state, box, first, waiting)
+        for at in range(starters, starters + waiting, _AT_ONCE):
+            _narrow(net, memory, state, box, first, at, min(_AT_ONCE, starters + waiting - at))
+        for unit in memory.unsettled[:unsettled]:
+            if item(state, STATE * unit + LOW) > item(state, STATE * unit + HIGH):
+                return False
+            _draw_lines(net, memory, state, unit)
         for block in range(first, end):
-            start, live = net.unit_starts[block], 0
-            for index in range(start, start + memory.counts[2 * block]):
-                unit = item(memory.live_units, index)
-                if item(state, STATE * unit + LOW) > item(state, STATE * unit + HIGH):
-                    return False
-                _draw_lines(net, memory, state, unit)
-                memory.live_units[np.uint64(start + live)] = unit
-                memory.live_rows[np.uint64(start + live)] = item(net.rows, unit)
-                live += (
-                    item(memory.lines, LINE * unit + SIZE) != 0 or item(memory.roles, unit) == CUT
-                )
-            memory.totals[1] += 8 * memory.counts[2 * block] + net.unit_starts[block + 1] - start
-            memory.counts[2 * block] = live
+            _list_units(net, memory, block)
+        memory.totals[1] += 12 * unsettled + 2 * (net.unit_starts[end] - net.unit_starts[first])
     return True
 
 
-@inlined
-def _is_off(net: Any, state: Any, unit: int) -> bool:
-    is_dead = item(net.ops, unit) == ops.RELU and item(state, STATE * unit + HIGH) <= 0
-    return bool(is_dead and math.isnan(item(state, STATE * unit + MULTIPLIER)))
+@spliced
+def _start(net: Any, memory: Any, state: Any, block: int, is_new: bool, unsettled: int) -> int:
+    """Give each unit the lines of its own sum. That is all for a ReLU whose sign is known.
 
-
-@inlined
-def _list_columns(net: Any, memory: Any, block: int) -> int:
-    """List those whose source is not exactly 0, by position and by source, and count them."""
-    first, count = net.column_starts[block], 0
-    for column in range(net.column_starts[block + 1] - first):
+    The others are listed after the first so many that are `unsettled`, and their new number is returned.
+    """
+    lines, first, count, largest, total = memory.lines, item(net.column_starts, block), 0, 0.0, 0.0
+    for column in range(item(net.column_starts, block + 1) - first):
         source, at = item(net.sources, first + column), np.uint64(first + count)
         memory.live_columns[at], memory.live_sources[at] = column, source
-        count += item(memory.lines, LINE * source + SIZE) != 0
-    memory.counts[2 * block + 1] = count
-    return count
+        size = item(lines, LINE * source + SIZE)
+        count, largest = count + (size != 0), max(largest, size)
+    memory.counts[2 * block + 1], share = count, _ALL_OF / net.rounding
+    for unit in range(item(net.unit_starts, block), item(net.unit_starts, block + 1)):
+        lo, hi = item(state, STATE * unit + LOW), item(state, STATE * unit + HIGH)
+        is_relu = (item(net.ops, unit) == ops.RELU) & ((lo >= 0) | (hi <= 0))
+        is_settled = is_relu & math.isnan(item(state, STATE * unit + MULTIPLIER)) & (not is_new)
+        memory.unsettled[np.uint64(unsettled)] = unit
+        unsettled += not is_settled
+        bias, at, size = item(net.bias, unit), LINE * unit, max(hi, 0.0) if is_settled else 0.0
+        mass = inflate(
+            abs(bias) + item(net.norms, unit) * largest + item(net.slack, unit) * share, 0
+        )
+        store(lines, at, load(_OWN_SUM, 0))
+        lines[np.uint64(at + BIAS)], lines[np.uint64(at + SIZE)] = bias, size
+        lines[np.uint64(at + MASS)] = lines[np.uint64(at + WEIGHT)] = mass
+        memory.values[np.uint64(2 * unit)], memory.values[np.uint64(2 * unit + 1)] = (
+            max(lo, 0.0),
+            size,
+        )
+        memory.roles[np.uint64(unit)] = STRAIGHT
+        total += mass + size
+    memory.totals[0] += total
+    return unsettled
+
+
+@inlined
+def _list_units(net: Any, memory: Any, block: int) -> None:
+    """Those that are not exactly 0, or have been cut."""
+    first, count = item(net.unit_starts, block), 0
+    for unit in range(first, item(net.unit_starts, block + 1)):
+        at = np.uint64(first + count)
+        memory.live_units[at], memory.live_rows[at] = unit, item(net.rows, unit)
+        count += (item(memory.lines, LINE * unit + SIZE) != 0) | (item(memory.roles, unit) == CUT)
+    memory.counts[2 * block] = count
 
 
 @spliced
-def _start(
-    net: Any, memory: Any, state: Any, block: int, unit: int, largest: float, is_new: bool
+def _needs_substituting(
+    net: Any, memory: Any, state: Any, block: int, unit: int, is_new: bool
 ) -> bool:
-    """Bound a unit's sum by intervals, and say whether a substitution might do better.
-
-    Its lines are left as those of the sum itself.
-    """
-    at, own, op = np.uint64(LINE * unit), np.uint64(STATE * unit), item(net.ops, unit)
-    bias, slack, line = item(net.bias, unit), item(net.slack, unit), memory.lines[at:]
-    mass = inflate(abs(bias) + item(net.norms, unit) * largest + _ALL_OF * slack / net.rounding, 0)
-    line[UP_SLOPE], line[UP_LEVEL], line[LOW_SLOPE], line[LOW_LEVEL] = 1.0, 0.0, 1.0, 0.0
-    line[BIAS], line[MASS], line[WEIGHT] = bias, mass, mass
-    memory.totals[0] += mass
-    z = item(state, own + LOW), item(state, own + HIGH)
-    is_cut = not math.isnan(item(state, own + MULTIPLIER)) and not (
-        lines.is_kink(op) and z[0] < 0 < z[1]
-    )
+    """Bound a unit's sum by intervals where that may pay, and say whether planes might do better."""
+    at, op, columns = STATE * unit, item(net.ops, unit), item(memory.counts, 2 * block + 1)
+    z = item(state, at + LOW), item(state, at + HIGH)
+    is_kinked = lines.is_kink(op) and z[0] < 0 < z[1]
+    is_cut = not (is_kinked or math.isnan(item(state, at + MULTIPLIER)))
     memory.roles[np.uint64(unit)] = CUT if is_cut else STRAIGHT
+    if op == ops.DIFFERENCE and _pair_height(net, memory, unit) == 0:
+        return False
     if op == ops.PRODUCT or not (is_new or is_cut or op == ops.LINEAR or _bends(op, z)):
         return False
-    lo, hi = _sum_range(net, memory, block, unit)
-    if op == ops.SLOPE:  # a sum of exactly 0 belongs to both halves of a cut
-        lo, hi = down(lo), up(hi)
-    z = meet(z, lo, hi)
-    state[own + np.uint64(LOW)], state[own + np.uint64(HIGH)] = z
-    is_wide_factor = net.is_factor[unit] and memory.counts[2 * block + 1] > 1
-    return bool(is_cut or is_wide_factor or _bends(op, z))
+    if is_new or op == ops.LINEAR or columns <= _FEW_COLUMNS:
+        lo, hi = _sum_range(net, memory, block, unit)
+        if op == ops.SLOPE:  # a sum of exactly 0 belongs to both halves of a cut
+            lo, hi = down(lo), up(hi)
+        z = meet(z, lo, hi)
+        state[np.uint64(at + LOW)], state[np.uint64(at + HIGH)] = z
+    return bool(is_cut or _bends(op, z) or (net.is_factor[unit] and columns > 1))
+
+
+@inlined
+def _pair_height(net: Any, memory: Any, unit: int) -> float:
+    """What the two ReLUs of a difference lose on their own."""
+    a, b = net.factors[unit, 0], net.factors[unit, 1]
+    return float(memory.lines[LINE * a + UP_LEVEL] + memory.lines[LINE * b + UP_LEVEL])
 
 
 @inlined
@@ -189,18 +199,20 @@ def _highest(net: Any, memory: Any, block: int, unit: int, sign: float) -> float
     return up(total + net.slack[unit]) if net.slack[unit] else total
 
 
-@inner
-def _narrow(net: Any, memory: Any, state: Any, box: Any, blocks: int, count: int) -> None:
+@spliced
+def _narrow(
+    net: Any, memory: Any, state: Any, box: Any, blocks: int, first: int, count: int
+) -> None:
     """Bound the sums of the units that wait, from above and from below."""
     for index in range(count):
-        at = LANES * memory.live_units[len(net.ops) + index] + 2 * index
+        at = LANES * item(memory.live_units, first + index) + 2 * index
         memory.coefficients[at], memory.coefficients[at + 1] = 1.0, -1.0
-    substitute(net, memory, state, box, (blocks, count), is_tuned=False)
+    substitute(net, memory, state, box, (blocks, first, count), is_tuned=False)
     unaided = load(memory.tops, 0)
     if memory.cuts[0, -1] < intervals.INF:
         planes.lower_tops(memory, memory.cuts[0], box)
     for index in range(count):
-        unit = memory.live_units[len(net.ops) + index]
+        unit = item(memory.live_units, first + index)
         at, op = STATE * unit, net.ops[unit]
         z = meet(
             (state[at + LOW], state[at + HIGH]), -memory.tops[2 * index + 1], memory.tops[2 * index]
@@ -222,9 +234,9 @@ def _narrow(net: Any, memory: Any, state: Any, box: Any, blocks: int, count: int
                 planes.write(memory.cuts[memory.cut_count[0]], memory.seen, 2 * index + side, top)
                 memory.cut_count[0] += 1
         for variable in range(memory.reaches.shape[1]):
-            at = LANES * variable + 2 * index
+            at, place = LANES * variable + 2 * index, np.uint64(variable)
             steepness = abs(item(memory.seen, at)) + abs(item(memory.seen, at + 1))
-            memory.reaches[unit, variable] = steepness * (box[1, variable] - box[0, variable]) / 4
+            memory.reaches[np.uint64(unit), place] = steepness * (box[1, place] - box[0, place]) / 4
 
 
 @spliced
@@ -245,6 +257,19 @@ def _draw_lines(net: Any, memory: Any, state: Any, unit: int) -> None:
             high, height = lines.over_kink(z, left)
             low = high if left else 1.0 * (z[1] > -z[0])
             role, levels, value = KINKED, (0.0, height), (0.0, max(z[1], -z[0]) if left else z[1])
+    elif op == ops.DIFFERENCE:
+        a, b = net.factors[unit, 0], net.factors[unit, 1]
+        sizes = memory.lines[LINE * a + SIZE], memory.lines[LINE * b + SIZE]
+        value = meet((-sizes[1], sizes[0]), min(z[0], 0.0), max(z[1], 0.0))
+        if max(-z[0], z[1]) < _pair_height(net, memory, unit):
+            role, (high, low, levels) = CURVED, lines.around_difference(z)
+            for variable in range(memory.reaches.shape[1]):
+                memory.reaches[unit, variable] = memory.reaches[
+                    a if memory.roles[a] == KINKED else b, variable
+                ]
+        else:
+            role, high, low = MULTIPLYING, 1.0 * (sizes[0] != 0), -1.0 * (sizes[1] != 0)
+            line[MASS] = sizes[0] + sizes[1]
     elif op == ops.PRODUCT:
         a, b = net.factors[unit, 0], net.factors[unit, 1]
         high, low, levels, value = lines.around_product(
@@ -262,7 +287,7 @@ def _draw_lines(net: Any, memory: Any, state: Any, unit: int) -> None:
         memory.totals[1] += 80 if op >= ops.ACTIVATION or op == ops.SQUARE else 600
     if role != CUT and role != KINKED:
         state[np.uint64(STATE * unit + MULTIPLIER)] = math.nan
-    steepest = 1.0 if role == MULTIPLYING or lines.is_kink(op) else abs(high)
+    steepest = 1.0 if role == MULTIPLYING or lines.is_kink(op) else max(abs(high), abs(low))
     line[WEIGHT] = steepest * line[MASS] + (abs(levels[0]) + abs(levels[1]))
     line[UP_SLOPE], line[UP_LEVEL], line[LOW_SLOPE], line[LOW_LEVEL] = (
         high,

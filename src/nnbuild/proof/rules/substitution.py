@@ -33,6 +33,7 @@ UP_SLOPE, UP_LEVEL, LOW_SLOPE, LOW_LEVEL, BIAS, MASS, WEIGHT, SIZE, LINE = range
 """A unit's lines. A product has a slope for each factor in their place. `MASS` bounds the sizes of
 all that is in its sum, and `WEIGHT` those of all that is in a line. `SIZE` bounds its value, and is 0
 only if that is."""
+assert LINE == LANES  # so one offset serves for the lines and for the vectors
 
 STRAIGHT, CURVED, KINKED, CUT, MULTIPLYING = range(5)
 """How a unit acts on a box. The range of one that is `CUT` is an assumption, which binds its sum."""
@@ -47,6 +48,7 @@ class Memory(NamedTuple):
     values: Floats
     """The range of each unit's value."""
     roles: Integers
+    unsettled: Integers
     live_units: Integers
     """Block by block, the units that matter; and after the last block, a few to start from."""
     live_rows: Integers
@@ -69,7 +71,7 @@ class Memory(NamedTuple):
     """The sizes of all that is on the tape, and the work that has been done."""
     table: Floats
     cuts: Floats
-    """Planes for the box that follow from its cuts. The first is the larger box's best, if it has one."""
+    """Planes for the box that follow from its cuts. The first is the larger box's best, if any."""
     cut_count: Integers
     rises: Floats
     falls: Floats
@@ -83,8 +85,9 @@ class Memory(NamedTuple):
             lines=aligned(LINE * units),
             values=np.zeros(2 * units),
             roles=np.zeros(units, np.int64),
-            live_units=np.zeros(units + LANES, np.int64),
-            live_rows=np.zeros(units + LANES, np.int64),
+            unsettled=np.zeros(units + 1, np.int64),
+            live_units=np.zeros(2 * units, np.int64),
+            live_rows=np.zeros(2 * units, np.int64),
             live_columns=np.zeros(columns + 1, np.int64),
             live_sources=np.zeros(columns + 1, np.int64),
             counts=np.zeros(2 * len(net.unit_starts), np.int64),
@@ -108,21 +111,25 @@ class Memory(NamedTuple):
 
 @inner
 def substitute(
-    net: Any, memory: Any, state: Any, box: Any, within: tuple[int, int], is_tuned: bool
+    net: Any, memory: Any, state: Any, box: Any, within: tuple[int, int, int], is_tuned: bool
 ) -> None:
     """Write upper bounds, on the box, on the sums that `coefficients` has, in `tops`. May be NaN.
 
-    They are of the units `within` the first so many blocks, and of so many starters, which are
-    listed after those with their blocks in `live_rows`. The variables' slopes are left in `seen`.
+    They are of the units `within` the first so many blocks, and of the starters that are listed
+    from some place on, with their blocks in `live_rows`. The variables' slopes are left in `seen`.
     """
-    blocks, starters = within
-    lines, coefficients, units, work = memory.lines, memory.coefficients, len(net.ops), 0
+    blocks, listed, starters = within
+    lines, coefficients, work = memory.lines, memory.coefficients, 0
     level = sizes = zero = spread(0.0, load(lines, 0))
-    for turn in range(starters + blocks):
-        if turn < starters:
-            first, count, block = units + turn, 1, item(memory.live_rows, units + turn)
+    end = listed + starters
+    while listed < end or blocks:
+        if listed < end:
+            first, block = listed, item(memory.live_rows, listed)
+            while listed < end and item(memory.live_rows, listed) == block:
+                listed += 1
+            count = listed - first
         else:
-            block = starters + blocks - 1 - turn
+            block = blocks = blocks - 1
             first, count = item(net.unit_starts, block), item(memory.counts, 2 * block)
         rows = 0
         for index in range(first, first + count):

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -90,13 +91,23 @@ def in_parallel(
         for start in range(0, max(count, 1), most):
             task(slice(start, min(start + most, count)))
         return
-    total = threads * -(-count // (threads * most))
-    parts = [slice(count * i // total, count * (i + 1) // total) for i in range(total)]
+    # Items may differ in cost, so each thread takes the next part when it is free.
+    share = max(int(_WORK_PER_THREAD / (work_each + 1)), count // (16 * threads))
+    total = threads * -(-count // (threads * max(min(most, share), block)))
+    parts = iter([slice(count * i // total, count * (i + 1) // total) for i in range(total)])
+
+    def take_parts() -> None:
+        for part in parts:
+            task(part)
+
     with ThreadPoolExecutor(threads - 1) as pool:
-        for first in range(0, total, threads):
-            others = pool.map(task, parts[first + 1 : first + threads])
-            task(parts[first])
-            list(others)
+        others = [pool.submit(take_parts) for _ in range(threads - 1)]
+        try:
+            take_parts()
+        finally:
+            deque(parts, maxlen=0)  # after an interrupt, the others must not go on
+        for other in others:
+            other.result()
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
