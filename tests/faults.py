@@ -283,7 +283,7 @@ TABLE = {
     ],
     ("tasks/check/conditions.py", PROPERTIES): [
         ("empty-domain-passes", 'if not answer or answer.result == "sat":', "if True:"),
-        ("runs-not-tried", "if reads_outputs and not derives_them:", "if False:"),
+        ("runs-not-tried", "if has_runs else", "if False else"),
     ],
     ("core/standing.py", JUDGE): [
         ("samples-hold", 'if self.outcome == "holds" and self.standing is not Standing.PROVED:',

@@ -70,10 +70,9 @@ class Overrides(NamedTuple):
     limit: Annotated[
         list[str] | None, option("KEY=N", "A ceiling on depth, width, params, nonzeros or neurons.")
     ] = None
-    names: Annotated[
-        list[str] | None,
-        option("NAME,...", "What formulas call the outputs.", "--outputs"),
-    ] = None
+    outputs: Annotated[list[str] | None, option("NAME,...", "What formulas call the outputs.")] = (
+        None
+    )
     prove: Annotated[
         list[str] | None,
         option("CONDITION", "A claim about inputs and outputs, such as 'abs(out) <= 2'."),
@@ -94,7 +93,7 @@ class Overrides(NamedTuple):
         given = self._asdict()
         limits = pairs(given.pop("limit"), "--limit", "KEY=N, such as depth=150") or None
         target = self.target[0] if self.target and len(self.target) == 1 else self.target
-        outputs = [name.strip() for each in given.pop("names") or () for name in each.split(",")]
+        outputs = [name.strip() for each in self.outputs or () for name in each.split(",")]
         let = pairs(self.let, "--let", "NAME=VALUE, such as n=12")
         given |= {
             "target": target,

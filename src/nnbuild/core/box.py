@@ -11,6 +11,18 @@ Box = tuple[tuple[float, float], ...]
 """The lowest and highest value of each input."""
 
 
+class RoundedEnd(float):
+    """An end of a domain, such as pi. Any other float there stands for its shortest decimal."""
+
+    formula: str
+
+    @classmethod
+    def of(cls, value: float, formula: str) -> "RoundedEnd":
+        end = cls(value)
+        end.formula = formula
+        return end
+
+
 def spread(box: ArrayLike, count: int) -> Floats:
     """Seeded points all over the box. A few lie on each face, where errors often peak."""
     lo, hi = np.reshape(box, (-1, 2)).T

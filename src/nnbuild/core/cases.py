@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from nnbuild.core.box import Box
 from nnbuild.core.formula.expression import Expr
+from nnbuild.core.rational import Range
 
 _BELOW_ZERO = -math.ulp(0.0)
 
@@ -26,6 +27,10 @@ class Comparison(NamedTuple):
     def need(self) -> float:
         """Where a float below the value is above this, it holds."""
         return _BELOW_ZERO if self.at_zero else 0.0
+
+    def holds_in(self, values: Range) -> bool:
+        """Whether it is sure to, if its value lies in that range."""
+        return bool(values[0] > 0 or (values[0] == 0 and self.at_zero))
 
 
 Case = tuple[Comparison, ...]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from nnbuild.core.box import Box, describe
+from nnbuild.core.box import Box, RoundedEnd, describe
 from nnbuild.core.errors import brief
 from nnbuild.core.formula.expression import (
     Expr,
@@ -66,7 +66,17 @@ class Contract:
     @property
     def domain_data(self) -> Any:
         """The box as a spec would have it."""
-        pairs = self.box and [list(side) for side in self.box]
+        return self._as_domain(self.box and [[*map(float, side)] for side in self.box])
+
+    @property
+    def written_domain(self) -> dict[str, Any]:
+        """The setting that spells its ends, if the floats alone would lose some."""
+        if not any(isinstance(end, RoundedEnd) for side in self.box or () for end in side):
+            return {}
+        pairs = [[getattr(end, "formula", end) for end in side] for side in self.box or ()]
+        return {"domain": self._as_domain(pairs)}
+
+    def _as_domain(self, pairs: Any) -> Any:
         is_named = pairs and self.names != default_names(len(self.names))
         return dict(zip(self.names, pairs or ())) if is_named else pairs
 

@@ -47,7 +47,7 @@ class Guarantee(Contract):
         own = replace(self, runs=None).demands if targets else {}
         target = targets[0] if targets and len(targets) == 1 else targets or None
         return {
-            "spec": {**own, **self.beyond.get("spec", {})},
+            "spec": {**own, **self.written_domain, **self.beyond.get("spec", {})},
             "target": target or self.beyond.get("target"),
             "domain": self.box and dict(zip(self.names, self.box)),
         }

@@ -4,6 +4,7 @@ from .engines.decomposition import Product as Product
 from .engines.decomposition import Univariate as Univariate
 from .engines.decomposition import least_value as least_value
 from .engines.domain import describe_point as describe_point
+from .engines.domain import refusal as refusal
 from .engines.domain import settled_box as settled_box
 from .engines.prover import Prover as Prover
 from .engines.question import Extreme as Extreme
@@ -14,6 +15,7 @@ from .heuristics.stopping import Extent as Extent
 from .heuristics.stopping import Magnitude as Magnitude
 from .heuristics.trouble import knots_along as knots_along
 from .judge.band import Band as Band
+from .judge.ends import Ends as Ends
 from .judge.joint import Joint as Joint
 from .judge.judge import Judge as Judge
 from .judge.runs import NEGLIGIBLE_SHARE as NEGLIGIBLE_SHARE

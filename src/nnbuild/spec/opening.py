@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from nnbuild.core.errors import InputError, located
-from nnbuild.core.formula.expression import needs_joining
+from nnbuild.core.formula.expression import default_names, needs_joining
 from nnbuild.core.model import NETWORK, OTHER_KINDS, Model, hook, kind_of
 from nnbuild.files import reading
 from nnbuild.make.nodes.loaded import Load
 from nnbuild.spec.document import place_of
 from nnbuild.spec.scope import Scope, definitions_in
-from nnbuild.spec.settings import Given
+from nnbuild.spec.settings import Given, read_domain
 from nnbuild.spec.source import Source
 from nnbuild.spec.tree import KEYED, NeedsFileError, TreeReader, alone, keys_of
 from nnbuild.spec.written import plain_data, read_spec, split_spec
@@ -110,9 +110,12 @@ def _from_network(network: Model, name: str) -> Source:
     meta, tree, tree_data = network.meta, None, {}
     with located(name if name == "network" else f"{name}: meta"):
         networks, given = split_spec(meta.get("spec") or {})
-        given |= {
-            key: (meta[key], None) for key in ("domain", "target") if meta.get(key) is not None
-        }
+        own: Given = {x: (meta[x], None) for x in ("domain", "target") if meta.get(x) is not None}
+        if "domain" in own.keys() & given.keys():  # the spec spells ends such as pi
+            names = default_names(network.inputs)
+            boxes = [read_domain(x["domain"][0], len(names), names) for x in (own, given)]
+            own["domain"] = (given if boxes[0] == boxes[1] else own)["domain"]
+        given |= own
         for kind, key in networks.items():
             tree_data = {kind: meta["spec"][key]}
             try:

@@ -29,7 +29,9 @@ from nnbuild.spec.tree import KEYED, NeedsFileError, TreeReader, alone, keys_of,
 from nnbuild.spec.values import require_mapping
 from nnbuild.spec.written import plain_data
 
-_WORD = re.compile(rf"{NUMBER.pattern}|(?P<name>{NAME.pattern})(?P<call>(?=\s*\())?")
+_WORD = re.compile(
+    rf"{NUMBER.pattern}|(?P<index>\[\s*+)?(?P<name>{NAME.pattern})(?P<call>(?=\s*\())?"
+)
 _NODE_TEXT = re.compile(r"\s*(\{|\w+\s*:\s)")
 _MAX_WRITTEN_OUT = 4 * MAX_TEXT
 _AGAINST = "--against FILE"
@@ -162,7 +164,8 @@ class Scope:
                 raise InputError(
                     f"more than {_MAX_WRITTEN_OUT:,} characters, with names written out"
                 )
-            return spelled if NUMBER.fullmatch(spelled) else f"({spelled})"
+            # Bare digits would join those beside them, as in 2eps. Only an output's number needs them.
+            return f"[{spelled}" if word["index"] else f"({spelled})"
 
         written = _WORD.sub(written_out, value)
         if not may_call:

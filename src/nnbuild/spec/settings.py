@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from nnbuild.core.box import Box
+from nnbuild.core.box import Box, RoundedEnd
 from nnbuild.core.contract import PROPERTIES, Contract, Demand
 from nnbuild.core.errors import InputError, brief, located
 from nnbuild.core.formula.expression import (
@@ -20,7 +20,7 @@ from nnbuild.core.formula.expression import (
     text,
     variable,
 )
-from nnbuild.core.formula.parse import NAME, RESERVED, Parser, count_inputs
+from nnbuild.core.formula.parse import NAME, RESERVED, Parser, count_inputs, parse
 from nnbuild.make.nodes.keys import Degree, Real
 from nnbuild.make.nodes.node import Node
 from nnbuild.spec.document import place_of
@@ -142,10 +142,20 @@ def read_domain(value: Any, inputs: int, names: tuple[str, ...]) -> tuple[Box, t
 def _read_side_of_box(pair: Any) -> tuple[float, float]:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise InputError(f"a side of the domain is [lo, hi], not {brief(pair)}")
-    lo, hi = (convert(end, Real, "an end of the domain") for end in pair)
+    lo, hi = map(_read_end, pair)
     if lo > hi:
         raise InputError(f"the domain's side [{lo:g}, {hi:g}] runs backwards")
     return lo, hi
+
+
+def _read_end(end: Any) -> float:
+    if isinstance(end, RoundedEnd):
+        return end
+    value: float = convert(end, Real, "an end of the domain")
+    if isinstance(end, float) or (end == value and abs(value) < 2**53):
+        return value
+    written, shortest = text([parse(str(end)), number(value)], ())
+    return value if written == shortest else RoundedEnd.of(value, written)
 
 
 def _listed(value: Any) -> list[Any]:

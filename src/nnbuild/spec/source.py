@@ -191,6 +191,7 @@ class Source:
 
     def _meta(self, settings: Settings) -> dict[str, Any]:
         asked: dict[str, Any] = {**settings.demands, "limits": settings.limits}
+        asked |= settings.written_domain
         targets, formulas = settings.target_text, settings.properties
         if settings.against:
             targets, asked["against"] = None, settings.against.node

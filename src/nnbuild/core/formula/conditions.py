@@ -1,22 +1,24 @@
 """Conditions as cases for the prover."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, product
 
 from nnbuild.core.cases import Case, Comparison
 from nnbuild.core.formula.expression import Expr, call, fold, is_condition
 
 MAX_CASES = 256
+Rewrite = Callable[[Comparison], Comparison]
+"""It gets each comparison as it stands in a case, after any `not`."""
 
 
-def cases(condition: Expr) -> list[Case]:
+def cases(condition: Expr, rewrite: Rewrite | None = None) -> list[Case]:
     """It holds exactly where one of these does, but for ties where `at_zero` is None."""
-    return _cases([condition], MAX_CASES)
+    return _cases([condition], MAX_CASES, rewrite)
 
 
-def one_case(conditions: Sequence[Expr]) -> Case:
+def one_case(conditions: Sequence[Expr], rewrite: Rewrite | None = None) -> Case:
     """Where all of them hold. Each `or` becomes one comparison of a max."""
-    return _cases(conditions, 1)[0]
+    return _cases(conditions, 1, rewrite)[0]
 
 
 def margin(condition: Expr) -> Comparison:
@@ -24,7 +26,11 @@ def margin(condition: Expr) -> Comparison:
     return _merged([one_case([condition])])
 
 
-def _cases(conditions: Sequence[Expr], most: int) -> list[Case]:
+def _cases(conditions: Sequence[Expr], most: int, rewrite: Rewrite | None) -> list[Case]:
+    def compared(value: Expr, at_zero: bool) -> Comparison:
+        plain = Comparison(value, at_zero)
+        return rewrite(plain) if rewrite else plain
+
     def any_of(parts: Sequence[list[Case]]) -> list[Case]:
         found = list(dict.fromkeys(chain(*parts)))
         return found if len(found) <= most else [(_merged(found),)]
@@ -53,13 +59,11 @@ def _cases(conditions: Sequence[Expr], most: int) -> list[Case]:
         a, b = part.args
         excess, lack = _difference(a, b), _difference(b, a)
         if part.op in ("==", "!="):
-            equal: list[Case] = [(Comparison(excess, True), Comparison(lack, True))]
-            unequal = any_of([[(Comparison(each, False),)] for each in (excess, lack)])
+            equal: list[Case] = [(compared(excess, True), compared(lack, True))]
+            unequal = any_of([[(compared(each, False),)] for each in (excess, lack)])
             return (equal, unequal) if part.op == "==" else (unequal, equal)
         wanted, unwanted = (excess, lack) if ">" in part.op else (lack, excess)
-        return [(Comparison(wanted, "=" in part.op),)], [
-            (Comparison(unwanted, "=" not in part.op),)
-        ]
+        return [(compared(wanted, "=" in part.op),)], [(compared(unwanted, "=" not in part.op),)]
 
     return all_of([holding for holding, _ in fold(conditions, visit)])
 

@@ -202,6 +202,10 @@ class Parser:
             return self.sum_over_inputs()
         if name == "diff":
             return self.derivative()
+        if _CALLABLE.get(name) == 0 and name in self.indices:
+            self.fail(
+                f"'{token}' could be the input {name} or the constant; write {name} or exp(1)"
+            )
         if name not in _CALLABLE:
             if self.tokens[self.at + 1] == "(":
                 self.fail(

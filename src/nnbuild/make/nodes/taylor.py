@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import ClassVar
 
-from nnbuild.core.box import Box
+from nnbuild.core.box import Box, RoundedEnd
 from nnbuild.core.formula.expression import Expr, call, number, variable
 from nnbuild.core.network import Network
 from nnbuild.make.claims import Claim, Limit, Printed
@@ -133,7 +133,10 @@ class Sne(_Wave):
 
     key, function = "sne", "sin"
     centre = math.pi / 2
-    domain = (math.pi / 2 - 1, math.pi / 2 + 1)
+    domain = (
+        RoundedEnd.of(math.pi / 2 - 1, "pi/2 - 1"),
+        RoundedEnd.of(math.pi / 2 + 1, "pi/2 + 1"),
+    )
     rounds = True
 
     def definition(self) -> Node:
@@ -162,7 +165,7 @@ class Pyt(Curve):
     """cos^2 + sin^2, which is 1."""
 
     key = "pyt"
-    domain = (0.0, math.pi / 2)
+    domain = (0.0, RoundedEnd.of(math.pi / 2, "pi/2"))
     rounds = True
     n: Degree
     q: Growth

@@ -6,7 +6,6 @@ answer speaks only of the points at which the assumptions hold.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +16,14 @@ from nnbuild.core.cases import Answer, Case, Comparison, Remainder
 from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError
 from nnbuild.core.formula import floats
-from nnbuild.core.formula.expression import Expr, fold, joined_parts, substitute, variable
+from nnbuild.core.formula.expression import (
+    Expr,
+    fold,
+    inputs_read,
+    joined_parts,
+    substitute,
+    variable,
+)
 from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.network import Network
 from nnbuild.core.number_formats import FLOAT64
@@ -26,12 +32,14 @@ from nnbuild.proof.engines.definedness import spelled
 from nnbuild.proof.engines.prover import Prover
 from nnbuild.proof.engines.question import Extreme
 from nnbuild.proof.heuristics.stopping import Aim
+from nnbuild.proof.judge.ends import Ends
 from nnbuild.proof.judge.hull import hull, within
 from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point
 from nnbuild.proof.rules.graph import constant
 
 _PULLS = (0.5, 0.5, 0.25, 0.25, 2.0**-4, 2.0**-8, 2.0**-16, 0.0)
 """The shares of its distance that a sample keeps, in turn, until the assumptions hold at it."""
+_WORK_FOR_CELL = 1e8
 _NUDGES = 2.0 ** np.repeat([-44, -32, -20, -12], 4)
 
 
@@ -53,8 +61,14 @@ class Joint:
     standing, blur = Prover.standing, Prover.blur
 
     def __init__(
-        self, network: Network, clock: Clock, joining: Joining, assumed: Case = ()
+        self,
+        network: Network,
+        clock: Clock,
+        joining: Joining,
+        assumed: Case = (),
+        ends: Ends | None = None,
     ) -> None:
+        self.ends = ends or Ends()
         self.network, self.clock, self._joining, self.assumed = network, clock, joining, assumed
         self.prover = Prover(network, clock)
         """That of the network alone, which assumes nothing."""
@@ -62,11 +76,12 @@ class Joint:
         self._assumed = [each.value for each in assumed]
         self._graphs: dict[frozenset[Expr], _Graph] = {}
         self._members: dict[Box, Answer] = {}
+        self._given: dict[tuple[Expr, ...], tuple[Joint, list[Expr]]] = {}
         self._first_searched: Prover | None = None
 
     def renewed(self, clock: Clock) -> "Joint":
         """With nothing kept of work that the old clock may have cut short."""
-        return Joint(self.network, clock, self._joining, self.assumed)
+        return Joint(self.network, clock, self._joining, self.assumed, self.ends)
 
     def _put(self, formulas: Sequence[Expr]) -> tuple[Prover, list[Expr]]:
         """The prover of a graph that has all that they need, and the formulas as it reads them."""
@@ -106,32 +121,56 @@ class Joint:
         case += self.assumed
         values = [each.value for each in case]
         is_met = not case or holds(case, self.values_at(values, point))
-        return is_met and not self._is_on_kink(values, point)
+        return is_met and not self._is_on_kink(values, point) and self._is_real([case], point)
+
+    def _is_real(self, cases: Sequence[Case], point: Point) -> bool:
+        """For a point that meets one of them: whether the domain's end does, if it stands for that."""
+        if not (cell := self.ends.cell(point)) or not all(cases):
+            return True
+        prover, read = self._put_cases(cases)
+        whole = tuple((hi, lo) for lo, hi in cell)
+        return prover.find(read, cell, inner=whole, work=_WORK_FOR_CELL).result == "sat"
 
     def member(self, box: Box, work: float = np.inf) -> Answer:
         """Whether the assumptions hold anywhere in the box."""
         if box not in self._members:
             lo, hi = np.transpose(hull([self.assumed], box))
             plain = (
-                tuple(x.tolist()) for x in (between(lo, hi, 0.5), np.clip(0.0, lo, hi), lo, hi)
+                self._shown(x.tolist(), box)
+                for x in (between(lo, hi, 0.5), np.clip(0.0, lo, hi), lo, hi)
             )
             known = next((Answer("sat", x, 0.0) for x in plain if self.meets((), x)), None)
             self._members[box] = known or self.find([()], box, work=work)
         return self._members[box]
 
     def find(self, cases: Sequence[Case], box: Box, **options: Any) -> Answer:
-        """As `Prover.find`, with no witness at which a derivative may not exist."""
+        """As `Prover.find`, up to the true ends, and with no witness at which a derivative is lacking."""
+        answer = self._found(cases, self.ends.outer(box), options)
+        if answer.remainder and answer.remainder.is_stalled and self.ends.cell(answer.point):
+            inside = self._found(cases, self.ends.inner(box), options)
+            answer = inside if inside.result == "sat" else answer
+        if left := answer.remainder:
+            sides = zip(*(_clipped(corner, box) for corner in zip(*left.hull)))
+            answer = replace(answer, remainder=left._replace(hull=tuple(sides)))
+        return replace(answer, point=self._shown(answer.point, box))
+
+    def _shown(self, point: Point, box: Box) -> Point:
+        return _clipped(self.ends.shown(point), box)
+
+    def _found(self, cases: Sequence[Case], box: Box, options: dict[str, Any]) -> Answer:
         assumed = [case + self.assumed for case in cases]
         prover, read = self._put_cases(assumed)
         answer = prover.find(*within(read, box), **options)
         values = [each.value for case in assumed for each in case]
-        if answer.result != "sat" or not self._is_on_kink(values, answer.point):
+        if answer.result != "sat" or (
+            not self._is_on_kink(values, answer.point) and self._is_real(assumed, answer.point)
+        ):
             return answer
         for point in _nearby(answer.point, box):
             if any(self.meets(case, point) for case in cases):
                 return replace(answer, point=point)
-        kink = Remainder(0.0, tuple((x, x) for x in answer.point), is_stalled=True)
-        return replace(answer, result="unknown", remainder=kink)
+        stuck = Remainder(0.0, tuple((x, x) for x in answer.point), is_stalled=True)
+        return replace(answer, result="unknown", remainder=stuck)
 
     def extremes(
         self, quantities: Sequence[Expr], box: Box, aim: Aim
@@ -142,40 +181,59 @@ class Joint:
             # Only a part of the domain can be empty, and there no size is above 0.
             bound = ZERO if member.result == "unsat" else None
             return [(Extreme(ZERO, member.point, bound),) * 2] * count
+        searched = box
         if self.assumed:
             case = tuple(each._replace(value=x) for each, x in zip(self.assumed, read[count:]))
-            (case,), box = within([case], box)
+            (case,), searched = within([case], self.ends.outer(box))
             prover = prover.assuming(case, member.point)
-        found = prover.extremes(read[:count], box, aim)
+        found = prover.extremes(read[:count], searched, aim)
         return [
-            (self._off_kinks(quantity, high, box), self._off_kinks(-quantity, low, box))
+            (self._attained(quantity, high, box), self._attained(-quantity, low, box))
             for quantity, (high, low) in zip(quantities, found)
         ]
 
     def _is_on_kink(self, formulas: Sequence[Expr], point: Point) -> bool:
         return self._joining.lies_on_kink(self.network, formulas, point)
 
-    def _off_kinks(self, quantity: Expr, found: Extreme, box: Box) -> Extreme:
-        if not self._is_on_kink([quantity, *self._assumed], found.witness):
-            return found
-        near = (x for x in _nearby(found.witness, box) if not self._is_on_kink([quantity], x))
-        values = [(self.values_at([quantity], x)[0][0], x) for x in near if self.meets((), x)]
+    def _attained(self, quantity: Expr, found: Extreme, box: Box) -> Extreme:
+        """With a witness that lies in the box, meets the assumptions, and is on no kink."""
+        point = self._shown(found.witness, box) if self.assumed else found.witness
+        if not self._is_on_kink([quantity, *self._assumed], point):
+            if point == found.witness and self._is_real([self.assumed], point):
+                return found
+            if self.meets((), point):
+                return Extreme(self.values_at([quantity], point)[0][0], point, found.bound)
+        near = [
+            *(self._shown(x, box) for x in _nearby(point, box)),
+            *([self.member(box).point] if self.assumed else ()),
+        ]
+        smooth = (x for x in near if not self._is_on_kink([quantity], x))
+        values = [(self.values_at([quantity], x)[0][0], x) for x in smooth if self.meets((), x)]
         if not values:
-            raise InputError(f"a derivative does not exist at or near {spelled(found.witness)}")
+            raise InputError(f"a derivative does not exist at or near {spelled(point)}")
         return Extreme(*max(values), found.bound)
 
-    def loosened(self, outputs: Sequence[int]) -> tuple["Joint", list[Expr]]:
-        """With one more input for each of those outputs; and variables in which it is added to that.
+    def loosened(
+        self, formulas: Sequence[Expr], outputs: Sequence[int]
+    ) -> tuple["Joint", list[Expr]]:
+        """With one more input for each of those outputs; and the formulas with it added to that.
 
-        The assumptions are still about the exact outputs.
+        The assumptions, and whatever stands in a derivative, are still about the exact outputs.
         """
-        inputs, more = self.network.inputs, len(outputs)
-        moved = [variable(i + more * (i >= inputs)) for i in range(inputs + self.network.outputs)]
-        assumed = zip(self.assumed, substitute(self._assumed, moved))
+        inputs, exact = self.network.inputs, self._variables(len(outputs))
+        assumed = zip(self.assumed, substitute(self._assumed, exact))
         case = tuple(each._replace(value=value) for each, value in assumed)
+        moved = list(exact)
         for index, output in enumerate(outputs):
             moved[inputs + output] += variable(inputs + index)
-        return Joint(_widened(self.network, more), self.clock, self._joining, case), moved
+        wider = _widened(self.network, len(outputs))
+        joint = Joint(wider, self.clock, self._joining, case, self.ends)
+        return joint, _as_run(formulas, moved, exact)
+
+    def _variables(self, more: int) -> list[Expr]:
+        """Its inputs and outputs, if so many more inputs stand between them."""
+        inputs = self.network.inputs
+        return [variable(i + more * (i >= inputs)) for i in range(inputs + self.network.outputs)]
 
     def sample(self, formulas: Sequence[Expr], points: Floats) -> Floats:
         """In plain float64."""
@@ -204,16 +262,21 @@ class Joint:
             points[left] = np.clip((1 - share) * centre + share * points[left], *np.transpose(box))
         return points
 
-    @cached_property
-    def _unhooked(self) -> "Joint":
-        """It has no network, so the outputs are inputs too."""
-        blank = Layer.from_dense(np.zeros((1, self.network.inputs + self.network.outputs)))
-        return Joint(Network((blank,)), self.clock, self._joining)
+    def _unhooked(self, formulas: Sequence[Expr]) -> tuple["Joint", list[Expr]]:
+        """One that takes the outputs as further inputs, and the formulas as it reads them."""
+        if (key := tuple(formulas)) not in self._given:
+            network, ends = self.network, self.network.inputs + self.network.outputs
+            read = _as_run(formulas, self._variables(0), self._variables(network.outputs))
+            blank = Network((Layer.from_dense(np.zeros((1, ends))),))
+            network = _widened(network, network.outputs) if inputs_read(read) > ends else blank
+            self._given[key] = Joint(network, self.clock, self._joining), read
+        return self._given[key]
 
     def sample_given(self, formulas: Sequence[Expr], values: Floats) -> Floats:
-        """At rows of inputs and outputs, which need not be the network's own."""
+        """At rows of inputs and outputs, which need not be the network's own. Derivatives are."""
         if joined_parts(formulas):
-            return self._unhooked.sample(formulas, values)
+            joint, read = self._unhooked(formulas)
+            return joint.sample(read, values)
         return floats.sample(formulas, values)
 
     def values_given(
@@ -221,13 +284,30 @@ class Joint:
     ) -> list[Range]:
         """The same at one point, exactly. A network that is called takes the nearest float64s."""
         if joined_parts(formulas):
-            return self._unhooked.values_at(formulas, (*point, *map(nearest, outputs)))
+            joint, read = self._unhooked(formulas)
+            return joint.values_at(read, (*point, *map(nearest, outputs)))
         return at_point(formulas, point, [*map(constant, outputs)])
 
 
 def holds(case: Case, ranges: Sequence[Range]) -> bool:
     """Whether it is sure to, if its values lie in those ranges."""
-    return all(lo > 0 or (lo == 0 and bool(x.at_zero)) for x, (lo, _) in zip(case, ranges))
+    return all(map(Comparison.holds_in, case, ranges))
+
+
+def _as_run(formulas: Sequence[Expr], run: Sequence[Expr], exact: Sequence[Expr]) -> list[Expr]:
+    """With the variables of a run, but those of the exact network inside a derivative."""
+
+    def visit(part: Expr, args: list[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
+        if part.op == "input":
+            return run[int(part.value)], exact[int(part.value)]
+        outside, inside = (replace(part, args=tuple(x[way] for x in args)) for way in (0, 1))
+        return inside if part.op == "diff" else outside, inside
+
+    return [outside for outside, _ in fold(formulas, visit)]
+
+
+def _clipped(point: Sequence[float], box: Box) -> Point:
+    return tuple(float(min(max(x, lo), hi)) for x, (lo, hi) in zip(point, box))
 
 
 def _nearby(point: Point, box: Box) -> Iterator[Point]:

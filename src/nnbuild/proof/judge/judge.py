@@ -12,12 +12,13 @@ from nnbuild.core.box import Box
 from nnbuild.core.cases import Answer, Case
 from nnbuild.core.contract import Contract, Demand
 from nnbuild.core.digits import above
+from nnbuild.core.formula import conditions
 from nnbuild.core.formula.expression import (
     Expr,
+    call,
     inputs_read,
     is_constant,
     number,
-    substitute,
     variable,
 )
 from nnbuild.core.formula.floats import sample
@@ -71,6 +72,11 @@ class Judge:
             wrong = [-each if contract.side == "above" else each for each in residuals]
             bands["side"] = Band(wrong, number(0), self.box, both_ways=False, unit=tol)
         return bands
+
+    def band_of(self, condition: Expr) -> Band:
+        return Band.excluding(
+            conditions.cases(call("not", condition), self._joint.ends.settled), self.box
+        )
 
     def decide(self, band: Band, demand: Demand | None) -> Finding:
         """For the exact network and for its runs."""
@@ -166,7 +172,8 @@ class Judge:
         """The cases that the last steps leave open: those of its file, unless `folded`."""
         network = self._joint.network
         steps = network.steps if folded else network.steps_in(network.dtype)
-        return possible(band.cases or (), band.box, output_limits(steps, in_runs=in_runs))
+        box = self._joint.ends.outer(band.box)
+        return possible(band.cases or (), box, output_limits(steps, in_runs=in_runs))
 
     def _excludes(self, band: Band) -> Finding:
         cases, dtype = self._possible(band, in_runs=False), self.runs.runtime.dtype
@@ -186,9 +193,9 @@ class Judge:
         ways = (self._possible(band, in_runs=True, folded=folded) for folded in (False, True))
         cases = list({case: None for way in ways for case in way})
         outputs = self.runs.outputs_in(band)
-        joint, variables = self._joint.loosened(outputs)
         values = list({each.value: None for case in cases for each in case})
-        moved = dict(zip(values, substitute(values, variables)))
+        joint, loosened = self._joint.loosened(values, outputs)
+        moved = dict(zip(values, loosened))
         loose = [tuple(each._replace(value=moved[each.value]) for each in case) for case in cases]
         try:
             answer = joint.find(loose, band.box + ((-most, most),) * len(outputs), work=work)

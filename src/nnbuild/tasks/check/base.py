@@ -130,7 +130,7 @@ class Audit(ABC):
 
     @property
     def _is_gap_met(self) -> bool:
-        ranges = (self._is_close(*sides) for sides in self._ranges + self._measures)
+        ranges = (self._is_close(*sides) for sides in self._ranges)
         return all(map(self._is_close, self.suprema)) and all(ranges)
 
     def _is_close(self, *sides: Extreme) -> bool:
@@ -143,12 +143,17 @@ class Audit(ABC):
     def _verdict(self, claims: Sequence[ClaimResult]) -> tuple[Verdict, list[str]]:
         """With a word on what was left open. A gap that nobody asked for is missed only for time."""
         verdicts, is_late = {claim.verdict for claim in claims}, self.clock.is_up()
-        missed = self._gap_matters and (self.is_gap_asked or is_late) and not self._is_gap_met
+        are_close = all(self._is_close(*sides) for sides in self._measures)
+        is_open = not are_close or (self._gap_matters and not self._is_gap_met)
+        missed = is_open and (self.is_gap_asked or is_late)
         missed |= len(self._measures) < len(self.settings.measure)
-        unfinished = missed or "undecided" in verdicts
+        is_unbounded = any(upper_float(x) is None for sides in self._measures for x in sides)
+        unfinished = missed or is_unbounded or "undecided" in verdicts
         notes = []
         if unfinished and is_late:
             notes = ["stopped early: the bounds hold, and more time (--timeout) would narrow them"]
+        elif is_unbounded:
+            notes = ["no range within float64 was proved for a measure; scale it down"]
         elif missed and all(each.bound is not None for each in self.suprema):
             notes = [f"float64 cannot resolve a gap of {self.gap:g} here; ask for a larger --gap"]
         return "fail" if "fails" in verdicts else "undecided" if unfinished else "pass", notes
@@ -174,7 +179,7 @@ class Audit(ABC):
             neurons=model.neurons,
             dtype=str(model.dtype),
             inputs=list(self.settings.names),
-            domain=[list(side) for side in self.box],
+            domain=[[*map(float, side)] for side in self.box],
             target=(target[0] if len(target) == 1 else list(target)) if target else None,
             error=self._enclosure(largest(suprema)) if suprema else None,
             errors=[*map(self._enclosure, suprema)] if len(suprema) > 1 else None,

@@ -11,7 +11,7 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.contract import Contract
 from nnbuild.core.digits import above, rounded
 from nnbuild.core.errors import InputError, TimeUpError, brief
-from nnbuild.core.formula.conditions import cases, one_case
+from nnbuild.core.formula.conditions import one_case
 from nnbuild.core.formula.expression import (
     Expr,
     call,
@@ -26,9 +26,19 @@ from nnbuild.core.network import Network
 from nnbuild.core.report import ClaimResult, OpenPart, finite
 from nnbuild.core.standing import Finding
 from nnbuild.make import joining
-from nnbuild.proof import Band, Joint, Judge, describe_point, settled_box
+from nnbuild.proof import (
+    Band,
+    Ends,
+    Joint,
+    Judge,
+    UndefinedError,
+    describe_point,
+    refusal,
+    settled_box,
+)
 
 _EXACT_ONLY = "derivatives are those of the exact network, so runs were not tried"
+_PARTLY_EXACT = "derivatives are those of the exact network, also where runs were tried"
 _NEXT_TO_NOTHING = 1e-6
 """As a share of the domain."""
 _WORK_FOR_EQUALITY = 4e8
@@ -40,13 +50,9 @@ _BALL = 0.01
 def narrowed(network: Network, contract: Contract, clock: Clock) -> tuple[Joint, Box]:
     """The network under the assumptions, and the box. No claim may pass for want of a point."""
     assert contract.box
-    joint = Joint(network, clock, joining, one_case(contract.assume) if contract.assume else ())
-    roles = contract.formulas | {
-        "assume": [each.value for each in joint.assumed],
-        "prove": [each.value for each in one_case(contract.prove)] if contract.prove else [],
-        "measure": contract.measure,
-    }
-    box = settled_box(joint, contract.box, contract.names + contract.outputs, roles)
+    ends = Ends(contract.box if contract.assume or contract.prove else ())
+    joint = Joint(network, clock, joining, one_case(contract.assume, ends.settled), ends)
+    box = _settled_box(joint, contract)
     is_thin = any(fold(contract.assume, lambda part, args: part.op == "==" or any(args)))
     answer = (
         joint.member(box, _WORK_FOR_EQUALITY if is_thin else math.inf) if joint.assumed else None
@@ -62,19 +68,40 @@ def narrowed(network: Network, contract: Contract, clock: Clock) -> tuple[Joint,
     raise TimeUpError(f"no float64 point was found that meets the assumptions; {advice or nearest}")
 
 
+def _settled_box(joint: Joint, contract: Contract) -> Box:
+    """Every formula has a value on it; and up to the true ends, if a condition bears on that one."""
+    assert contract.box
+    names, values = contract.names + contract.outputs, contract.formulas
+    values["measure"] = contract.measure
+    conditions = {"assume": contract.assume, "prove": contract.prove}
+    compared = {role: [x.value for x in one_case(each)] for role, each in conditions.items()}
+    box = settled_box(joint, contract.box, names, values | compared)
+    if (outer := joint.ends.outer(box)) != box:
+        for role, formulas in ((values if contract.assume else {}) | compared).items():
+            try:
+                if formulas:
+                    joint.require_defined(formulas, outer)
+            except UndefinedError as error:
+                if joint.clock.is_up() and not error.certain:
+                    raise joint.clock.time_up(f"{role} was shown to be defined") from None
+                raise InputError(
+                    f"{refusal(role, error, names).cause}, which a proof must cover as the domain's "
+                    "end is no float; move that end, or guard the formula as in sqrt(max(x, 0))"
+                ) from None
+    return box
+
+
 def spelled(formulas: Sequence[Expr], contract: Contract) -> list[str]:
     names = contract.names + contract.outputs
     return [(short_text([each], names) or ["(too long to write out)"])[0] for each in formulas]
 
 
 def proved_claim(judge: Judge, id: str, condition: Expr, contract: Contract) -> ClaimResult:
-    band, note = Band.excluding(cases(call("not", condition)), judge.box), None
-    reads_outputs, derives_them = _reading(condition, len(judge.box))
-    if reads_outputs and not derives_them:
-        finding = judge.decide(band, contract.runs)
-    else:
-        finding = judge.exactly(band)
-        note = _EXACT_ONLY if derives_them and finding.outcome == "holds" else None
+    band, note = judge.band_of(condition), None
+    has_runs, derives_them = _reading(condition, len(judge.box))
+    finding = judge.decide(band, contract.runs) if has_runs else judge.exactly(band)
+    if derives_them and finding.outcome == "holds":
+        note = _PARTLY_EXACT if has_runs else _EXACT_ONLY
     outputs, open_part = None, None
     if finding.witness:
         leading, trailing = judge.runs.runtime.exactly(np.array([finding.witness]))
@@ -89,11 +116,12 @@ def proved_claim(judge: Judge, id: str, condition: Expr, contract: Contract) -> 
 
 
 def _reading(condition: Expr, inputs: int) -> tuple[bool, bool]:
-    """Whether it reads an output, and whether it takes the derivative of anything that does."""
+    """Whether it reads an output outside of every derivative, and whether it does so inside of one."""
 
     def visit(part: Expr, args: list[tuple[bool, bool]]) -> tuple[bool, bool]:
         reads = any(x for x, _ in args) or (part.op == "input" and part.value >= inputs)
-        return reads, any(x for _, x in args) or (reads and part.op == "diff")
+        derives = any(x for _, x in args)
+        return (False, reads or derives) if part.op == "diff" else (reads, derives)
 
     return fold([condition], visit)[0]
 
