@@ -121,11 +121,11 @@ def substitute(
     blocks, listed, starters = within
     lines, coefficients, work = memory.lines, memory.coefficients, 0
     level = sizes = zero = spread(0.0, load(lines, 0))
-    end = listed + starters
-    while listed < end or blocks:
-        if listed < end:
+    last = listed + starters
+    while listed < last or blocks:
+        if listed < last:
             first, block = listed, item(memory.live_rows, listed)
-            while listed < end and item(memory.live_rows, listed) == block:
+            while listed < last and item(memory.live_rows, listed) == block:
                 listed += 1
             count = listed - first
         else:
