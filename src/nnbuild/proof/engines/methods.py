@@ -1,16 +1,17 @@
 """The ways to bound a tape, and which of them to try first. Any of them gives true bounds."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from nnbuild.proof.engines.race import Entry
+from nnbuild.proof.engines.search import Search, Team
 from nnbuild.proof.heuristics.ascent import Climber
 from nnbuild.proof.heuristics.copies import likes_in
 from nnbuild.proof.heuristics.scouting import ClimbingScout, Scout
 from nnbuild.proof.rules import ops
 from nnbuild.proof.rules.backward import Backward
-from nnbuild.proof.rules.bounds import Method
 from nnbuild.proof.rules.enclose import Encloser
 from nnbuild.proof.rules.pairing import paired
 from nnbuild.proof.rules.tape import Tape
@@ -18,12 +19,6 @@ from nnbuild.proof.rules.tape import Tape
 SOON, LATER = 25_000_000, 200_000_000
 """How much work a search has done before a cheap rival is tried, and before any other is."""
 _FEW_VARIABLES = 6
-
-
-class Team(NamedTuple):
-    on_boxes: Method
-    on_points: Method
-    scout: Scout
 
 
 def taylor(tape: Tape) -> Team:
@@ -46,24 +41,29 @@ def in_pairs(tape: Tape) -> Team | None:
     return backward(tape)._replace(on_boxes=Backward(paired(tape, likes)))
 
 
-def first_for_layers(tape: Tape) -> Team:
-    return (taylor if _suits_taylor(tape) else backward)(tape)
-
-
-def rivals_for_layers(tape: Tape) -> Iterator[tuple[Callable[[Tape], Team | None], float]]:
-    """The other teams, each with the work after which it is tried. At infinity, that takes a stall."""
+def for_layers(tape: Tape, start: Callable[[Team], Search]) -> list[Entry]:
+    """The likeliest first, and each other after so much work. At infinity, only if that one fails."""
+    teams: list[tuple[Callable[[Tape], Team | None], float]]
     if len(tape.steps.pieces):
-        return
-    yield in_pairs, SOON
-    if _suits_taylor(tape):
-        yield backward, LATER
+        teams = [(taylor, 0)]
+    elif _suits_taylor(tape):
+        teams = [(taylor, 0), (in_pairs, SOON), (backward, LATER)]
     else:
-        yield taylor, LATER if _is_mostly_smooth(tape) else np.inf
+        teams = [
+            (backward, 0),
+            (in_pairs, SOON),
+            (taylor, LATER if _is_mostly_smooth(tape) else np.inf),
+        ]
+
+    def started(team_for: Callable[[Tape], Team | None]) -> Search | None:
+        return start(team) if (team := team_for(tape)) else None
+
+    return [Entry(partial(started, team_for), after) for team_for, after in teams]
 
 
 def _suits_taylor(tape: Tape) -> bool:
     is_smooth = len(tape.box) <= _FEW_VARIABLES and _is_mostly_smooth(tape)
-    return bool(len(tape.steps.pieces)) or len(tape.box) <= 1 or is_smooth
+    return len(tape.box) <= 1 or is_smooth
 
 
 def _is_mostly_smooth(tape: Tape) -> bool:

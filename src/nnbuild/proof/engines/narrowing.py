@@ -1,6 +1,7 @@
 """Narrowing the ranges in a graph by search, where exact reasoning leaves them too wide."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.layer import Floats
 from nnbuild.core.program import Program
 from nnbuild.core.rational import ONE, Range, abs_range, exact, float_above, product_range
-from nnbuild.proof.engines.methods import first_for_layers, taylor
+from nnbuild.proof.engines.methods import for_layers, taylor
+from nnbuild.proof.engines.race import Entry, race
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim, Extent, NotPositive
 from nnbuild.proof.rules import ops
@@ -40,11 +42,15 @@ class Narrower:
 
     def _search(self, graph: Graph, value: Value, aim: Aim, *, relaxed: bool = False) -> Search:
         known = np.full((1, 2), -np.inf), known_ceilings([value])
+        tape = record(graph, [value], self._program)
+        start = partial(Search, aim=aim, attained=known[0], ceilings=known[1], relaxed=relaxed)
+        entries = (
+            for_layers(tape, start) if self._program else [Entry(lambda: start(taylor(tape)), 0)]
+        )
         with np.errstate(all="ignore"):
-            tape = record(graph, [value], self._program)
-            team = first_for_layers if self._program else taylor
-            search = Search(team(tape), aim, *known, relaxed=relaxed)
-            search.run(self.clock)
+            searches = race(entries, self.clock)[0]
+        search = max(searches, key=lambda each: each.best.max())
+        search.learn_from(searches[-1])
         high, low = (exact(end) if np.isfinite(end) else None for end in search.upper[0].tolist())
         lo, hi = value.range
         value.narrow(lo if low is None else -low, hi if high is None else high)

@@ -184,13 +184,13 @@ class Prover:
         `inner` that is empty, the case is proved for the whole side of the box.
         """
         whole = [(*case, *self._given) or (_ALWAYS,) for case in cases] or [(_NEVER,)]
-        question = Question([case[0].value for case in whole], [case[1:] for case in whole], True)
+        question = Question.whether_any(whole)
         if other := self._without_network(question, box):
             return other.find(cases, box, inner=inner, dtype=dtype, work=work)
-        floors, needs = zip(*((case[0].floor, case[0].need) for case in whole))
-        aim = AnyCase(floors=floors, needs=needs)
-        pursuit = Pursuit(self, question, box, aim)
-        return answer(pursuit, aim, pursuit.run(work), inner or box, dtype)
+        pursuit = Pursuit(
+            self, question, box, AnyCase(floors=question.floors, needs=question.needs)
+        )
+        return answer(pursuit, pursuit.run(work), inner or box, dtype)
 
     def _without_network(self, question: Question, box: Box) -> "Prover | None":
         require_standard_arithmetic()

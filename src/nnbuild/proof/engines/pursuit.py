@@ -28,7 +28,7 @@ _QUICKLY_EXACT = 200_000
 
 class Pursuit:
     def __init__(self, prover: "Prover", question: Question, box: Box, aim: Aim) -> None:
-        self._prover, self._question, self.box, self.aim = prover, question, tuple(box), aim
+        self._prover, self.question, self.box, self.aim = prover, question, tuple(box), aim
         self.record = Record(question, prover.values_at)
         self.searches: list[Search] = []
         """Those on the whole box, and then those on the last piece that was searched."""
@@ -71,16 +71,15 @@ class Pursuit:
         return upper
 
     def is_witness(self, point: Point) -> bool:
-        """Whether, in exact arithmetic, a quantity there is all that the aim needs."""
-        record = Record(self._question, self._prover.values_at)
-        record.try_all(point)
-        return bool(np.isinf(self.aim.goals(record.attained)[0]).all())
+        """Whether, in exact arithmetic, one of the cases holds there."""
+        attained = Record(self.question, self._prover.values_at).try_all(point)
+        return bool((attained[:, 0] > self.question.needs).any())
 
     def _search(
         self, view: View, ceilings: Floats, work: float, is_retry: bool
     ) -> tuple[Floats, bool]:
         prover, record = self._prover, self.record
-        asked = self._question, self.aim, record.attained, ceilings
+        asked = self.question, self.aim, record.attained, ceilings
         entries = view.entries(*asked)
         if not is_retry:
             entries += self._rivals(view, lambda other: other.entries(*asked)[0].start())
@@ -108,10 +107,10 @@ class Pursuit:
 
     def _confirm(self, search: Search, is_stuck: bool) -> None:
         """In exact arithmetic, unless intervals will do and that would be slow."""
-        question, record = self._question, self.record
+        question, record = self.question, self.record
         products = search.best.size * len(self._prover.network.program.weights)
         is_too_late = products > _QUICKLY_EXACT and self._prover.clock.is_up()
-        if question.is_for_witness:
+        if question.firsts:
             record.take_over(search, search.best >= [0.0, np.inf])
             if is_stuck:
                 record.confirm(search, self.aim)

@@ -43,8 +43,21 @@ class Question:
 
     quantities: Sequence[Expr]
     cases: Sequence[Case]
-    is_for_witness: bool = False
-    """If so, only one point is wanted, at which a quantity is above 0."""
+    firsts: Case = ()
+    """If only a point is wanted: the comparisons whose values the quantities are. One must hold too."""
+
+    @classmethod
+    def whether_any(cls, cases: Sequence[Case]) -> "Question":
+        firsts = tuple(case[0] for case in cases)
+        return cls([each.value for each in firsts], [case[1:] for case in cases], firsts)
+
+    @cached_property
+    def floors(self) -> Floats:
+        return np.array([each.floor for each in self.firsts])
+
+    @cached_property
+    def needs(self) -> Floats:
+        return np.array([each.need for each in self.firsts])
 
     @cached_property
     def formulas(self) -> list[Expr]:
@@ -68,7 +81,7 @@ class Question:
     @property
     def keeps_inputs(self) -> bool:
         """Whether a search must run on the inputs themselves, as its points must meet conditions."""
-        return self.is_for_witness or any(self.cases)
+        return bool(self.firsts) or any(self.cases)
 
 
 class Record:

@@ -17,7 +17,7 @@ class Entry(NamedTuple):
     start: Callable[[], Search | None]
     """It gives None if that way turns out to be closed."""
     after: float
-    """It starts once the leader has done so much work, or has stalled."""
+    """It starts once the leader has done so much work, or when none that runs is gaining."""
 
 
 def race(
@@ -30,7 +30,9 @@ def race(
     waiting, done = list(entries), list[Search]()
     running: dict[Search, list[float]] = {}  # with its excess at the end of each stage
     while True:
-        work = max((each.work for each in running), default=np.inf)
+        work = max(
+            (each.work for each in running if _is_gaining(each, running[each])), default=np.inf
+        )
         if entry := next((each for each in waiting if each.after <= work), None):
             waiting.remove(entry)
             if search := entry.start():
@@ -50,7 +52,7 @@ def race(
         is_over = clock.is_up() or search.work > min(search.stop_at, most)
         if is_over or (stalled and search.has_met_goals):
             return [*done, *(each for each in running if each is not search), search], stalled
-        running[search].append(search.excess)
+        running[search].append(np.inf if search.is_stuck else search.excess)
         if stalled:
             del running[search]
             done.append(search)
@@ -58,9 +60,14 @@ def race(
                 return done, True
 
 
+def _is_gaining(search: Search, excesses: list[float]) -> bool:
+    """Only the first stages tell, as the worst box is left waiting once memory is short."""
+    return not search.is_stuck and (len(excesses) < 3 or excesses[2] < 0.95 * excesses[0])
+
+
 def _next_to_run(running: dict[Search, list[float]]) -> Search:
     behind = min(running, key=lambda search: len(running[search]))
     if not (stage := len(running[behind])):
         return behind
-    leader = min(running, key=lambda search: running[search][stage - 1])
+    leader = min(running, key=lambda search: (search.is_stuck, running[search][stage - 1]))
     return leader if len(running[leader]) < stage + _LEAD else behind

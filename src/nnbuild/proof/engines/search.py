@@ -14,9 +14,9 @@ import numpy as np
 from nnbuild.core.cases import Remainder
 from nnbuild.core.clock import Clock, Overdue
 from nnbuild.core.layer import Floats, Integers
-from nnbuild.proof.engines.methods import Team
+from nnbuild.proof.heuristics.scouting import Scout
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim
-from nnbuild.proof.rules.bounds import Goals, Parts
+from nnbuild.proof.rules.bounds import Goals, Method, Parts
 from nnbuild.proof.rules.formulas import Point
 
 Referee = Callable[[Point], Floats]
@@ -25,7 +25,14 @@ Referee = Callable[[Point], Floats]
 _MOST_APPEALS = 4
 _ROUND_WORK = 40_000_000
 _LEAST_ROUND_WORK = 150_000
-_FRONTIER_FLOATS, _STATE_FLOATS = 1 << 22, 1 << 24
+_FRONTIER_FLOATS, _STATE_FLOATS = 1 << 23, 1 << 25
+"""What the open boxes are meant to stay within. At half of that the search turns depth-first."""
+
+
+class Team(NamedTuple):
+    on_boxes: Method
+    on_points: Method
+    scout: Scout
 
 
 class _Frontier(NamedTuple):
@@ -51,9 +58,11 @@ class _States:
 
     def free_slots(self, count: int, taken: Integers) -> Integers:
         if (needed := len(taken) + count) > len(self.rows):
-            old, self.rows = self.rows, np.empty((4 * needed, self.rows.shape[1]))
-            self.rows[taken] = old[taken]
-        is_free = np.ones(len(self.rows), bool)
+            old, size = self.rows, self.rows.shape[1]
+            room = max(min(32 * needed, _STATE_FLOATS // max(size, 256)), needed * 3 // 2)
+            self.rows = np.empty((room, size))  # rows that are never written take no memory
+            self.rows[: taken.max() + 1] = old[: taken.max() + 1]
+        is_free = np.ones(max(needed, taken.max() + 1), bool)
         is_free[taken] = False
         return np.flatnonzero(is_free)[:count]
 
@@ -124,6 +133,13 @@ class Search:
         goals = np.maximum(self.aim.goals(self.attained)[0], self.attained + self.aim.floor / 2)
         return not np.any(self.upper > goals)
 
+    @property
+    def is_stuck(self) -> bool:
+        """Whether it has had to give up a box that passes the goals."""
+        return bool(
+            len(self._stuck) and np.any(np.minimum(self._retired, self._cap) > self._levels)
+        )
+
     def remainder(self) -> Remainder:
         excess, (lo, hi) = self._excesses(), self.tape.box.T
         left, excess = self._open.where(excess >= 0), excess[excess >= 0]
@@ -139,8 +155,10 @@ class Search:
 
     def run(self, clock: Clock, pause_at: float = np.inf) -> bool:
         """Refine until the aim or the clock says stop. True if no box was left worth splitting."""
-        aim = self.aim
+        aim, was_stuck = self.aim, self.is_stuck or pause_at == np.inf
         while not clock.is_up() and self.work <= min(self.stop_at, pause_at):
+            if not was_stuck and self.is_stuck:  # others may do better
+                break
             try:
                 if not self._refine():
                     return True
@@ -210,12 +228,11 @@ class Search:
         cost, state = 2 * self._cost, self._states.rows.shape[1]
         least = _LEAST_ROUND_WORK * (8 if state else 1)
         count = min(max(len(alive) // 3, least // cost, 8), _ROUND_WORK // cost)
-        count = max(min(count, _STATE_FLOATS // (32 * state + 1)), 2)
-        size = self.tape.box.size + self.attained.size
-        if (
-            count >= len(alive)
-            or len(alive) * max(size / _FRONTIER_FLOATS, state / _STATE_FLOATS) > 1
-        ):
+        size = self.tape.box.size + self.attained.size + 4
+        room = min(_FRONTIER_FLOATS // size, _STATE_FLOATS // (state + 1))
+        # Going depth-first, each level leaves a round's boxes behind.
+        count = max(min(count, (room - len(alive)) // 16), 2)
+        if count >= len(alive) or 2 * len(alive) > room:
             return alive[-count:]
         cut = np.partition(excess[alive], -count)[-count]
         worse, tied = alive[excess[alive] > cut], alive[excess[alive] == cut]

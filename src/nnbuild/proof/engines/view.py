@@ -16,7 +16,7 @@ from nnbuild.core.layer import Floats, Layer
 from nnbuild.core.program import Program
 from nnbuild.core.rational import ONE, Rational, exact_biases, exact_weights, nearest
 from nnbuild.proof.engines.matching import MatchedFormulas
-from nnbuild.proof.engines.methods import Team, first_for_layers, rivals_for_layers, taylor
+from nnbuild.proof.engines.methods import for_layers, taylor
 from nnbuild.proof.engines.narrowing import Narrower, known_ceilings
 from nnbuild.proof.engines.networks import simplify
 from nnbuild.proof.engines.question import Question
@@ -137,13 +137,7 @@ class View:
         if self.is_exact:
             by_parts = partial(self._bound_by_parts, question.quantities, own)
             return [Entry(lambda: _ExactSearch(taylor(tape), *known, by_parts=by_parts), 0)]
-        tape = frozen(tape)
-
-        def start(team_for: Callable[[Tape], Team | None]) -> Search | None:
-            return Search(team, *known) if (team := team_for(tape)) else None
-
-        teams = (first_for_layers, 0.0), *rivals_for_layers(tape)
-        return [Entry(partial(start, team_for), after) for team_for, after in teams]
+        return for_layers(frozen(tape), lambda team: Search(team, *known))
 
     def _bound_by_parts(self, quantities: Sequence[Expr], values: Sequence[Value]) -> Floats:
         try:

@@ -27,7 +27,7 @@ from nnbuild.proof.rules.substitution import (
 from nnbuild.run.jit.compiling import inlined, inner
 from nnbuild.run.jit.lanes import item
 
-_VAST = 1e280
+_VAST, _TINY_SHARE = 1e280, 1e-6
 _FOR_A_JUMP = 8.0
 """A smaller box leaves the gap of a jump as it is."""
 _FOR_A_UNIT, _FROM_BELOW = 0.3, 0.2
@@ -39,7 +39,8 @@ class Gaps(NamedTuple):
     worth: float
     """The unit that is best to cut, or -1, and what that may gain."""
     share: float
-    """What all the gaps add to the bound, less what rounding does, as a share of its excess."""
+    rounding: float
+    """What all the gaps add to the bound, and what rounding does, as shares of its excess."""
     has_cuts: bool
 
 
@@ -47,6 +48,7 @@ class Gaps(NamedTuple):
 def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: float) -> Gaps:
     """Blame the variables, which are first in `blame`, for the gaps of the last tuned substitution."""
     best, most, total, has_cuts, reaches = -1, 0.0, 0.0, False, memory.reaches
+    rounding = 0.0
     for variable in range(net.unit_starts[0]):
         blame[variable] = 0.0
     for block in range(len(net.unit_starts) - 2, -1, -1):
@@ -55,7 +57,7 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: 
             unit = item(memory.live_units, index)
             at, role = LINE * unit, item(memory.roles, unit)
             factor = item(memory.seen, LANES * unit + lane)
-            total -= abs(factor) * item(memory.lines, at + WEIGHT) * net.rounding
+            rounding += abs(factor) * item(memory.lines, at + WEIGHT) * net.rounding
             if role == STRAIGHT and item(blame, unit) == 0:
                 continue
             height = item(memory.lines, at + UP_LEVEL) - item(memory.lines, at + LOW_LEVEL)
@@ -95,7 +97,7 @@ def share_out(net: Any, memory: Any, blame: Any, state: Any, lane: int, excess: 
         and net.ops[best] not in ops.JUMPS
     ):
         most = 0.0  # a curve can be cut for ever, and here even no gaps would leave the case open
-    return Gaps(best, most, share, has_cuts)
+    return Gaps(best, most, share, rounding / excess, has_cuts)
 
 
 @inlined
@@ -113,6 +115,16 @@ def _hand_on(net: Any, memory: Any, blame: Any, block: int, unit: int, gap: floa
                 blame[source] += gap * (move / total)
             elif move > 0:
                 total += move
+
+
+@inlined
+def is_at_its_limit(gaps: Gaps, box: Any, whole: Any) -> bool:
+    """Whether it is rounding that keeps a box open, and a smaller box would have no less of it."""
+    is_tiny = True
+    for variable in range(len(whole)):
+        width = box[1, variable] / 2 - box[0, variable] / 2
+        is_tiny &= width <= _TINY_SHARE * (whole[variable, 1] / 2 - whole[variable, 0] / 2)
+    return is_tiny and gaps.rounding > 0.5 and gaps.share < gaps.rounding
 
 
 @inner

@@ -88,7 +88,7 @@ class ClimbingScout(Scout):
         if not seen.heights[highest] > min(self._record, 0.0):
             return best[:0]
         self._record, chosen = seen.heights[highest], _best_of_each(seen)
-        return seen.points.take(chosen[(seen.heights[chosen] > 0) | (chosen == highest)], axis=0)
+        return np.asarray(seen.points[chosen[(seen.heights[chosen] > 0) | (chosen == highest)]])
 
     def deeper(self, point: Floats, goals: Goals) -> Floats:
         starts = np.vstack([point, super().deeper(point, goals)[: _CLIMBERS // 2 - 1]])

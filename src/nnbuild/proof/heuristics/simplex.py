@@ -84,7 +84,7 @@ def solve(table: Any, planes: Any, count: int, box: Any) -> int:
     for variable in range(variables):
         share = (1 + table.point[variable]) / 2
         table.point[variable] = box[0, variable] * (1 - share) + box[1, variable] * share
-    return (steps + 2) * count * (variables + 12) // 4
+    return int((steps + 2) * count * (variables + 12) // 4)
 
 
 @inlined

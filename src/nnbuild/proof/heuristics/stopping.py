@@ -125,12 +125,12 @@ class NotPositive(Aim):
         return _share(upper[:, 0], upper[:, 0] - attained[:, 0])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AnyCase(NotPositive):
     """Show that no quantity is above its floor, or find one that is above its need."""
 
-    floors: tuple[float, ...] = ()
-    needs: tuple[float, ...] = ()
+    floors: Floats
+    needs: Floats
 
     def goals(self, attained: Floats) -> tuple[Floats, Floats]:
         goals = np.full(attained.shape, np.inf)

@@ -25,6 +25,7 @@ from nnbuild.proof.rules.substitution import (
     LOW_SLOPE,
     MULTIPLIER,
     MULTIPLYING,
+    SIZE,
     STATE,
     UP_LEVEL,
     UP_SLOPE,
@@ -166,7 +167,7 @@ def improve(net: Any, memory: Any, choices: Any, state: Any, box: Any, turn: int
         columns = item(memory.counts, 2 * block + 1)
         inner = memory.live_columns, memory.live_sources, item(net.column_starts, block), columns
         multiply(net.weights, (memory.live_rows, first, count), inner, values, memory.sums)
-        memory.totals[1] += 2 + (count + 4) * (columns + 12) // 4 if count else 1
+        memory.work[0] += 2 + (count + 4) * (columns + 12) // 4 if count else 1
         for index in range(count):
             unit = item(memory.live_units, first + index)
             at, role, lines = LANES * unit, item(memory.roles, unit), memory.lines
@@ -201,10 +202,13 @@ def improve(net: Any, memory: Any, choices: Any, state: Any, box: Any, turn: int
 
 
 @inner
-def shift_mix(results: Any, choices: Any, atoms: Any, floors: Any, turn: int) -> None:
+def shift_mix(results: Any, memory: Any, choices: Any, atoms: Any, floors: Any, turn: int) -> None:
     """Towards the atoms that are lowest at the point."""
     pace = load(_DUAL_STEPS, 0) * spread(_MIX_STEP * 2 / (2 + turn), load(_RAMP, 0))
     mean = spread(0.0, pace)
+    for atom in atoms:
+        if memory.lines[LINE * results[atom // 2] + SIZE] == 0:  # so no step has written it
+            store(choices.values, LANES * results[atom // 2], mean)
     for is_summed in (False, True):
         for index, atom in enumerate(atoms):
             scale, value = (

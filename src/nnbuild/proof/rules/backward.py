@@ -83,7 +83,7 @@ def _bound(net: Any, room: Any, guide: Any, parts: Any, states: Any, found: Any,
     (memory, desk, wanted, blame), (goals, guards, whole), box = room, guide, room.desk.box
     for index in range(*span):
         kept, ceilings, state = found.kept[index], found.ceilings[index], states[parts.slots[index]]
-        memory.totals[1], plane = 100 + len(net.ops), state[STATE * len(net.ops) :]
+        memory.work[0], plane = 100 + len(net.ops), state[STATE * len(net.ops) :]
         is_new = _inherit(net, states, parts.parents[index], parts.cuts[index], state)
         has_points = _clip(state, plane, parts.boxes[index], desk, memory.cuts[0])
         has_points = has_points and relax(net, memory, state, box, is_new)
@@ -96,7 +96,7 @@ def _bound(net: Any, room: Any, guide: Any, parts: Any, states: Any, found: Any,
             is_needless = count < 3 and not (is_new or len(guards.results))  # a closer one follows
             _bound_atoms(net, memory, desk, state, wanted[:count], is_needless, ceilings)
         copy_box(box, kept)
-        worst, gaps, open_cases = -INF, cutting.Gaps(-1, 0.0, 0.0, False), 0
+        worst, gaps, open_cases = -INF, cutting.Gaps(-1, 0.0, 0.0, 0.0, False), 0
         for atom in range(goals.levels.size):
             quantity, side = divmod(atom, 2)
             goal = goals.levels[quantity, side]
@@ -125,9 +125,10 @@ def _bound(net: Any, room: Any, guide: Any, parts: Any, states: Any, found: Any,
         if axis < len(whole) and gaps.share < _ALL_BUT_EXACT and not gaps.has_cuts:
             # Only a range from a larger box, which may not hold all over this one, can keep it open.
             state[-1] = _AFRESH
-            if is_new and gaps.share <= 0 and open_cases == 1 and not len(guards.results):
-                axis = -1
-        found.axes[index], found.work[index] = axis, memory.totals[1]
+            is_exact = is_new and gaps.share == 0 and open_cases == 1 and not len(guards.results)
+            axis = -1 if is_exact else axis
+        axis = -1 if cutting.is_at_its_limit(gaps, box, whole) else axis
+        found.axes[index], found.work[index] = axis, memory.work[0]
         found.promise[index] = found.urgency[index] = worst
 
 

@@ -81,7 +81,7 @@ def close(
         return closed
     store(choices.mix, 0, spread(1.0, load(choices.mix, 0)))
     if count > 1:
-        memory.totals[1] += simplex.solve(desk.table, pool, count, desk.box)
+        memory.work[0] += simplex.solve(desk.table, pool, count, desk.box)
         tuning.first_mix(choices, desk.table, count)
     is_bound = count > 1 or memory.cut_count[0] > 1
     tuning.start(net, memory, choices, state, own)
@@ -117,7 +117,7 @@ def close(
             break
         tuning.improve(net, memory, choices, state, own, turn)
         if count > 1:
-            tuning.shift_mix(net.results, choices, atoms, desk.floors, turn)
+            tuning.shift_mix(net.results, memory, choices, atoms, desk.floors, turn)
     if is_bound and _is_closed_by_planes(memory, desk, count):
         return closed
     return Outcome(ceiling, record, best, weight)
@@ -161,7 +161,7 @@ def _is_closed_by_planes(memory: Any, desk: Any, atoms: int) -> bool:
         count += pool[count, -1] < INF
     if count == 0:
         return False
-    memory.totals[1] += simplex.solve(desk.table, pool, count, own)
+    memory.work[0] += simplex.solve(desk.table, pool, count, own)
     planes.mix(pool, desk.table.weights, count, own, pool[count])
     if pool[count, -1] < INF:
         copy_box(own, desk.before)

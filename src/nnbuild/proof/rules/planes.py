@@ -111,4 +111,4 @@ def lower_tops(memory: Any, plane: Any, box: Any) -> None:
     rounding = spread((variables + 8) * EPS, zero) * (absolute(tops) + saved + paid)
     lowered = tops - saved + paid + (rounding + spread(TINY, zero) * (multiple + spread(1.0, zero)))
     store(memory.tops, 0, where_less(lowered, tops, lowered, tops))
-    memory.totals[1] += 8 * variables + 30
+    memory.work[0] += 8 * variables + 30

@@ -11,7 +11,7 @@ import numpy as np
 
 from nnbuild.proof.rules import intervals, lines, ops, planes
 from nnbuild.proof.rules.blocks import LANES, load
-from nnbuild.proof.rules.intervals import EPS, TINY, Interval, down, meet, up
+from nnbuild.proof.rules.intervals import EPS, Interval, down, meet, up
 from nnbuild.proof.rules.models import inflate
 from nnbuild.proof.rules.substitution import (
     BIAS,
@@ -33,6 +33,7 @@ from nnbuild.proof.rules.substitution import (
     UP_SLOPE,
     WEIGHT,
     substitute,
+    underflow_in,
 )
 from nnbuild.run.jit.compiling import inlined, inner, spliced
 from nnbuild.run.jit.lanes import item, lane, store
@@ -47,7 +48,7 @@ _ALL_OF = 1.001
 @inner
 def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool) -> bool:
     """False if no point of the box meets the cuts. A new state has had no ranges worked out yet."""
-    memory.totals[0], memory.cut_count[0], starters = len(net.ops), 1, len(net.ops)
+    memory.cut_count[0], starters = 1, len(net.ops)
     for variable in range(box.shape[1]):
         _set_value(memory, variable, (box[0, variable], box[1, variable]))
     for level in range(len(net.level_starts) - 1):
@@ -67,7 +68,7 @@ def relax(net: Any, memory: Any, state: Any, box: Any, is_new: bool) -> bool:
             _draw_lines(net, memory, state, unit)
         for block in range(first, end):
             _list_units(net, memory, block)
-        memory.totals[1] += 12 * unsettled + 2 * (net.unit_starts[end] - net.unit_starts[first])
+        memory.work[0] += 12 * unsettled + 2 * (net.unit_starts[end] - net.unit_starts[first])
     return True
 
 
@@ -77,10 +78,10 @@ def _start(net: Any, memory: Any, state: Any, block: int, is_new: bool, unsettle
 
     The others are listed after the first so many that are `unsettled`, and their new number is returned.
     """
-    lines, first, count, largest, total = memory.lines, item(net.column_starts, block), 0, 0.0, 0.0
+    lines, first, count, largest = memory.lines, item(net.column_starts, block), 0, 0.0
     for column in range(item(net.column_starts, block + 1) - first):
-        source, at = item(net.sources, first + column), np.uint64(first + count)
-        memory.live_columns[at], memory.live_sources[at] = column, source
+        source, place = item(net.sources, first + column), np.uint64(first + count)
+        memory.live_columns[place], memory.live_sources[place] = column, source
         size = item(lines, LINE * source + SIZE)
         count, largest = count + (size != 0), max(largest, size)
     memory.counts[2 * block + 1], share = count, _ALL_OF / net.rounding
@@ -102,8 +103,7 @@ def _start(net: Any, memory: Any, state: Any, block: int, is_new: bool, unsettle
             size,
         )
         memory.roles[np.uint64(unit)] = STRAIGHT
-        total += mass + size
-    memory.totals[0] += total
+    memory.largest[block] = largest
     return unsettled
 
 
@@ -170,8 +170,9 @@ def _sum_range(net: Any, memory: Any, block: int, unit: int) -> Interval:
             weight * item(memory.values, 2 * source + 1),
         )
         lo, hi, size = lo + min(a, b), hi + max(a, b), size + (abs(a) + abs(b))
-    memory.totals[1] += count
-    error = inflate((count + 3) * EPS * size + net.slack[unit] + TINY * memory.totals[0], count)
+    memory.work[0] += count
+    error = (count + 3) * EPS * size + underflow_in(count * memory.largest[block])
+    error = inflate(error + net.slack[unit], count)
     least, most = down(lo - error), up(hi + error)
     if abs(lo) <= error:
         least = max(least, -_highest(net, memory, block, unit, -1.0))
@@ -284,7 +285,7 @@ def _draw_lines(net: Any, memory: Any, state: Any, unit: int) -> None:
         details = net.details[unit, 0], net.details[unit, 1]
         high, levels, value = lines.around(op, z, details, net.tables, memory.table)
         low, role = high, CUT if role == CUT else CURVED
-        memory.totals[1] += 80 if op >= ops.ACTIVATION or op == ops.SQUARE else 600
+        memory.work[0] += 80 if op >= ops.ACTIVATION or op == ops.SQUARE else 600
     if role != CUT and role != KINKED:
         state[np.uint64(STATE * unit + MULTIPLIER)] = math.nan
     steepest = 1.0 if role == MULTIPLYING or lines.is_kink(op) else max(abs(high), abs(low))
@@ -304,4 +305,3 @@ def _set_value(memory: Any, unit: int, value: Interval) -> None:
     size = max(-value[0], value[1])
     memory.values[np.uint64(2 * unit)], memory.values[np.uint64(2 * unit + 1)] = value
     memory.lines[np.uint64(LINE * unit + SIZE)] = size
-    memory.totals[0] += size

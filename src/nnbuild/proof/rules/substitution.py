@@ -67,8 +67,9 @@ class Memory(NamedTuple):
     sums: Floats
     offsets: Integers
     counting: Integers
-    totals: Floats
-    """The sizes of all that is on the tape, and the work that has been done."""
+    largest: Floats
+    """For each block, a bound on the size of any source."""
+    work: Floats
     table: Floats
     cuts: Floats
     """Planes for the box that follow from its cuts. The first is the larger box's best, if any."""
@@ -99,7 +100,8 @@ class Memory(NamedTuple):
             sums=aligned(LANES * net.longest),
             offsets=np.zeros(net.longest, np.int64),
             counting=np.arange(net.longest),
-            totals=np.zeros(2),
+            largest=np.zeros(len(net.unit_starts)),
+            work=np.zeros(1),
             table=np.zeros((3, 2)),
             cuts=np.zeros((MOST_CUTS, variables + 1)),
             cut_count=np.zeros(1, np.int64),
@@ -107,6 +109,12 @@ class Memory(NamedTuple):
             falls=np.zeros(variables),
             reaches=np.zeros((units, variables if units * variables <= _MOST_REACHES else 0)),
         )
+
+
+@inner
+def underflow_in(size: float) -> float:
+    """At least what a few underflows can cost, when multiplied by this; and 2^40 more on their own."""
+    return TINY * (1 + size * 2.0**-48)
 
 
 @inner
@@ -121,7 +129,7 @@ def substitute(
     blocks, listed, starters = within
     lines, coefficients, work = memory.lines, memory.coefficients, 0
     level = sizes = zero = spread(0.0, load(lines, 0))
-    last = listed + starters
+    last, exposed = listed + starters, 0.0  # all that an underflow in a coefficient multiplies
     while listed < last or blocks:
         if listed < last:
             first, block = listed, item(memory.live_rows, listed)
@@ -153,6 +161,7 @@ def substitute(
                 store(coefficients, left, multiply_add(factor, high, load(coefficients, left)))
                 store(coefficients, right, multiply_add(factor, low, load(coefficients, right)))
                 level = level + own
+                exposed += item(lines, left + SIZE) + item(lines, right + SIZE)
                 continue
             if is_tuned and role == KINKED:
                 least, one = spread(left_slope(item(net.ops, unit)), zero), spread(1.0, zero)
@@ -169,7 +178,7 @@ def substitute(
             level = level + multiply_add(slope, spread(item(lines, at + BIAS), zero), own)
             store(memory.vectors, LANES * rows, slope)
             memory.offsets[np.uint64(rows)] = item(net.rows, unit)
-            rows += 1
+            rows, exposed = rows + 1, exposed + item(lines, at + MASS)
         work += 2 + 2 * count
         if rows:
             start, columns = item(net.column_starts, block), item(memory.counts, 2 * block + 1)
@@ -181,6 +190,7 @@ def substitute(
             for column in range(columns):
                 at = LANES * item(memory.live_sources, start + column)
                 store(coefficients, at, load(coefficients, at) + load(memory.sums, LANES * column))
+            exposed += rows * columns * item(memory.largest, block)
             work += (rows + 4) * (columns + 12) // 4
     for variable in range(box.shape[1]):
         at = LANES * variable
@@ -191,6 +201,6 @@ def substitute(
             slope, where_less(slope, zero, spread(lo, zero), spread(hi, zero)), level
         )
         sizes = multiply_add(absolute(slope), spread(item(lines, at + SIZE), zero), sizes)
-    underflow = spread(TINY * memory.totals[0], zero)
+    underflow = spread(underflow_in(exposed), zero)
     store(memory.tops, 0, level + multiply_add(sizes, spread(net.rounding, zero), underflow))
-    memory.totals[1] += work + 2 * box.shape[1] + 30
+    memory.work[0] += work + 2 * box.shape[1] + 30
