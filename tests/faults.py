@@ -259,22 +259,27 @@ TABLE = {
     ],
     ("proof/judge/joint.py", PROPERTIES): [
         ("kink-is-a-witness", "return self._joining.lies_on", "return False and self._joining.lies_on"),
-        ("tie-is-a-witness", "(lo == 0 and bool(x.at_zero))", "False"),
+        ("tie-is-a-witness", "each.holds_at(lo)", "lo > 0"),
         ("samples-not-narrowed", "for share in _PULLS:", "for share in ():"),
     ],
     ("proof/judge/joint.py", CONDITIONS): [
         ("witness-not-assumed", "[case + self.assumed for case in cases]", "list(cases)"),
         ("range-not-assumed", "prover.assuming(case, member.point)", "prover"),
     ],
+    ("proof/judge/ends.py", PROPERTIES): [
+        ("end-not-covered", "last.floats[1] if hi >= last.reach[0] else hi", "hi"),
+        ("float-is-the-end", "if any(lo < hi for lo, hi in sides) else", "if False else"),
+        ("any-bend-will-do", "if _Bend.DOWN in bend or any(", "if any("),
+    ],
     ("proof/judge/hull.py", PROPERTIES): [
         ("one-case-for-all", "highs.max(axis=0)", "highs.min(axis=0)"),
-        ("tie-implied", "least < 0 or (least == 0 and not comparison.at_zero)", "least < 0"),
+        ("tie-implied", "not comparison.holds_at(least)", "least < 0"),
         ("rounded-inward", "float_below(-level / slope)", "float_above(-level / slope)"),
         ("outside-for-inside", "weight)] if weight < 0:", "weight)]:"),
     ],
     ("proof/judge/limits.py", PROPERTIES): [
         ("rounded-limit", "(is_merged or terms[1:] or not is_exact)", "False"),
-        ("tie-excluded", "hi > 0 or (hi == 0 and x.at_zero is not False)", "hi > 0"),
+        ("tie-excluded", "each.fails_at(hi)", "hi <= 0"),
         ("sign-lost", "1 if weight > 0 else -1)", "sign)"),
     ],
     ("proof/judge/runs.py", PROPERTIES): [

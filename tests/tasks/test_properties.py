@@ -1,5 +1,6 @@
 """`prove`, `assume`, `measure` and `against`, as a user meets them."""
 
+import csv
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -250,3 +251,97 @@ def test_the_table_the_json_and_the_junit_file_agree(run):
     assert set(report["measures"][0]) == {"formula", "range", "reached"}
     (failure,) = ElementTree.parse("r.xml").iter("failure")
     assert f"condition u <= 0, witness {report['claims'][1]['witness']}" in failure.text
+
+
+@pytest.mark.parametrize(
+    ("domain", "condition", "verdict", "witness"),
+    [
+        ([0.1, 1], "x > 0.1 or out == 42", "fails", 0.1),
+        ([0.1, 0.7], "0.1 < x < 0.7 or out < 0.5", "fails", 0.7),
+        ([0, "pi"], "x/2 < pi/2 or out == 42", "fails", np.pi),
+        ([0, "1/3"], "3*x != 1 or out == 42", "fails", 1 / 3),
+        ([0.1, 0.1], "x != 0.1 or out == 42", "fails", 0.1),
+        ([-0.7, 0.7], "abs(x) < 0.7 or out > 0", "fails", -0.7),
+        ([-0.7, 0.7], "abs(x) > 0.7 or out < 0.5", "fails", None),
+        ([-0.7, 0.7], "abs(x) >= 0.7 or out > 2", "fails", None),
+        ([0, 0.1], "x < 0.1", "fails", 0.1),
+        ([0, 0.1], "x <= 0.1", "holds", None),
+        ([-0.1, 0.1], "abs(x) <= 0.1", "holds", None),
+        ([0.1, 0.1], "x^2 == 0.01", "holds", None),
+        ([0.1, 0.7], "0.1 < x or out < 0.11", "holds", None),
+        # The first is false at the end alone, and the others are true there but not a float beyond.
+        ([0, "pi"], "x < 1 or sin(x) > 0", "undecided", None),
+        ([0, 0.1], "out <= 0.1", "undecided", None),
+        ([0.1, 1], "x > 0.1 or out <= 0.1", "undecided", None),
+    ],
+)
+def test_the_ends_of_a_domain_are_real_numbers(domain, condition, verdict, witness):
+    found = claim(IDENTITY, condition, domain)
+    assert found.verdict == verdict
+    assert witness is None or found.witness == [witness]
+
+
+def test_an_assumption_may_leave_only_an_end():
+    report = check(IDENTITY, [0.1, 1], assume="x <= 0.1", prove="out < 0.11", measure="out")
+    assert (report.verdict, report.measures[0].reached) == ("pass", [0.1, 0.1])
+    for assume, verdict in (("x >= pi", "fail"), ("sin(x) <= 0", "undecided")):
+        report = check(IDENTITY, [0, "pi"], assume=f"x <= 1 or {assume}", target=0, tol=2)
+        assert report.verdict == verdict
+    with pytest.raises(nnbuild.InputError, match="the domain's end is no float"):
+        claim(IDENTITY, "out >= sqrt(x - 0.1) - 1", [0.1, 1])
+
+
+@pytest.mark.parametrize("name", ["n.npz", "n.onnx"])
+def test_a_file_keeps_an_end_such_as_pi(run, name):
+    spec = "approx: {f: x/2, domain: [0, pi], tol: 0.1}"
+    assert run("build" if name == "n.npz" else "export", spec, "-o", name).status == 0
+    assert [*np.ravel([*nnbuild.check(name).domain])] == [0, np.pi]
+    for source in (spec, name):
+        assert nnbuild.check(source, prove="x < pi or out == 42").verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict", "runs"),
+    [
+        ("diff(out, x) >= 0 and abs(out - x) <= 1e-3", "fails", "sampled"),
+        ("diff(out, x) < 0.5 or abs(out - x) <= 1e-3", "fails", "sampled"),
+        ("diff(out, x) >= 0.5 and abs(out - x) <= 0.5", "holds", "proved"),
+        ("abs(diff(out^2, x) - 2*x) <= 1e-3 and out < 2", "holds", "proved"),
+    ],
+)
+def test_a_derivative_excuses_no_run_of_the_output_beside_it(condition, verdict, runs):
+    cancelling = model(["a = Add x b", "h = Relu a", "y = Sub h b"], [1, 1], {"b": [1e6]})
+    found = claim(cancelling, condition, [0, 1], runs="proved")
+    assert (found.verdict, found.runs) == (verdict, runs)
+
+
+def test_a_measure_with_no_range_is_undecided_beside_a_claim():
+    report = check(ABS, prove="out <= 2", measure="1e400*out")
+    assert (report.verdict, report.claims[0].verdict) == ("undecided", "holds")
+
+
+@pytest.mark.parametrize("tol", ["2eps", "2 eps", "1e-n", "eps.5", "2q"])
+def test_a_name_never_joins_the_digits_beside_it(tol):
+    spec = {"let": {"eps": 0.5, "n": 3, "q": "e3"}, "aff": {"w": [[1]]}, "tol": tol}
+    with pytest.raises(nnbuild.InputError, match="expected an operator"):
+        nnbuild.check(spec)
+
+
+def test_a_name_may_stand_for_the_input_of_a_derivative():
+    assert claim(IDENTITY, "diff(out, q) > 0", [1, 2], let={"q": "x"}).verdict == "holds"
+
+
+def test_an_input_named_e_is_never_taken_for_the_constant():
+    with pytest.raises(nnbuild.InputError, match="could be the input e or the constant"):
+        claim(IDENTITY, "out <= E", {"e": [0, 1]})
+    renamed = check("{aff: {w: [[1]]}, prove: out <= e - 1.5}", {"e": [0, 1]})
+    assert (renamed.verdict, renamed.claims[-1].condition) == ("pass", "out <= exp(1) - 1.5")
+
+
+def test_a_sweep_varies_the_name_of_an_option_and_shows_a_measure(run):
+    asked = "--let", "c=2", "--measure", "c*out", "--vary", "c=1,3"
+    assert "measure" in run("sweep", "aff: {w: [[1]]}", *asked, "-o", "s.csv", "-o", "s.tex").out
+    with Path("s.csv").open() as file:
+        rows = [*csv.DictReader(file)]
+    ends = [float(row[f"measure_{end}"]) for row in rows for end in ("lower", "upper")]
+    assert ends == pytest.approx([-1, 1, -3, 3])

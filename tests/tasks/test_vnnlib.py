@@ -291,3 +291,63 @@ def test_the_competitions_witnesses_replay_in_onnxruntime(family):
         (outputs,) = run_onnxruntime(folder / network, np.array([report.witness]))
         values |= {f"Y_{i}": y for i, y in enumerate(outputs)}
         assert is_met(lists_in((folder / name).read_text()), values)
+
+
+@pytest.mark.parametrize("option", ["--result", "--junit"])
+@pytest.mark.parametrize("output", ["abs.onnx", "p.txt", "s.yaml", "link.txt"])
+def test_no_output_replaces_an_input(run, option, output):
+    Path("s.yaml").write_text("load: abs.onnx")
+    Path("link.txt").symlink_to("abs.onnx")
+    written("(<= 0 X_0 1) (>= Y_0 0.5)", name="p.txt")
+    before = Path(output).read_bytes()
+    assert (
+        "would replace" in run("check", "s.yaml", "--property", "p.txt", option, output).refusal()
+    )
+    assert Path(output).read_bytes() == before
+
+
+def test_what_cannot_work_is_refused_by_its_own_name(run):
+    asked = "check", "abs.onnx", "--property", written("(<= 0 X_0 1)")
+    assert "--outputs: it cannot" in run(*asked, "--outputs", "a").refusal()
+    Path("p.vnnlib").write_text(Path("p.vnnlib").read_text() + "(check-sat)(assert (> Y_0 5))")
+    assert "cannot come after (check-sat)" in run(*asked).refusal()
+
+
+def test_a_list_may_have_comments(run):
+    Path("l.csv").write_text(f"# v1.0, by hand\nabs.onnx,{written('(<= 0 X_0 1) (> Y_0 2)')},5\n")
+    assert run("check", "--instances", "l.csv").status == 0
+
+
+def test_a_run_is_said_to_meet_a_property_only_if_it_does():
+    excluded = written("(>= X_0 0) (< X_0 0.5) (>= X_0 0.25) (>= Y_0 0.5)")
+    report = nnbuild.check("aff: {w: [[1]]}", property=excluded)
+    assert (report.result, report.run_meets, report.notes) == ("unknown", False, [])
+    report = nnbuild.check("abs.onnx", property=written("(<= 0 X_0 1e300) (>= Y_0 1e200)"))
+    assert (report.result, report.run_meets) == ("sat", False)
+
+
+@pytest.mark.parametrize(
+    ("sort", "assertion", "result", "runs"),
+    [
+        ("real", "(>= (- Y[0,0] X[0,0]) 0.01)", "unsat", None),
+        ("float32", "(>= (- Y[0,0] X[0,0]) 0.01)", "unknown", "sampled"),
+        ("float32", "(>= (- Y[0,0] X[0,0]) 0.5)", "unsat", "sampled"),
+        ("float32", "(>= Y[0,0] 0.5)", "sat", None),
+        ("real", "(<= 0.01 Y[0,0] 0.02)", "sat", None),
+        ("float32", "(<= 0.01 Y[0,0] 0.02)", "unknown", None),
+    ],
+)
+def test_runs_must_bear_out_an_answer_about_floats(sort, assertion, result, runs):
+    cancelling = model(["a = Add x b", "h = Relu a", "y = Sub h b"], [1, 1], {"b": [1e6]})
+    ports = f"(declare-input X {sort} [1,1]) (declare-output Y {sort} [1,1])"
+    text = f"(declare-network f {ports}) (assert (<= 0 X[0,0] 1)) (assert {assertion})"
+    report = answer(text, cancelling)
+    assert (report.result, report.claims[0].runs) == (result, runs)
+    assert ("were not examined" in report.summary) == (sort == "real" and result == "unsat")
+
+
+@pytest.mark.parametrize(("least", "result"), [(5, "unsat"), (0.5, "sat")])
+def test_thousands_of_clauses_in_one_box_are_quick(least, result):
+    choices = (f"(or (>= Y_0 {least + i / 100}) (<= Y_0 -{5 + i}))" for i in range(14))
+    path = written(f"(<= 0 X_0 1) {' '.join(choices)}")
+    assert nnbuild.check("abs.onnx", property=path, timeout=5).result == result

@@ -10,7 +10,7 @@ from nnbuild.cli import common
 @common.with_overrides
 def build(
     source: common.SourceArgument,
-    outputs: Annotated[
+    destinations: Annotated[
         list[Path] | None, common.output("FILE.npz", "By default, the spec's name with .npz.")
     ] = None,
     layout: Annotated[
@@ -28,7 +28,7 @@ def build(
     from nnbuild.files import npz
     from nnbuild.tasks import building
 
-    output = common.only(outputs, "--output")
+    output = common.only(destinations, "--output")
     with common.timed(timeout, source) as clock:
         given = common.opened(source, overrides)
         path = building.path_for(given, output, layout)

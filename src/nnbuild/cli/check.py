@@ -59,8 +59,12 @@ def check(
     from nnbuild.cli import batch
 
     junit, result = common.only(junits, "--junit"), common.only(results, "--result")
+    networks = common.pairs(network, "--network", "NAME=FILE, such as g=pruned.onnx")
+    inputs: list[str | Path] = [*(sources or ()), *networks.values()]
     for output in filter(None, (junit, result)):
-        common.require_writable(output)
+        _require_free(output, [*inputs, *(properties or ()), *(lists or ())])
+    if junit and result and junit.resolve() == result.resolve():
+        raise InputError("it names the same file as --junit", "--result")
     settings = {f"--{key}": value for key, value in (overrides._asdict() | {"gap": gap}).items()}
     of_property = {"--property": properties, "--network": network, "--result": result}
     if lists:
@@ -70,7 +74,6 @@ def check(
         _refuse(settings, "with --property, which says all that is asked")
         from nnbuild.tasks.vnnlib.verifier import named
 
-        networks = common.pairs(network, "--network", "NAME=FILE, such as g=pruned.onnx")
         names = _names(sources) if sources or not networks else [named(networks)]
         _refuse({"--result": result} if names[1:] else {}, "with several sources")
         task = partial(batch.queried, _one(properties, "--property"), networks, timeout)
@@ -87,6 +90,21 @@ def check(
 
         _write(junit, as_junit(*zip(*outcomes)))
     raise common.exit_for([outcome.verdict for outcome, _ in outcomes])
+
+
+def _require_free(output: Path, inputs: Sequence[str | Path]) -> None:
+    """Specs and lists name further inputs, so no file of their kinds is replaced either."""
+    from nnbuild.files.disk import require_no_input
+    from nnbuild.files.packed import suffix_of
+    from nnbuild.files.reading import is_network_file
+
+    common.require_writable(output)
+    require_no_input(output, inputs)
+    if (file := output.resolve()).exists() and (
+        is_network_file(file) or suffix_of(file) in (".vnnlib", ".yaml", ".yml")
+    ):
+        cause = "it would replace a network, a spec or a property; choose another name"
+        raise InputError(cause, str(output))
 
 
 def _refuse(options: Mapping[str, object], when: str) -> None:

@@ -172,7 +172,8 @@ def only(paths: list[Path] | None, option: str) -> Path | None:
 
 def require_writable(output: Path) -> None:
     """Now, and not after an hour's work."""
-    if os.path.isdir(output) or not os.access(output.parent, os.W_OK):  # noqa: PTH112
+    is_special = os.path.exists(output) and not os.path.isfile(output)  # noqa: PTH110, PTH113
+    if is_special or not os.access(output.parent, os.W_OK):
         raise InputError("cannot be written: it must be a file in a writable folder", str(output))
 
 

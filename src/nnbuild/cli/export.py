@@ -9,7 +9,7 @@ from nnbuild.cli import common
 @common.with_overrides
 def export(
     source: common.SourceArgument,
-    outputs: Annotated[
+    destinations: Annotated[
         list[Path],
         common.output(
             "FILE",
@@ -38,7 +38,7 @@ def export(
     with common.timed(timeout, source) as clock:
         opened = common.opened(source, overrides)
         exporter = exporter_of(opened, clock)
-        for output in outputs:
+        for output in destinations:
             exported = exporter.export(output, dtype and float_format(dtype), layout)
             for warning in exported.warnings:
                 common.warn(warning)

@@ -1,12 +1,14 @@
 """Conditions in the one form that the prover takes, and what a search for them finds."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from nnbuild.core.box import Box
+from nnbuild.core.digits import above, rounded
+from nnbuild.core.errors import brief
 from nnbuild.core.formula.expression import Expr
-from nnbuild.core.rational import Range
 
 _BELOW_ZERO = -math.ulp(0.0)
 
@@ -28,9 +30,13 @@ class Comparison(NamedTuple):
         """Where a float below the value is above this, it holds."""
         return _BELOW_ZERO if self.at_zero else 0.0
 
-    def holds_in(self, values: Range) -> bool:
-        """Whether it is sure to, if its value lies in that range."""
-        return bool(values[0] > 0 or (values[0] == 0 and self.at_zero))
+    def holds_at(self, value: Any) -> Any:
+        """Whether it is sure to at that value, and so at any larger one. Arrays will do too."""
+        return (value > 0) | ((value == 0) & bool(self.at_zero))
+
+    def fails_at(self, value: Any) -> Any:
+        """Whether it is sure not to at that value, and so at any smaller one."""
+        return (value < 0) | ((value == 0) & (self.at_zero is False))
 
 
 Case = tuple[Comparison, ...]
@@ -46,6 +52,17 @@ class Remainder(NamedTuple):
     """Where the worst of the open boxes gather."""
     is_stalled: bool
     """Whether they can be split no further, so that more time would not help."""
+
+    @property
+    def is_next_to_nothing(self) -> bool:
+        return self.share <= 1e-6
+
+    def in_words(self, names: Sequence[str], box: Box) -> str:
+        parts = (each for each, side in zip(zip(names, self.hull), box) if each[1] != side)
+        sides = ", ".join(f"{name} in [{rounded(lo)}, {rounded(hi)}]" for name, (lo, hi) in parts)
+        share = "under a millionth" if self.is_next_to_nothing else f"{above(100 * self.share, 2)}%"
+        where = f", the worst with {brief(sides, 300)}" * bool(sides)
+        return f"{share} of the domain is left open{where}"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import secrets
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -42,6 +42,15 @@ def read_text(source: Path | BinaryIO, name: str, limit: int) -> str:
         if len(content) > limit:
             raise InputError(f"larger than {limit:,} bytes", name)
         return content.decode("utf-8-sig")
+
+
+def require_no_input(
+    output: Path, inputs: Iterable[str | Path], remedy: str = "choose another name"
+) -> None:
+    """Under whatever name or link. An input need not be a file."""
+    exists = os.path.exists
+    if exists(output) and any(exists(each) and output.samefile(each) for each in inputs):
+        raise InputError(f"it would replace its own input; {remedy}", str(output))
 
 
 @contextmanager

@@ -164,8 +164,11 @@ class Scope:
                 raise InputError(
                     f"more than {_MAX_WRITTEN_OUT:,} characters, with names written out"
                 )
-            # Bare digits would join those beside them, as in 2eps. Only an output's number needs them.
-            return f"[{spelled}" if word["index"] else f"({spelled})"
+            if word["index"]:  # of an output, which takes no parentheses
+                return f"[{spelled}"
+            # Left bare, it could join the digits beside it, as in 2eps. But diff needs a bare name.
+            is_apart = not (value[word.start() - 1 : word.start()].strip(" ,"))
+            return spelled if is_apart and NAME.fullmatch(spelled) else f"({spelled})"
 
         written = _WORD.sub(written_out, value)
         if not may_call:

@@ -7,6 +7,7 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.errors import InputError, located
 from nnbuild.core.model import NETWORK
 from nnbuild.files import npz
+from nnbuild.files.disk import require_no_input
 from nnbuild.spec.opening import open_source
 from nnbuild.spec.settings import Given
 from nnbuild.spec.source import Source
@@ -31,8 +32,8 @@ def path_for(opened: Source, output: Path | None, layout: npz.Layout | None) -> 
     path = output or Path((opened.path.stem if opened.path else "net") + ".npz")
     if path.suffix.lower() != ".npz":
         raise InputError("build writes .npz; for other formats, use nnbuild export", str(path))
-    if output is None and path.exists() and any(path.samefile(read) for read in opened.files):
-        raise InputError("it would replace its own input; name the output with -o", str(path))
+    if output is None:
+        require_no_input(path, opened.files, "name the output with -o")
     if layout and opened.kind != NETWORK:
         cause = f"a {opened.kind} is stored in one way only; its own layout is a key of the spec"
         raise InputError(cause, "--layout")

@@ -38,7 +38,7 @@ def instances(path: Path) -> list[Instance]:
     found = []
     try:
         for cells in ([cell.strip() for cell in row] for row in rows):
-            if any(cells):
+            if any(cells) and not cells[0].startswith("#"):
                 found.append(_instance(cells, path, rows.line_num))
     except csv.Error as error:
         raise InputError(f"line {rows.line_num}: {error}", str(path)) from None

@@ -50,7 +50,7 @@ class Parser:
         self.common: list[int] = []
         self.clauses: list[Clause] = [()]
         self._text, self._tokens, self._room = text, _TOKEN.finditer(text), MAX_SIZE
-        self._token = _TOKEN.match("")
+        self._token, self._ended_by = _TOKEN.match(""), ""
         try:
             for head in self._heads(is_inner=False):
                 self._command(head)
@@ -98,6 +98,8 @@ class Parser:
         return InputError(f"expected {wanted}, not '{brief(found)}'")
 
     def _command(self, head: str) -> None:
+        if head == "assert" and self._ended_by:
+            raise InputError(f"an assert cannot come after ({self._ended_by})")
         if head == "assert":
             self._assertion()
         elif head == "declare-const":
@@ -109,6 +111,7 @@ class Parser:
                 raise InputError(f"expected the version <2.0>, not '{brief(version)}'")
         elif head in _IGNORED:
             self._words(head)
+            self._ended_by = head if head in ("check-sat", "exit") else self._ended_by
         else:
             raise self._unexpected("a declaration or an assert")
 

@@ -63,6 +63,7 @@ class Query:
         self.version, self.networks = parsed.declarations.version, parsed.declarations.finished()
         self.names = list(parsed.declarations.numbers)
         self._compound: list[Any] = list(parsed.quantities.compound)
+        self._comparisons: dict[tuple[int, ...], Comparison] = {}
         ties = relations.tie_inputs(parsed, self.networks)
         free = [x for each in self.networks for x in each.variables("input") if x not in ties]
         outputs = [x for each in self.networks for x in each.variables("hidden", "output")]
@@ -138,9 +139,16 @@ class Query:
         inner = tuple((ends(lo)[1], ends(hi)[0]) for lo, hi in rungs.T.tolist())
         return self.hull if self.boxes == 1 else self._outer(rungs), inner
 
-    def nearest(self, index: int) -> Floats:
-        """The floats nearest to the lower ends of a box."""
-        return self.ladder.nearest(self._rungs(np.array([index]))[0, 0])
+    def floats_in(self, index: int) -> Box:
+        """The box rounded inward. A side with no float gets the one that has the file's digits."""
+        nearest = self.ladder.nearest(self._rungs(np.array([index]))[0, 0]).tolist()
+        sides = zip(self.box(index)[1], nearest)
+        return tuple((lo, hi) if lo <= hi else (x, x) for (lo, hi), x in sides)
+
+    @property
+    def is_about_runs(self) -> bool:
+        """Whether it declares a floating-point type."""
+        return any(port.type.lower() != "real" for each in self.networks for port in each.ports)
 
     def parts(self, boxes: Integers) -> Floats:
         """Many boxes at once, of shape (count, 2, inputs), each up to a last bit too wide."""
@@ -175,12 +183,15 @@ class Query:
 
     def cases(self, clauses: Iterable[int]) -> list[Case]:
         shared = self._case(-1)
-        return [self._case(clause) + shared for clause in clauses]
+        return list(dict.fromkeys(self._case(clause) + shared for clause in clauses))
 
     def _case(self, clause: int) -> Case:
         ends = np.array([clause, clause + 1], np.int32)  # another type would have all of them cast
         rows = self.conditions.at(slice(*self.conditions.clause.searchsorted(ends)))
-        return tuple(map(self._comparison, *(each.tolist() for each in rows[1:])))
+        bounds = dict.fromkeys(zip(*(each.tolist() for each in rows[1:])))
+        for bound in bounds.keys() - self._comparisons.keys():
+            self._comparisons[bound] = self._comparison(*bound)
+        return tuple(map(self._comparisons.__getitem__, bounds))
 
     def _comparison(self, column: int, side: int, rung: int) -> Comparison:
         value = self.formula(column)

@@ -112,11 +112,11 @@ class Ends:
         except UndefinedError:
             return comparison
         bend = _Bend.NONE if width == (0, 0) else bend
-        if _Bend.UP not in bend and all(map(comparison.holds_in, at_ends)):
+        if _Bend.UP not in bend and all(comparison.holds_at(least) for least, _ in at_ends):
             return comparison._replace(value=number(1))
         if _Bend.DOWN in bend or any(most > 0 for _, most in at_ends):
             return comparison
-        if comparison.at_zero is False or all(most < 0 for _, most in at_ends):
+        if all(comparison.fails_at(most) for _, most in at_ends):
             return comparison._replace(value=number(-1))
         if middle[1] < 0 and lo.reach[1] < hi.reach[0]:
             return _at_ends(axis, lo, hi, at_ends) or comparison

@@ -47,7 +47,7 @@ def within(cases: Sequence[Case], box: Box) -> tuple[list[Case], Box]:
         if not lines or any(axis >= len(box) for axis, _, _ in lines):
             return True
         least = min(slope * exact(x) + level for axis, slope, level in lines for x in box[axis])
-        return bool(least < 0 or (least == 0 and not comparison.at_zero))
+        return not comparison.holds_at(least)
 
     return [tuple(filter(is_needed, case)) for case in cases], box
 

@@ -144,7 +144,7 @@ class Joint:
         return self._members[box]
 
     def find(self, cases: Sequence[Case], box: Box, **options: Any) -> Answer:
-        """As `Prover.find`, up to the true ends, and with no witness at which a derivative is lacking."""
+        """As `Prover.find`, up to the true ends, and with no witness on a derivative's kink."""
         answer = self._found(cases, self.ends.outer(box), options)
         if answer.remainder and answer.remainder.is_stalled and self.ends.cell(answer.point):
             inside = self._found(cases, self.ends.inner(box), options)
@@ -249,8 +249,8 @@ class Joint:
         """Whether the assumptions hold at each, as far as float64 can tell."""
         if not self.assumed:
             return np.ones(len(points), bool)
-        values, ties = self.sample(self._assumed, points), [bool(x.at_zero) for x in self.assumed]
-        return np.asarray(((values > 0) | ((values == 0) & ties)).all(axis=1))
+        values = self.sample(self._assumed, points).T
+        return np.asarray(np.all([*map(Comparison.holds_at, self.assumed, values)], axis=0))
 
     def admitted(self, points: Floats, box: Box) -> Floats:
         """Each is pulled towards a point at which the assumptions hold, until they hold at it."""
@@ -291,7 +291,7 @@ class Joint:
 
 def holds(case: Case, ranges: Sequence[Range]) -> bool:
     """Whether it is sure to, if its values lie in those ranges."""
-    return all(map(Comparison.holds_in, case, ranges))
+    return all(each.holds_at(lo) for each, (lo, _) in zip(case, ranges))
 
 
 def _as_run(formulas: Sequence[Expr], run: Sequence[Expr], exact: Sequence[Expr]) -> list[Expr]:

@@ -106,7 +106,7 @@ def possible(cases: Sequence[Case], box: Box, limits: Limits) -> Sequence[Case]:
 
     def may_hold(case: Case) -> bool:
         highs = (hi for _, hi in fold([each.value for each in case], visit, done))
-        return all(hi > 0 or (hi == 0 and x.at_zero is not False) for x, hi in zip(case, highs))
+        return not any(each.fails_at(hi) for each, hi in zip(case, highs))
 
     return [*filter(may_hold, cases)]
 

@@ -9,7 +9,7 @@ import numpy as np
 from nnbuild.core.box import Box
 from nnbuild.core.clock import Clock
 from nnbuild.core.contract import Contract
-from nnbuild.core.digits import above, rounded
+from nnbuild.core.digits import rounded
 from nnbuild.core.errors import InputError, TimeUpError, brief
 from nnbuild.core.formula.conditions import one_case
 from nnbuild.core.formula.expression import (
@@ -39,8 +39,6 @@ from nnbuild.proof import (
 
 _EXACT_ONLY = "derivatives are those of the exact network, so runs were not tried"
 _PARTLY_EXACT = "derivatives are those of the exact network, also where runs were tried"
-_NEXT_TO_NOTHING = 1e-6
-"""As a share of the domain."""
 _WORK_FOR_EQUALITY = 4e8
 """About a second. An equality may hold at no float, and then no search would end."""
 _BALL = 0.01
@@ -131,20 +129,17 @@ def _advice(
 ) -> str:
     """How far the search got, where it stuck, and what to try."""
     assert finding.remainder and finding.witness
-    share, hull, is_stalled = finding.remainder
+    remainder = finding.remainder
     why = "the claim is tight" + " or the network has a kink" * has_derivative
-    parts = (each for each, side in zip(zip(names, hull), judge.box) if each[1] != side)
-    sides = ", ".join(f"{name} in [{rounded(lo)}, {rounded(hi)}]" for name, (lo, hi) in parts)
-    left = f"{above(100 * share, 2)}%" if share > _NEXT_TO_NOTHING else "under a millionth"
-    left += " of the domain is left open" + f", the worst with {brief(sides, 300)}" * bool(sides)
+    left = remainder.in_words(names, judge.box)
     if ball := _outside_ball(finding.witness, judge.box):
         advice = f"leave out a small ball, as with --assume '{brief(text([ball], names)[0], 400)}'"
         is_late = judge.exact.clock.is_up()
-        if is_late and share <= _NEXT_TO_NOTHING:
+        if is_late and remainder.is_next_to_nothing:
             return f"{left}; if {why} at that point, {advice}; if not, try a longer --timeout"
         if not is_late and judge.holds_given(band, one_case([ball])):
             return f"all that is left open gathers at that point, where {why}; {advice}"
-    if is_stalled:
+    if remainder.is_stalled:
         return f"{left}; {why} there, so give it a little room, or assume that part away"
     return f"{left}; try a longer --timeout, a smaller domain, or a claim with more room"
 

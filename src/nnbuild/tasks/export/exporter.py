@@ -15,7 +15,7 @@ from nnbuild.core.contract import Demand
 from nnbuild.core.errors import InputError, located, unknown
 from nnbuild.core.model import hook
 from nnbuild.core.number_formats import NumberFormat, float_format
-from nnbuild.files.disk import replacing
+from nnbuild.files.disk import replacing, require_no_input
 from nnbuild.spec.opening import SourceLike, open_source
 from nnbuild.spec.source import Source
 
@@ -153,8 +153,7 @@ def _refuse_stale_bounds(path: Path, files: "Files") -> None:
 def _write(files: "Files", inputs: Sequence[Path]) -> None:
     """No file takes its place until all of them are written."""
     for path in files:
-        if os.path.exists(path) and any(map(path.samefile, inputs)):  # noqa: PTH110
-            raise InputError("it would replace its own input; choose another name", str(path))
+        require_no_input(path, inputs)
     with ExitStack() as drafts:
         for path, chunks in files.items():
             file = drafts.enter_context(replacing(path))

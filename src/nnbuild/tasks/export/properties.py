@@ -30,7 +30,10 @@ def kept_properties(source: Source, candidate: Candidate, clock: Clock) -> Lines
         if result.verdict != "holds":
             at = result.witness and brief(describe_point(settings.names, result.witness), 60)
             found = f"fails at {at}" if result.verdict == "fails" else "could not be proved"
-            raise InputError(f"not exported, as in {dtype} '{said}' {found}; see nnbuild check")
+            why = f" ({result.note})" if result.note and result.runs else ""
+            raise InputError(
+                f"not exported, as in {dtype} '{said}' {found}{why}; see nnbuild check"
+            )
         subject = "the network" if candidate.apart else f"the exact {dtype} weights"
         in_runs = result.runs is Standing.PROVED and not candidate.apart
         subject += f" and every run in {dtype}" * in_runs

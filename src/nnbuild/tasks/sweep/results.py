@@ -9,6 +9,8 @@ from nnbuild.spec.source import Source
 SIZES = ("depth", "neurons", "params", "nonzeros")
 BOUNDS = ("error_bound", "error_printed", "depth_printed", "params_printed")
 """A size has no true bound here: the theory knows it exactly."""
+RANGE = ("measure_lower", "measure_upper")
+"""Of the first formula of `measure`. Only a sweep that has one has these columns."""
 
 
 def column_of(key: str) -> str:
@@ -67,7 +69,10 @@ class Sweep:
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat record a cell, as `pandas.DataFrame` takes them."""
-        return [cell.row() for cell in self.cells]
+        measures = [cell.report.measures if cell.report else [] for cell in self.cells]
+        ranges = (each[0].range if each else [None, None] for each in measures)
+        names = RANGE * any(measures)
+        return [cell.row() | dict(zip(names, ends)) for cell, ends in zip(self.cells, ranges)]
 
     def __repr__(self) -> str:
         return f"<Sweep of {self.source} over {', '.join(self.keys)}: {len(self.cells)} cells>"

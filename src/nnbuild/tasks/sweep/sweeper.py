@@ -56,7 +56,9 @@ def sweep(
     settings["runs"] = runs
     name, data, folder = _read(source)
     points = grid(vary)
-    addresses = {key: addresses_of(key, data) for key in vary}
+    own = {slot[1] for slot in slots_in(data) if slot[1:] and str(slot[0]).lower() == "let"}
+    given = {*(settings.get("let") or ())} - own
+    addresses = {key: [] if key in given else addresses_of(key, data) for key in vary}
     require_apart(addresses, settings)
     network = source if isinstance(source, Model) else None
     study = _Study(name, data, folder, network, addresses, settings, gap, timeout)
@@ -99,6 +101,7 @@ class _Study:
     folder: Path
     network: Model | None
     addresses: dict[str, list[Address]]
+    """A name that only `settings` give has none."""
     settings: dict[str, Any]
     gap: float | None
     timeout: float | None
@@ -134,12 +137,14 @@ class _Study:
         return self.name, {}
 
     def source(self, values: dict[str, Any]) -> Source:
-        spec = self.spec(values)
+        spec, asked = self.spec(values), self.settings
+        if varied := {key: value for key, value in values.items() if not self.addresses[key]}:
+            asked = asked | {"let": {**asked["let"], **varied}}
         if self.network:  # names come last, when all that may use them is known
             names = {"let": spec.pop("let", None)}
-            source, layers = open_source(self.network), [spec, self.settings, names]
+            source, layers = open_source(self.network), [spec, asked, names]
         else:
-            source, layers = from_spec(spec, self.name, self.folder), [self.settings]
+            source, layers = from_spec(spec, self.name, self.folder), [asked]
         for settings in layers:
             source = source.overridden("", self.start, **settings)
         return source

@@ -15,6 +15,8 @@ from nnbuild.proof import Prover
 
 _FEW_BOXES, _HALVINGS, _AT_ONCE = 8, 8, 1 << 14
 _MOST_VALUES = 1 << 22
+_FEW_CLAUSES = 256
+"""So many are searched together."""
 _FIRST_WORK, _GROWTH = 3e7, 64.0
 """A search starts afresh at each turn, so the turns are few."""
 
@@ -28,7 +30,7 @@ class Decision(NamedTuple):
 
 def decide(query: Query, prover: Prover) -> Decision:
     clauses = np.flatnonzero(query.box_of >= 0)
-    if query.boxes <= _FEW_BOXES:
+    if query.boxes <= _FEW_BOXES and len(clauses) <= _FEW_CLAUSES:
         return _searched(query, prover, clauses)
     margins = _screened(query, prover, clauses)
     likeliest = clauses[np.argsort(-margins)]
@@ -43,30 +45,37 @@ def _found(query: Query, prover: Prover, clauses: list[int], work: float) -> Dec
     box = query.box_of[clauses[0]]
     (outer, inner), cases = query.box(box), query.cases(clauses)
     answer = prover.find(cases, outer, inner=inner, dtype=prover.network.dtype, work=work)
-    if answer.result == "sat":
-        # A side with no float is proved as a whole, and shown by the digits that the file has.
-        lo, hi = np.transpose(inner)
-        point = np.where(lo > hi, query.nearest(box), answer.point)
-        answer = replace(answer, point=tuple(point.tolist()))
-    return Decision(answer, cases)
+    point = np.clip(answer.point, *np.transpose(query.floats_in(box)))
+    return Decision(replace(answer, point=tuple(point.tolist())), cases)
 
 
 def _searched(query: Query, prover: Prover, clauses: Integers) -> Decision:
     """Open boxes get more work in turn, so that a hard one cannot hide a witness in the next."""
+    groups, found = grouped(query, clauses), dict[int, Decision]()
+    waiting = deque((number, _FIRST_WORK) for number in range(len(groups)))
+    while waiting and not (found and prover.clock.is_up()):
+        number, work = waiting.popleft()
+        found[number] = _found(query, prover, groups[number], work if waiting else np.inf)
+        if (answer := found[number].answer).result == "sat":
+            return found[number]
+        if waiting and answer.remainder and not answer.remainder.is_stalled:
+            waiting.append((number, work * _GROWTH))
+    proved = {number for number, each in found.items() if each.answer.result == "unsat"}
+    left = {query.box_of[group[0]] for number, group in enumerate(groups) if number not in proved}
+    nearest = max(found.values(), key=lambda x: (x.answer.result != "unsat", x.answer.margin))
+    return nearest._replace(open_boxes=len(left))
+
+
+def grouped(query: Query, clauses: Integers) -> list[list[int]]:
+    """Those of a group share a box, and are few."""
     by_box: dict[int, list[int]] = {}
     for clause, box in zip(clauses.tolist(), query.box_of[clauses].tolist()):
         by_box.setdefault(box, []).append(clause)
-    waiting, found = deque((box, _FIRST_WORK) for box in by_box), dict[int, Decision]()
-    while waiting and not (found and prover.clock.is_up()):
-        box, work = waiting.popleft()
-        found[box] = _found(query, prover, by_box[box], work if waiting else np.inf)
-        if (answer := found[box].answer).result == "sat":
-            return found[box]
-        if waiting and answer.remainder and not answer.remainder.is_stalled:
-            waiting.append((box, work * _GROWTH))
-    proved = sum(each.answer.result == "unsat" for each in found.values())
-    nearest = max(found.values(), key=lambda x: (x.answer.result != "unsat", x.answer.margin))
-    return nearest._replace(open_boxes=len(by_box) - proved)
+    return [
+        own[start : start + _FEW_CLAUSES]
+        for own in by_box.values()
+        for start in range(0, len(own), _FEW_CLAUSES)
+    ]
 
 
 def _screened(query: Query, prover: Prover, clauses: Integers) -> Floats:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nnbuild.core.builder import Builder, Sums, joined
 from nnbuild.core.digits import counted
@@ -139,9 +140,9 @@ class Joined:
             waiting.append(builder.include(network.steps, values[list(inputs)], depth))
         return Network(builder.steps(joined(done + waiting)), self.dtype)
 
-    def run(self, point: Sequence[float]) -> Floats:
+    def run(self, points: ArrayLike) -> Floats:
         """The inputs and the outputs, as each file's own arithmetic gives them."""
-        values = np.array([point], float)
+        values = np.array(points, float)
         for network, inputs in self.parts:
             outputs = run_steps(network.steps_in(network.dtype), values[:, inputs])
             values = np.hstack([values, outputs])

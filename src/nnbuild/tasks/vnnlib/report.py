@@ -25,14 +25,15 @@ class QueryReport(Report):
     @property
     def summary(self) -> str:
         if self.result == "unknown":
-            return "unknown: no input was found that meets the property, and none is ruled out."
+            return "unknown: it is proved neither that an input meets the property, nor that none does."
         if self.result == "sat":
             run = f"so does a run in {self.dtype}"
             run = f"and {run}" if self.run_meets else f"but not a run in {self.dtype}"
             return f"sat: the exact network meets the property at the witness, {run}."
         if not self.boxes:
             return "unsat: the property's bounds leave no input, whatever the network."
-        runs = f"runs in {self.dtype} are only sampled"
+        tried = "are only sampled" if self.claims[0].runs else "were not examined"
+        runs = f"runs in {self.dtype} {tried}"
         runs = f"but a run in {self.dtype} does, by rounding" if self.run_meets else runs
         return f"unsat: it is proved that the exact network never meets the property; {runs}."
 

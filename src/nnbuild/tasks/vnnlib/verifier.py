@@ -1,13 +1,15 @@
 """From networks and a property file to a report, keeping what the next ones may use again."""
 
 import os
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nnbuild.core.box import describe
-from nnbuild.core.cases import Case
+import numpy as np
+
+from nnbuild.core.cases import Answer, Case
 from nnbuild.core.clock import STOPWATCH, Clock
 from nnbuild.core.digits import exactly
 from nnbuild.core.errors import brief, located
@@ -80,7 +82,7 @@ class Verifier:
             self.clock.start_proof()
             decision = decide(query, prover) if query.boxes else None
         if decision:
-            findings = _findings(query, joined, decision, self.clock.is_up())
+            findings = _findings(query, joined, decision, self.clock)
         else:
             findings = _fields("unsat", Finding("holds", runs=Standing.PROVED))
         network = prover.network
@@ -102,27 +104,53 @@ class Verifier:
         )
 
 
-def _findings(query: Query, joined: Joined, decision: Decision, is_late: bool) -> dict[str, Any]:
-    answer, values = decision.answer, joined.run(decision.answer.point)
+def _findings(query: Query, joined: Joined, decision: Decision, clock: Clock) -> dict[str, Any]:
+    answer, values = decision.answer, joined.run([decision.answer.point])
     is_met, notes = _is_met(decision.cases, values), []
-    if any(port.type.lower() != "real" for network in query.networks for port in network.ports):
-        notes.append("its variables are taken as real numbers, whatever type they declare")
     if is_met and answer.result != "sat":
-        where = brief(", ".join(map(exactly, answer.point)), 200)
-        notes.append(f"a run in {joined.dtype} meets the property at ({where})")
-    if answer.result == "sat":
+        notes.append(f"a run in {joined.dtype} meets the property at {_spelled(answer.point)}")
+    finding = Finding("fails", answer.point) if answer.result == "sat" else Finding("holds")
+    if decision.open_boxes:
+        finding = Finding("undecided", answer.point, _progress(query, decision, clock.is_up()))
+    elif query.is_about_runs:
+        finding = _in_runs(query, joined, answer, clock, is_met=is_met) or finding
+    if finding.outcome == "fails":
         declared = values[0, query.columns[: len(query.names)]].tolist()
-        lines = witness_lines(query.networks, query.names, declared)
-        found = _fields("sat", Finding("fails", answer.point, runs=Standing.SAMPLED), *lines)
+        found = _fields("sat", finding, *witness_lines(query.networks, query.names, declared))
         found["witness"] = list(answer.point)
         found["assignment"] = dict(zip(query.names, map(finite, declared)))
-    elif decision.open_boxes:
-        progress = _progress(query, decision, is_late)
-        found = _fields("unknown", Finding("undecided", answer.point, progress))
-        found["result_file"] = "timeout\n" if is_late else "unknown\n"
+    elif finding.outcome == "undecided":
+        found = _fields("unknown", finding)
+        found["result_file"] = "timeout\n" if clock.is_up() else "unknown\n"
     else:
-        found = _fields("unsat", Finding("holds", runs=Standing.SAMPLED))
+        found = _fields("unsat", finding)
     return found | {"run_meets": is_met, "notes": notes}
+
+
+def _in_runs(
+    query: Query, joined: Joined, answer: Answer, clock: Clock, *, is_met: bool
+) -> Finding | None:
+    """Runs must bear out the answer for the exact network. None if it stands as it is."""
+    from nnbuild.tasks.vnnlib.runs import sampled_runs
+
+    if answer.result == "sat":
+        note = f"the exact network meets it at {_spelled(answer.point)}, but a run does not"
+        return None if is_met else Finding("undecided", answer.point, note)
+    found = Finding("fails", answer.point)
+    if (
+        not is_met
+        and (found := sampled_runs(query, joined, answer.point, clock)).outcome == "holds"
+    ):
+        return found
+    if not found.witness:
+        return found
+    how = "does" if found.outcome == "fails" else "is within its rounding of doing so"
+    note = f"the exact network never meets it, but a run in {joined.dtype} {how}"
+    return replace(found, outcome="undecided", note=f"{note} at {_spelled(found.witness)}")
+
+
+def _spelled(point: Sequence[float]) -> str:
+    return f"({brief(', '.join(map(exactly, point)), 200)})"
 
 
 def _fields(result: str, finding: Finding, *lines: str) -> dict[str, Any]:
@@ -139,9 +167,9 @@ def _fields(result: str, finding: Finding, *lines: str) -> dict[str, Any]:
 def _is_met(cases: list[Case], values: Floats) -> bool:
     def holds(case: Case) -> bool:
         found = sample([each.value for each in case], values)[0].tolist() if case else []
-        return all(x > 0 or (x == 0 and each.at_zero) for x, each in zip(found, case))
+        return all(each.holds_at(x) for each, x in zip(case, found))
 
-    return any(map(holds, cases))
+    return bool(np.isfinite(values).all()) and any(map(holds, cases))
 
 
 def _progress(query: Query, decision: Decision, is_late: bool) -> str:
@@ -149,8 +177,6 @@ def _progress(query: Query, decision: Decision, is_late: bool) -> str:
     if query.boxes > 1 or not left:
         said = f"{decision.open_boxes:,} of {query.boxes:,} boxes stayed open"
     else:
-        said = (
-            f"about {100 * left.share:.2g}% of the box stayed open, most in {describe(left.hull)}"
-        )
+        said = left.in_words(query.input_names, query.hull)
     advice = "more time (--timeout) may decide it" if is_late else "more time would not help"
     return f"{said}; {advice}"

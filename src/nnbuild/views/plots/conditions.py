@@ -41,13 +41,12 @@ def conditions_chart(source: Source, clock: Clock) -> Chart:
 
 
 def _of_claim(audit: NetworkAudit, claim: ClaimResult, condition: Expr) -> Column:
-    value, at_zero = margin(condition)
-    view = _FormulaView(audit, value, claim.witness)
+    whole = margin(condition)
+    view = _FormulaView(audit, whole.value, claim.witness)
     marks = [Stroke("error", f"margin of {plain(claim.condition or '', 200)}, sampled")]
 
     def fails(points: Floats) -> Floats:
-        room = view.value(points)
-        return np.asarray((room < 0) | ((room == 0) & (at_zero is False)), float)
+        return np.asarray(whole.fails_at(view.value(points)), float)
 
     if claim.is_unmet:  # else what float64 shows below 0 is its own rounding
         marks += view.region("fails", "where it fails, sampled", fails, view.axes, anywhere=True)

@@ -53,7 +53,7 @@ def _usual(found: Sweep, rows: Sequence[Row], layout: Layout) -> list[str]:
     sizes = [size for size in SIZES if bounds[size]] or SIZES
     return [
         *map(column_of, found.keys),
-        *(each for name in (*sizes, "error") for each in (name, *bounds[name])),
+        *(each for name in (*sizes, *words.results(rows)) for each in (name, *bounds[name])),
         *["verdict"] * any(row["verdict"] != "pass" for row in rows),
     ]
 

@@ -27,6 +27,8 @@ MEASURES = {
     "error_upper": Measure("sup error", "at most"),
     "error_bound": Measure("sup error", "true bound"),
     "error_printed": Measure("sup error", "printed bound"),
+    "measure_lower": Measure("measure", "at least"),
+    "measure_upper": Measure("measure", "at most"),
 }
 """The columns of `Sweep.rows` that hold numbers, and `error`: the upper end, or else the lower."""
 

@@ -68,5 +68,5 @@ def _as_csv(found: Sweep, layout: Layout) -> str:
     names = [each for name in layout.columns or rows[0] for each in spread.get(name, (name,))]
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names)
-    writer.writerows(["" if row[n] is None else spelled(row[n]) for n in names] for row in rows)
+    writer.writerows(["" if row.get(n) is None else spelled(row[n]) for n in names] for row in rows)
     return text.getvalue()

@@ -8,7 +8,7 @@ from typing import Any
 
 from nnbuild.core.digits import rounded
 from nnbuild.core.report import domain_of
-from nnbuild.tasks.sweep.results import Sweep, column_of
+from nnbuild.tasks.sweep.results import RANGE, SIZES, Sweep, column_of
 from nnbuild.views.plots.pictures import plain
 from nnbuild.views.sweep.layout import MEASURES
 
@@ -33,12 +33,18 @@ def is_number(value: Any) -> bool:
 
 def number_in(row: Row, name: str) -> Any:
     if name != "error":
-        return row[name]
+        return row.get(name)
     return row["error_lower"] if row["error_upper"] is None else row["error_upper"]
 
 
 def filled(rows: Sequence[Row], names: Iterable[str]) -> list[str]:
     return [name for name in names if any(number_in(row, name) is not None for row in rows)]
+
+
+def results(rows: Sequence[Row]) -> list[str]:
+    """The error and the range of a measure; but no empty error where there is a range."""
+    ranges = filled(rows, RANGE)
+    return [*(filled(rows, ["error"]) if ranges else ["error"]), *ranges]
 
 
 def varying(found: Sweep) -> dict[str, int]:
@@ -51,14 +57,14 @@ def entries(rows: Sequence[Row], name: str) -> list[str]:
     values = [number_in(row, name) for row in rows]
     if name not in MEASURES:
         return _as_given(values)
-    whole = MEASURES[name].quantity != "sup error" and all(abs(x or 0) < 1e9 for x in values)
+    whole = MEASURES[name].quantity in SIZES and all(abs(x or 0) < 1e9 for x in values)
 
     def entry(value: float | None, row: Row) -> str:
         if value is None:
             return ABSENT
         if whole or MEASURES[name].kind == "built":
             return f"{math.ceil(value):,}"
-        is_lower = name == "error_lower" or (name == "error" and row["error_upper"] is None)
+        is_lower = name.endswith("_lower") or (name == "error" and row["error_upper"] is None)
         # The chapter's 0.1 is a tenth, and not the float just above it.
         exact = Decimal(repr(value) if name.endswith("printed") else value)
         sign = ("≥ " if is_lower else "≤ ") * (name == "error")
