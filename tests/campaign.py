@@ -15,6 +15,7 @@ import nnbuild
 from tests.proof import (
     test_enclosures,
     test_soundness,
+    test_soundness_cases,
     test_soundness_compiled,
     test_soundness_conditions,
     test_soundness_graphs,
@@ -24,12 +25,13 @@ from tests.proof import (
 
 _MODULES = (test_soundness, test_enclosures, test_soundness_compiled, test_soundness_specs)
 _MODULES += (test_soundness_verdicts, test_soundness_graphs, test_soundness_conditions)
+_MODULES += (test_soundness_cases,)
 TRIALS = {name: trial for module in _MODULES for name, trial in module.TRIALS.items()}
 SLOW = 10.0
 TURNS = {
     200: "formula graph blocks unit-boxes units",
     120: "sparse-1 folds-1 rounding",
-    80: "smooth tree layers conditions condition-runs",
+    80: "cases backward needle smooth tree layers conditions condition-runs",
     50: "dense-1 table theory skips slopes",
     25: "sparse-2 folds-2 chapter many-inputs compiled-1 built",
     15: "nested compiled-2 any-formula",

@@ -30,6 +30,7 @@ ONNX, WRITTEN, EXPORTS = "files/test_onnx.py", "files/test_written_steps.py", "t
 VNNLIB, QUERIES = "files/test_vnnlib.py", "tasks/test_vnnlib.py"
 PROPERTIES, CONDITIONS = "tasks/test_properties.py", "proof/test_soundness_conditions.py"
 UNITS = "proof/test_soundness_graphs.py"
+LINES, CASES = "proof/test_primitive_lines.py", "proof/test_soundness_cases.py"
 STANDARD, EXPORTERS, READING = (
     f"files/test_{job}.py" for job in ("onnx_standard", "onnx_exporters", "reading")
 )
@@ -95,9 +96,7 @@ TABLE = {
          "level + rise[0], level + rise[1]"),
     ],
     ("proof/rules/enclose.py", MODELS): [
-        ("kink-one-end", "max((slope - left) * -lo, (1 - slope) * hi)", "(1 - slope) * hi"),
         ("kink-rounding", "abs(slope) * radius + UNIT * size", "abs(slope) * radius"),
-        ("trim-not-rounded", "down(middle + inward)", "middle + inward"),
         ("trim-wrong-side", "up((hi if sign > 0 else -lo) - goal)", "up(hi - goal)"),
     ],
     ("proof/rules/enclose.py", STEPS): [
@@ -105,7 +104,6 @@ TABLE = {
         ("weight-rounding", "_TERM_ROUNDINGS = 3", "_TERM_ROUNDINGS = 0"),
         ("bias-rounding", "_BIAS_ROUNDINGS = 2", "_BIAS_ROUNDINGS = 0"),
         ("slack-lost", "RADIUS) + rounding + steps.slack[step]", "RADIUS) + rounding"),
-        ("nan-believed", "lo if lo > a[0] else a[0]", "a[0] if lo <= a[0] else lo"),
         ("abs-range", "max(within[1], -within[0]) if op == ops.ABS else within[1]", "within[1]"),
         ("symbol-reused", "        used += 1\n", ""),
         ("last-chunk-lost", "if column < memory.extents[source]:",
@@ -199,10 +197,6 @@ TABLE = {
         ("last-cut-short", "lo * (1 - share) + hi * share, hi)", "lo + (hi - lo) * share, hi)"),
     ],
     ("proof/engines/prover.py", VERDICTS): [
-        ("half-forgotten", "for part in parts]", "for part in parts[:1]]"),
-        ("last-piece-only", "upper = np.maximum(upper, ceilings)", "upper = ceilings"),
-        ("witness-rounded-up", "self._keep((index, 0), lo,", "self._keep((index, 0), hi,"),
-        ("unbounded-ignored", "if len(bounds) == len(extremes) else", "if bounds else"),
     ],
     ("proof/engines/view.py", VAST): [
         ("outputs-within-floats", "vast = _beyond_every_value(program)", "vast = ONE * 2**1024"),
@@ -565,6 +559,77 @@ TABLE = {
     ],
     ("core/digits.py", INTERVALS): [
         ("printed-to-nearest", "rounded(value, digits, ROUND_CEILING)", "rounded(value, digits)"),
+    ],
+    ("proof/rules/lines.py", MODELS): [
+        ("kink-one-end", "max((slope - left) * -lo, (1 - slope) * hi)", "(1 - slope) * hi"),
+    ],
+    ("proof/rules/trimming.py", MODELS): [
+        ("not-rounded", "down(box[1, variable] - room)", "box[1, variable] - room"),
+    ],
+    ("proof/rules/intervals.py", MODELS): [
+        ("nan-believed", "lo if lo > a[0] else a[0]", "a[0] if lo <= a[0] else lo"),
+    ],
+    ("proof/engines/pursuit.py", VERDICTS): [
+        ("half-forgotten", "for part in parts]", "for part in parts[:1]]"),
+        ("last-piece-only", "upper = np.maximum(upper, ceilings)", "upper = ceilings"),
+    ],
+    ("proof/engines/question.py", VERDICTS): [
+        ("witness-rounded-up", "self._keep((index, 0), lo,", "self._keep((index, 0), hi,"),
+        ("unbounded-ignored", "if len(bounds) == len(extremes) else", "if bounds else"),
+    ],
+    ("proof/engines/question.py", CASES): [
+        ("guards-not-met", "if self._meets(self.question.cases[index], point)", "if True"),
+        ("tie-always-met", "lo == 0 and each.at_zero", "lo == 0"),
+    ],
+    ("proof/engines/search.py", CASES): [
+        ("guards-ignored", "np.where(counts, below, -np.inf)", "below"),
+        ("clipped-forgotten", "trimmed |= found.axes >= 0", "pass"),
+    ],
+    ("proof/engines/witnesses.py", CASES): [
+        ("outside-inner", "points = np.minimum(np.maximum(points, lo), hi)", "pass"),
+        ("type-leaves-box", "(lo <= inward) & (inward <= hi)", "True"),
+    ],
+    ("core/cases.py", CASES): [
+        ("tie-refuted", "0.0 if self.at_zero is False else _BELOW_ZERO", "0.0"),
+    ],
+    ("proof/rules/lines.py", LINES): [
+        ("no-sag", "up(intervals.square(length)[1] / 4)", "intervals.square(length)[1] / 8"),
+        ("slope-one-sided", "0.0 if op == ops.STEP else -_LEAST_FLOAT", "0.0"),
+        ("tie-on-the-wrong-side", "(cut, cut), z)[0] == below", "(cut, cut), z)[0] != below"),
+        ("difference-lower-line", "return high, low, (-below, above)", "return high, low, (0.0, above)"),
+    ],
+    ("proof/rules/planes.py", LINES): [
+        ("mix-not-rounded", "(2 * count + box.shape[1] + 4) * EPS * size", "0.0"),
+        ("mix-gains-twice", "top - min(rising, falling) * width", "top - max(rising, falling) * width"),
+        ("moved-too-far", "abs(slope) * down(away)", "2 * abs(slope) * down(away)"),
+        ("clipping-is-free", "tops - saved + paid", "tops - saved"),
+    ],
+    ("proof/rules/substitution.py", LINES): [
+        ("no-rounding", "spread(net.rounding, zero)", "zero"),
+        ("multiplier-wrong-end", "spread(hi, zero), spread(lo, zero))",
+         "spread(lo, zero), spread(hi, zero))"),
+    ],
+    ("proof/rules/relaxation.py", LINES): [
+        ("no-slack", "item(net.slack, unit) * share", "0.0"),
+        ("sum-not-rounded", "(count + 3) * EPS * size + ", ""),
+        ("rounded-weights-exact", "net.is_exact[unit] and ", ""),
+    ],
+    ("proof/rules/relaxation.py", CASES): [
+        ("cut-plane-too-low", "else -down(z[0]))", "else -down(z[0])) - 0.01"),
+    ],
+    ("proof/rules/closing.py", CASES): [
+        ("goal-not-weighted", "down(first * goal)", "down(goal)"),
+        ("guard-floor", "ceilings[result, 0] <= guards.floors[guard]", "ceilings[result, 0] <= 0"),
+    ],
+    ("proof/rules/backward.py", CASES): [
+        ("clipped-for-one-of-two", "if open_cases > 1:", "if False:"),
+        ("one-half-twice", "(LOW if is_second else HIGH)] = start if is_second else end", "HIGH] = end"),
+    ],
+    ("proof/rules/freezing.py", LINES): [
+        ("side-is-a-point", "np.where(is_fixed, hi - lo, 0.0)", "0.0"),
+    ],
+    ("proof/rules/pairing.py", LINES): [
+        ("biases-not-apart", "b[2] - a[2]", "0.0"),
     ],
 }
 # fmt: on

@@ -6,13 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from scipy.optimize import linprog
 
-from nnbuild.proof.rules import lines, ops
+from nnbuild.proof.heuristics import simplex
+from nnbuild.proof.heuristics.copies import likes_in
+from nnbuild.proof.rules import lines, ops, planes
 from nnbuild.proof.rules.backward import Backward
 from nnbuild.proof.rules.blocks import blocks_of
 from nnbuild.proof.rules.bounds import Goals, Parts
 from nnbuild.proof.rules.freezing import frozen
 from nnbuild.proof.rules.intervals import down, up
+from nnbuild.proof.rules.pairing import paired
 from nnbuild.proof.rules.substitution import HIGH, LOW, STATE
 from tests.proof.test_primitive_steps import EXACT, Recipe, random_recipe
 from tests.support.generators import pick
@@ -183,3 +187,67 @@ def test_a_half_keeps_every_point_that_passes_the_goal():
             unit = int(rng.integers(5, 16))
             cut = 2 * unit + (sums[unit - 5] > 0) if state[unit, LOW] < 0 < state[unit, HIGH] else 0
     assert clipped > 100
+
+
+def test_a_fixed_side_counts_from_end_to_end():
+    recipe = Recipe(np.random.default_rng(0), [[0.0, 5e-324], [0.0, 1e-30]])
+    recipe.add(ops.LINEAR, [(0, 1e300), (1, 1.0)])
+    assert enclosure(frozen(recipe.tape()))[1] >= 4.9e-24
+
+
+def test_a_network_and_its_copy_in_pairs():
+    rng = np.random.default_rng(0)
+    for noise in (1e-3, 0.05) * 15:
+        centre, reach = rng.normal(size=2), pick(rng, 0.0, 0.05, 1.0)
+        recipe, ends = Recipe(rng, np.c_[centre - reach, centre + reach]), []
+        layers = [rng.normal(size=shape) for shape in ((6, 3), (6, 7), (1, 7))]
+        for scale in (0, noise):
+            before = range(2)
+            for rows in layers:
+                for *weights, bias in (rows + scale * rng.normal(size=rows.shape)).tolist():
+                    recipe.add(
+                        ops.RELU if len(rows) > 1 else ops.LINEAR, [*zip(before, weights)], bias
+                    )
+                before = range(len(recipe.steps) - len(rows), len(recipe.steps))
+            ends += before
+        recipe.add(ops.LINEAR, [(ends[0], 1.0), (ends[1], -1.0)])
+        likes = likes_in((tape := recipe.tape()).steps)
+        lo, hi = found = enclosure(paired(tape, likes))
+        assert noise > 1e-3 or (len(likes) == 12 and hi - lo < 0.3)
+        for _ in range(8):
+            point = [between(rng, *side) for side in recipe.box.tolist()]
+            assert contains(found, recipe.values(point)[-1])
+
+
+def test_the_lines_of_a_difference():
+    for z in ((-1.0, 3.0), (-0.3, 0.1), (0.5, 2.0), (-2.0, -1.0), (0.0, 0.0)):
+        high, low, (below, above) = lines.around_difference(z)
+        for x in map(mpq, (*z, min(max(0.0, z[0]), z[1]))):
+            assert mpq(low) * x + mpq(below) <= min(x, 0) <= max(x, 0) <= mpq(high) * x + mpq(above)
+
+
+def height(plane, box, point):
+    ends = [hi if slope > 0 else lo for slope, (lo, hi) in zip(plane, box.T.tolist())]
+    drops = (mpq(slope) * (mpq(end) - mpq(x)) for slope, end, x in zip(plane, ends, point))
+    return mpq(plane[-1]) - sum(drops)
+
+
+def test_the_best_mix_of_planes_is_true_and_as_low_as_a_linear_program_says():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        count, variables = rng.integers(1, 7), rng.integers(1, 6)
+        box, pool = (
+            np.sort(rng.normal(size=(2, variables)), axis=0),
+            rng.normal(size=(count, variables + 1)),
+        )
+        pool[:, -1] = rng.random(count) * (np.abs(pool[:, :-1]) @ np.diff(box, axis=0)[0])
+        table, mixed = simplex.Tableau.room_for(count, variables), np.empty(variables + 1)
+        simplex.solve(table, pool, count, box)
+        planes.mix(pool, table.weights, count, box, mixed)
+        for point in (table.point, *box):
+            truths = (mpq(max(w, 0.0)) * height(x, box, point) for w, x in zip(table.weights, pool))
+            assert height(mixed, box, point) >= sum(truths)
+        levels = np.array([float(height(plane, box, 0 * box[0])) for plane in pool])
+        rows = np.c_[-pool[:, :-1], 1 / table.scales]
+        best = linprog([0] * variables + [-1], rows, levels, bounds=[*box.T, (None, None)])
+        assert mixed[-1] == pytest.approx(-best.fun, abs=1e-9)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
+import nnbuild
 from nnbuild.core.cases import Comparison
 from nnbuild.core.clock import Clock
 from nnbuild.core.formula.expression import number, total, variable
@@ -22,7 +23,7 @@ from tests.proof.test_soundness_conditions import Form
 from tests.support import generators, oracle
 from tests.support.generators import network, pick
 
-WORK = 300_000_000
+WORK = 100_000_000
 
 
 def trained(rng, *widths):
@@ -117,7 +118,7 @@ def try_needle(seed):
 TRIALS = {"cases": try_cases, "backward": try_extremes, "needle": try_needle}
 
 
-@pytest.mark.parametrize(("name", "count"), [("cases", 40), ("backward", 30), ("needle", 12)])
+@pytest.mark.parametrize(("name", "count"), [("cases", 30), ("backward", 30), ("needle", 12)])
 def test_trials(name, count):
     assert sum(map(len, map(TRIALS[name], range(count)))) <= count // 10
 
@@ -203,3 +204,38 @@ def test_searches_that_take_turns_keep_true_bounds(monkeypatch):
         least, most = map(mpq, oracle.extremes(oracle.Exact(layers).regions(box), 0))
         assert high.attained <= most <= high.bound < most + 1e-4
         assert low.attained <= -least <= low.bound < -least + 1e-4
+
+
+@pytest.mark.parametrize(("at_zero", "result"), [(True, "sat"), (False, "unsat")])
+def test_a_guard_that_is_exactly_zero(at_zero, result):
+    layers = trained(np.random.default_rng(0), 2, 12, 12, 2)
+    layers[1][0][0], layers[1][1][0] = -np.abs(layers[1][0][0]), -1.0
+    layers[2][0][1], layers[2][1][1] = np.arange(12) == 0, 0.0
+    case = Comparison(variable(2) + 100, False), Comparison(variable(3), at_zero)
+    assert Prover(network(layers)).find([case], ((-1.0, 1.0),) * 2, work=WORK).result == result
+
+
+def test_a_copy_with_rounded_weights_is_bounded_by_its_difference():
+    layers = trained(np.random.default_rng(0), 5, 24, 24, 1)
+    copy = [(np.round(weights * 1024) / 1024, bias) for weights, bias in layers]
+    error = nnbuild.check(network(copy), against=network(layers), domain=[-1, 1], gap=0.5).error
+    points = np.random.default_rng(1).choice([-1.0, 0.3, 1.0], (200, 5))
+    seen = np.abs(network(copy)(points) - network(layers)(points)).max()
+    assert seen <= error.upper <= 2 * error.lower
+
+
+def test_formulas_of_outputs_that_stay_opaque():
+    layers = trained(np.random.default_rng(0), 2, 12, 12, 2)
+    measure = "log(5 + (out1 - out2)^2 + out1*x)"
+    (found,) = nnbuild.check(network(layers), domain=[-1, 1], measure=measure).measures
+    points = np.random.default_rng(1).uniform(-1, 1, (500, 2))
+    a, b = network(layers)(points).T
+    values = np.log(5 + (a - b) ** 2 + a * points[:, 0])
+    assert found.range[0] <= values.min() and values.max() <= found.range[1] < values.max() + 0.2
+
+
+def test_a_margin_near_the_rounding_is_left_to_another_method():
+    layers = trained(np.random.default_rng(0), 2, 9, 9, 9, 1)
+    most = oracle.extremes(oracle.Exact(layers).regions([[-1, 1]] * 2), 0)[1]
+    cases = above(2, most + Fraction(1, 10**13))
+    assert Prover(network(layers)).find(cases, ((-1.0, 1.0),) * 2, work=WORK).result == "unsat"

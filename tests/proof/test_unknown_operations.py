@@ -15,7 +15,7 @@ from nnbuild.proof.rules.tape import record
 from tests.proof.test_enclosures import coefficients
 from tests.proof.test_primitive_steps import Recipe
 
-NEW = [-1, 24, 99]
+NEW = [-1, ops.DIFFERENCE, 99]
 NO_STEP = [*NEW, ops.INPUT, ops.UNKNOWN, ops.OUTPUT]
 NOT_SMOOTH = [*NO_STEP, ops.LINEAR, ops.RELU, ops.ABS, ops.PRODUCT, ops.SQUARE, ops.PIECEWISE]
 SIDES = [(0.0, 0.0), (0.5, 0.5), (0.5, 2.0), (-2.0, -0.5), (-1.0, 1.0)]

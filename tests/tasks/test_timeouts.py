@@ -97,7 +97,7 @@ def test_a_round_that_is_cut_off_leaves_true_bounds(monkeypatch):
     )
     whole = nnbuild.check(net, domain=[-1, 1])
     monkeypatch.setattr(Search, "_refine", cut_off)
-    monkeypatch.setattr("nnbuild.proof.engines.prover._QUICKLY_EXACT", 0)
+    monkeypatch.setattr("nnbuild.proof.engines.pursuit._QUICKLY_EXACT", 0)
     monkeypatch.setattr("nnbuild.tasks.check.checker.Clock", lambda _: timed)
     report = nnbuild.check(net, domain=[-1, 1])
     (lo, hi), (least, most) = report.range[0], report.reached[0]

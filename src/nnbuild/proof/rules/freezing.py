@@ -16,6 +16,7 @@ from nnbuild.proof.rules.tape import Tape
 from nnbuild.run.jit.compiling import kernel
 
 
+@np.errstate(over="ignore")
 def frozen(tape: Tape) -> Tape:
     """An input is fixed if it is a variable of its own, and its side has no float inside."""
     lo, hi = tape.box.T
