@@ -282,7 +282,7 @@ TABLE = {
     ],
     ("tasks/check/conditions.py", PROPERTIES): [
         ("empty-domain-passes", 'if not answer or answer.result == "sat":', "if True:"),
-        ("runs-not-tried", "if has_runs else", "if False else"),
+        ("runs-not-tried", "runs) if has_runs", "runs) if False"),
     ],
     ("core/standing.py", JUDGE): [
         ("samples-hold", 'if self.outcome == "holds" and self.standing is not Standing.PROVED:',
@@ -555,7 +555,7 @@ TABLE = {
         ("sides-swapped", "(1 - 2 * bounds.side)", "(2 * bounds.side - 1)"),
         ("unscreened-refuted", "margins = np.full(len(clauses), np.inf)",
          "margins = np.full(len(clauses), -1.0)"),
-        ("unasked-proved", "len(by_box) - proved", "len(found) - proved"),
+        ("unasked-proved", "if number not in proved}", "if number in found.keys() - proved}"),
         ("inner-not-given", "inner=inner, ", ""),
     ],
     ("tasks/vnnlib/networks.py", QUERIES): [
