@@ -566,7 +566,7 @@ TABLE = {
     ("proof/rules/trimming.py", MODELS): [
         ("not-rounded", "down(box[1, variable] - room)", "box[1, variable] - room"),
     ],
-    ("proof/rules/intervals.py", MODELS): [
+    ("proof/rules/intervals.py", STEPS): [
         ("nan-believed", "lo if lo > a[0] else a[0]", "a[0] if lo <= a[0] else lo"),
     ],
     ("proof/engines/pursuit.py", VERDICTS): [

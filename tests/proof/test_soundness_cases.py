@@ -18,6 +18,7 @@ from nnbuild.core.formula.expression import number, total, variable
 from nnbuild.core.number_formats import FLOAT32
 from nnbuild.proof import Extent, Prover
 from nnbuild.proof.engines import methods, pursuit, race
+from nnbuild.proof.engines.search import Search
 from nnbuild.proof.rules.backward import Backward
 from tests.proof.test_soundness_conditions import Form
 from tests.support import generators, oracle
@@ -239,3 +240,26 @@ def test_a_margin_near_the_rounding_is_left_to_another_method():
     most = oracle.extremes(oracle.Exact(layers).regions([[-1, 1]] * 2), 0)[1]
     cases = above(2, most + Fraction(1, 10**13))
     assert Prover(network(layers)).find(cases, ((-1.0, 1.0),) * 2, work=WORK).result == "unsat"
+
+
+@pytest.mark.parametrize(("at_zero", "is_attained"), [(True, True), (False, False), (None, False)])
+def test_a_point_on_the_edge_of_an_assumption_counts_only_if_it_meets_it(at_zero, is_attained):
+    prover, x = Prover(network([(np.ones((1, 1)), np.zeros(1))])), variable(0)
+    prover = prover.assuming((Comparison(1 - x, at_zero),), (0.5,))
+    ((high, _),) = prover.extremes([variable(1)], ((0.0, 1.0),), Extent(0.0, pieces=2))
+    assert high.bound >= 1 and (high.attained == 1) == is_attained
+
+
+def test_what_is_clipped_away_is_retired_at_the_goal(monkeypatch):
+    def keeping_whole_boxes(self, parts, goals, states):
+        found = bound(self, parts, goals, states)
+        return found._replace(kept=parts.boxes)
+
+    bound, nothing = Backward.bound, np.full((1, 2), -np.inf)
+    monkeypatch.setattr(Backward, "bound", keeping_whole_boxes)
+    view = Prover(network(trained(np.random.default_rng(0), 2, 20, 1))).layer_view(
+        ((-1.0, 1.0),) * 2
+    )
+    team = methods.backward(view.tape(view.formulas.values([variable(2)])))
+    search = Search(team, Extent(1e-3), nothing, -nothing)
+    assert (search._retired > -np.inf).all()

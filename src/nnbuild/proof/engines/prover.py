@@ -21,7 +21,7 @@ from nnbuild.core.steps import retyped
 from nnbuild.proof.engines.definedness import require_values, spelled
 from nnbuild.proof.engines.pursuit import Pursuit
 from nnbuild.proof.engines.question import Extreme, Question
-from nnbuild.proof.engines.view import View
+from nnbuild.proof.engines.view import View, has_folds
 from nnbuild.proof.engines.witnesses import answer
 from nnbuild.proof.heuristics.stopping import Aim, AnyCase
 from nnbuild.proof.rules.enclose import Encloser
@@ -68,11 +68,6 @@ class Prover:
         return list(exact_units(self.network.program))
 
     @cached_property
-    def _has_folds(self) -> bool:
-        program = self.network.program
-        return bool(np.count_nonzero(program.repeats & (np.diff(program.starts) > 1)) >= 8)
-
-    @cached_property
     def is_structured(self) -> bool:
         """Whether exact simplification is the first thing to try: trained layers cannot cancel."""
         program = self.network.program
@@ -81,7 +76,7 @@ class Prover:
             return count <= max(_FEW_WEIGHTS, 1.5 * len(program.bias))
         if (self.network.inputs, self.network.depth) == (1, 2):
             return count <= _FEW_WEIGHTS or count > 400  # many kinks in one input become one table
-        return count <= max(_FEW_WEIGHTS, 6 * len(program.bias)) or self._has_folds
+        return count <= max(_FEW_WEIGHTS, 6 * len(program.bias)) or has_folds(self.network.program)
 
     @cached_property
     def may_cancel(self) -> bool:
@@ -91,7 +86,7 @@ class Prover:
 
     @property
     def may_do_better_as_layers(self) -> bool:
-        return self.network.depth > 1 and not self._has_folds
+        return self.network.depth > 1 and not has_folds(self.network.program)
 
     def method(self, box: Box) -> str:
         return "branch and bound on the " + (

@@ -33,8 +33,14 @@ from nnbuild.proof.rules.tape import Tape, record
 from nnbuild.proof.rules.units import Unit
 
 _SIMPLER_IN_PIECES = (ops.OUTPUT, ops.ABS, ops.RELU, *ops.JUMPS)
-_BEFORE_PARTS = 30_000_000
-"""A search in several variables that has not ended after this much work tries bounding by parts."""
+_BEFORE_PARTS, _FOR_EACH_STEP = 30_000_000, 1000
+"""A search in several variables tries bounding by parts after so much work. That cannot be paused,
+so with no folds to gain on it also waits so long for each exact step that the graph took."""
+
+
+def has_folds(program: Program) -> bool:
+    """Whether it has equal rows side by side, as the sawtooth of a square has."""
+    return bool(np.count_nonzero(program.repeats & (np.diff(program.starts) > 1)) >= 8)
 
 
 class View:
@@ -53,7 +59,9 @@ class View:
         self._values = None
         if units is not None:
             self._start(box, None)
-            most = allowed or 10_000_000 + 500 * len(program.weights)
+            # Where nothing cancels, the sums grow with every layer.
+            is_likely, weights = program.inputs == 1 or has_folds(program), len(program.weights)
+            most = allowed or (10_000_000 + 500 * weights if is_likely else 500_000 + 200 * weights)
             self._values = simplify(
                 program,
                 units,
@@ -136,7 +144,12 @@ class View:
         known = aim, attained, np.minimum(ceilings, known_ceilings(own))
         if self.is_exact:
             by_parts = partial(self._bound_by_parts, question.quantities, own)
-            return [Entry(lambda: _ExactSearch(taylor(tape), *known, by_parts=by_parts), 0)]
+            wait = max(
+                _BEFORE_PARTS, _FOR_EACH_STEP * self.graph.work * (not has_folds(self.program))
+            )
+            return [
+                Entry(lambda: _ExactSearch(taylor(tape), *known, by_parts=by_parts, wait=wait), 0)
+            ]
         return for_layers(frozen(tape), lambda team: Search(team, *known))
 
     def _bound_by_parts(self, quantities: Sequence[Expr], values: Sequence[Value]) -> Floats:
@@ -151,13 +164,14 @@ class View:
 class _ExactSearch(Search):
     """With several variables, one that does not end soon takes in the bounds by parts."""
 
-    def __init__(self, *arguments: Any, by_parts: Callable[[], Floats]) -> None:
+    def __init__(self, *arguments: Any, by_parts: Callable[[], Floats], wait: int) -> None:
         super().__init__(*arguments)
         self._by_parts = by_parts if len(self.tape.box) > 1 else None
+        self._wait = wait
 
     def run(self, clock: Clock, pause_at: float = np.inf) -> bool:
-        if self._by_parts:
-            if super().run(clock, min(pause_at, _BEFORE_PARTS)):
+        if self._by_parts and self._wait <= pause_at:
+            if super().run(clock, self._wait):
                 return True
             self.cap(self._by_parts())
             self._by_parts = None
