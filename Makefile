@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := pytest -q -n auto --maxprocesses 4
+PYTEST := pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test test-peers test-oldest lint bench install lock clean
 
@@ -11,7 +11,7 @@ demo: install
 	$(BIN)/nnbuild plot out/xpn.npz -o out/xpn.png
 
 test: install
-	$(BIN)/$(PYTEST)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/$(PYTEST)
 
 # Also loads the exports in Marabou, OMLT and HiGHS; without them those tests are skipped.
 test-peers: .venv/peers test

@@ -1,14 +1,29 @@
+import gc
 import json
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
+import nnbuild
 from nnbuild.cli.program import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+SPECS = Path(__file__).parents[1] / "specs"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernels():
+    """On a fresh machine each worker compiles some of the slow kernels, and finds the others cached."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw9").removeprefix("gw"))
+    for name in {0: ["safety"], 1: ["phi_k", "smooth"]}.get(worker, []):
+        nnbuild.check(SPECS / f"{name}.yaml")
+    gc.freeze()  # or each full collection would walk all that the libraries hold
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

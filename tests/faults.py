@@ -594,10 +594,10 @@ TABLE = {
     ],
     ("proof/rules/lines.py", LINES): [
         ("no-sag", "up(intervals.square(length)[1] / 4)", "intervals.square(length)[1] / 8"),
-        ("slope-one-sided", "0.0 if op == ops.STEP else -_LEAST_FLOAT", "0.0"),
         ("tie-on-the-wrong-side", "(cut, cut), z)[0] == below", "(cut, cut), z)[0] != below"),
         ("difference-lower-line", "return high, low, (-below, above)", "return high, low, (0.0, above)"),
     ],
+    ("proof/rules/intervals.py", LINES): [("slope-one-sided", "1.0 * (x >= 0)", "1.0 * (x > 0)")],
     ("proof/rules/planes.py", LINES): [
         ("mix-not-rounded", "(2 * count + box.shape[1] + 4) * EPS * size", "0.0"),
         ("mix-gains-twice", "top - min(rising, falling) * width", "top - max(rising, falling) * width"),

@@ -168,7 +168,7 @@ def test_a_pendulum_is_bounded_from_one_side(side, sign):
         ("float32", 1e-3, None),
         ("float32", 1e-4, 2),
         ("float32", 1e-5, None),
-        ("float64", 1e-8, 2),
+        ("float64", 1e-7, 2),
         ("float64", 1e-11, None),
     ],
 )

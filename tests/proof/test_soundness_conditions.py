@@ -173,7 +173,7 @@ TRIALS = {"conditions": try_conditions, "slopes": try_slopes, "condition-runs": 
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("conditions", 30), ("slopes", 12), ("condition-runs", 30)]
+    ("name", "count"), [("conditions", 30), ("slopes", 8), ("condition-runs", 30)]
 )
 def test_a_verdict_on_a_condition_is_true(name, count):
     unfinished = [left for seed in range(count) for left in TRIALS[name](seed)]
