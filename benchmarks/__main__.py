@@ -15,6 +15,7 @@ GROUPS = {
     "vnncomp": "Properties from VNN-COMP",
     "smooth": "Smooth networks, and a large sparse one",
     "reach": "Where proving stops being practical",
+    "copies": "Rounded weights, copies and two threads",
     "approx": "Formulas compiled to networks",
     "commands": "Every command, at three sizes",
     "stopping": "Stopping",

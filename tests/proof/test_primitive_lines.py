@@ -142,6 +142,8 @@ def test_the_halves_of_a_jump_lose_no_value(op):
     for z in ((-1.0, 1.0), (-2.6, 0.5), (0.0, 3.0), (1.5, 2.5), (-0.7, 1e-300), (1e15, 1e15 + 4)):
         end, start = lines.halves(op, z)
         halves = [z] if math.isnan(end) else [(z[0], end), (start, z[1])]
+        values = [lines.around(op, half, half, None, None)[2] for half in halves]
+        assert len(values) == 1 or values[0][1] < values[1][0]
         for x in (mpq(at) + step for at in (z[0], *np.ravel(halves)) for step in (-tiny, 0, tiny)):
             near = [half for half in halves if down(half[0]) <= x <= up(half[1])]
             ranges = [lines.around(op, half, half, None, None)[2] for half in near]

@@ -23,7 +23,7 @@ Referee = Callable[[Point], Floats]
 """It tries a point exactly, where intervals cannot tell if a case holds, and returns `attained`."""
 
 _MOST_APPEALS = 4
-_ROUND_WORK = 40_000_000
+_ROUND_WORK = 60_000_000
 _LEAST_ROUND_WORK = 150_000
 _FRONTIER_FLOATS, _STATE_FLOATS = 1 << 23, 1 << 25
 """What the open boxes are meant to stay within. At half of that the search turns depth-first."""
@@ -231,7 +231,7 @@ class Search:
         size = self.tape.box.size + self.attained.size + 4
         room = min(_FRONTIER_FLOATS // size, _STATE_FLOATS // (state + 1))
         # Going depth-first, each level leaves a round's boxes behind.
-        count = max(min(count, (room - len(alive)) // 16), 2)
+        count = max(min(count, (room - len(alive)) // 10), 2)
         if count >= len(alive) or 2 * len(alive) > room:
             return alive[-count:]
         cut = np.partition(excess[alive], -count)[-count]

@@ -7,7 +7,7 @@ from nnbuild.proof.heuristics.ascent import Climber, Heights
 from nnbuild.proof.rules.bounds import Bounds, Goals
 
 _SHARE_OF_WORK, _FIRST_CREDIT = 0.1, 300_000
-_WEARY = 10_000_000
+_WEARY = 4_000_000
 """After so much work of its own, its share begins to fall."""
 _SAMPLES, _CLIMBERS, _STEPS = 256, 16, 12
 
@@ -67,6 +67,8 @@ class ClimbingScout(Scout):
             return best[:0]
         self._credit += _SHARE_OF_WORK / (1 + self.work / _WEARY) ** 0.5 * found.work.sum()
         points = found.hints[is_open]
+        if len(points) > _SAMPLES:
+            points = points[np.argpartition(-found.promise[is_open], _SAMPLES)[:_SAMPLES]]
         trip = self._cost * (_SAMPLES + 2 * _CLIMBERS * _STEPS)
         trips = max(int(self._credit // trip), int(len(boxes) == 1))
         if trips:
@@ -83,7 +85,7 @@ class ClimbingScout(Scout):
             climbed = self._climb(seen.points[starts], records, _STEPS, reach)
             seen = Heights._make(map(np.concatenate, zip(seen, climbed)))
         self._credit -= trips * trip
-        self.work += trips * trip + len(is_open) * self._cost
+        self.work += trips * trip + min(len(is_open), _SAMPLES) * self._cost
         highest = int(seen.heights.argmax())
         if not seen.heights[highest] > min(self._record, 0.0):
             return best[:0]
