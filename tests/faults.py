@@ -194,7 +194,6 @@ TABLE = {
         ("retired-forgotten", "ceilings[~alive]", "ceilings[:0]"),
         ("trimmed-forgotten", "self._retired = np.maximum(self._retired, cut_off)", "pass"),
         ("waiting-forgotten", "alive[chosen] = False", "alive[:] = False"),
-        ("last-cut-short", "lo * (1 - share) + hi * share, hi)", "lo + (hi - lo) * share, hi)"),
     ],
     ("proof/engines/prover.py", VERDICTS): [
     ],
@@ -574,6 +573,9 @@ TABLE = {
     ("proof/rules/intervals.py", STEPS): [
         ("nan-believed", "lo if lo > a[0] else a[0]", "a[0] if lo <= a[0] else lo"),
     ],
+    ("proof/engines/frontier.py", VERDICTS): [
+        ("last-cut-short", "lo * (1 - share) + hi * share, hi)", "lo + (hi - lo) * share, hi)"),
+    ],
     ("proof/engines/pursuit.py", VERDICTS): [
         ("half-forgotten", "for part in parts]", "for part in parts[:1]]"),
         ("last-piece-only", "upper = np.maximum(upper, ceilings)", "upper = ceilings"),
@@ -622,7 +624,7 @@ TABLE = {
     ("proof/rules/relaxation.py", CASES): [
         ("cut-plane-too-low", "else -down(z[0]))", "else -down(z[0])) - 0.01"),
     ],
-    ("proof/rules/closing.py", CASES): [
+    ("proof/rules/closing.py", LINES): [
         ("goal-not-weighted", "down(first * goal)", "down(goal)"),
         ("guard-floor", "ceilings[result, 0] <= guards.floors[guard]", "ceilings[result, 0] <= 0"),
     ],

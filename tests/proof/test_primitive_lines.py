@@ -18,6 +18,7 @@ from nnbuild.proof.rules.freezing import frozen
 from nnbuild.proof.rules.intervals import down, up
 from nnbuild.proof.rules.pairing import paired
 from nnbuild.proof.rules.substitution import HIGH, LOW, STATE
+from nnbuild.proof.rules.tape import Guards
 from tests.proof.test_primitive_steps import EXACT, Recipe, random_recipe
 from tests.support.generators import pick
 from tests.support.hard_numbers import (
@@ -253,3 +254,29 @@ def test_the_best_mix_of_planes_is_true_and_as_low_as_a_linear_program_says():
         rows = np.c_[-pool[:, :-1], 1 / table.scales]
         best = linprog([0] * variables + [-1], rows, levels, bounds=[*box.T, (None, None)])
         assert mixed[-1] == pytest.approx(-best.fun, abs=1e-9)
+
+
+def test_a_plane_that_is_moved_to_a_part_is_no_lower_there():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        ends, plane = np.sort(rng.normal(size=(4, 3)), axis=0), rng.normal(size=4)
+        box, part, moved = ends[[0, 3]], ends[1:3], np.empty(4)
+        planes.move(plane, box, part, moved)
+        assert 0 <= height(moved, part, part[0]) - height(plane, box, part[0]) < 1e-13
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 1e3])
+@pytest.mark.parametrize("guard", [[(0, -1.0), (1, -1.0)], []], ids=["a line", "exactly 0"])
+def test_a_case_stays_open_where_its_guard_holds_and_its_goal_is_passed(scale, guard):
+    recipe = Recipe(np.random.default_rng(0), [[-1.0, 1.0]] * 2)
+    recipe.add(ops.LINEAR, [(0, scale), (1, scale / 2)], 5 * scale)
+    recipe.add(ops.LINEAR, guard)
+    tape, at_zero = recipe.tape(), np.array([-5e-324])
+    steps = tape.steps._replace(results=np.array([2, 3]))
+    guards = Guards(np.array([0, 1]), np.array([1]), at_zero, at_zero)
+    method = Backward(replace(tape, steps=steps, guards=guards))
+    parts = Parts(tape.box.T[None].copy(), np.full((1, 1, 2), np.inf), *np.array([[-1], [0], [0]]))
+    goals = Goals(np.array([[5.4 * scale, np.inf]]), np.ones(1))
+    found = method.bound(parts, goals, np.empty((1, method.state_size)))
+    assert found.ceilings[0, 0, 0] >= 5.5 * scale
+    assert all(map(contains, found.kept[0].T.tolist(), (1, -1)))

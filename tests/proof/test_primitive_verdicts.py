@@ -17,7 +17,7 @@ from nnbuild.core.clock import Clock
 from nnbuild.core.formula.expression import variable
 from nnbuild.core.number_formats import FORMATS
 from nnbuild.make.calculus import affine, chain
-from nnbuild.proof.engines import methods, search
+from nnbuild.proof.engines import frontier, methods, search
 from nnbuild.proof.engines.prover import Prover
 from nnbuild.proof.engines.question import Extreme, largest
 from nnbuild.proof.engines.search import Search
@@ -74,7 +74,7 @@ def test_the_search_holds_its_bound_after_every_round(monkeypatch, team):
 def test_the_pieces_of_a_box_leave_no_gap(pieces):
     rng = np.random.default_rng(0)
     sides = [generators.side(rng) for _ in range(300)]
-    cut = search._split(np.array(sides)[:, :, None], np.zeros(len(sides), int), pieces)
+    cut = frontier.split(np.array(sides)[:, :, None], np.zeros(len(sides), int), pieces)
     for (reached, end), parts in zip(sides, cut.reshape(-1, pieces, 2).tolist(), strict=True):
         for lo, hi in parts:
             assert lo <= reached

@@ -48,22 +48,16 @@ class Pursuit:
             if spent > aim.spare:
                 highest = np.max([upper, ceilings, *(each[0] for each in pending)], axis=0)
                 is_done |= aim.is_decided(record.attained, highest)
-            if not is_retry or (not is_done and record.wants(aim, ceilings)):
+            if not is_retry or not (is_done or aim.is_met(record.attained, ceilings)):
                 view = self._prover.exact_view(piece) if is_retry else self._prover.view(piece)
                 ceilings, stalled = self._search(view, ceilings, work, is_retry)
                 pieces += 1
                 spent += is_retry * _EXACT_STEP * (view.graph.work + len(view.program.bias))
-                if stalled and record.wants(aim, ceilings):
+                if stalled and not aim.is_met(record.attained, ceilings):
                     record.try_all(*zip(*piece))
-                if stalled and record.wants(aim, ceilings):
-                    was_exact = is_retry or view.is_exact
-                    parts = (
-                        []
-                        if view.is_simplest
-                        else _halves(piece, self.box)
-                        if was_exact
-                        else [piece]
-                    )
+                if stalled and not aim.is_met(record.attained, ceilings):
+                    parts = _halves(piece, self.box) if is_retry or view.is_exact else [piece]
+                    parts = [] if view.is_simplest else parts
                     pending += [(ceilings, part, True) for part in parts]
                     if parts:
                         continue

@@ -94,10 +94,6 @@ class Record:
         self.attained = np.full((len(question.quantities), 2), -np.inf)
         self.best: dict[tuple[int, int], tuple[Rational, Point]] = {}
 
-    def wants(self, aim: Aim, ceilings: Floats) -> bool:
-        goals = np.maximum(aim.goals(self.attained)[0], self.attained + aim.floor / 2)
-        return bool(np.any(ceilings > goals))
-
     def confirm(self, search: Search, aim: Aim) -> None:
         wanted: dict[Point, list[int]] = defaultdict(list)
         located: dict[bytes, Point] = {}

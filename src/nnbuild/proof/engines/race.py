@@ -30,9 +30,8 @@ def race(
     waiting, done = list(entries), list[Search]()
     running: dict[Search, list[float]] = {}  # with its excess at the end of each stage
     while True:
-        work = max(
-            (each.work for each in running if _is_gaining(each, running[each])), default=np.inf
-        )
+        gaining = (each for each, excesses in running.items() if _is_gaining(each, excesses))
+        work = max((each.work for each in gaining), default=np.inf)
         if entry := next((each for each in waiting if each.after <= work), None):
             waiting.remove(entry)
             if search := entry.start():
@@ -45,10 +44,8 @@ def race(
         for other in (*done, *running):
             if other is not search:
                 search.learn_from(other)
-        pause = (
-            min(_FIRST_STAGE << len(running[search]), most) if waiting or len(running) > 1 else most
-        )
-        stalled = search.run(clock, pause)
+        stage = _FIRST_STAGE << len(running[search]) if waiting or len(running) > 1 else np.inf
+        stalled = search.run(clock, min(stage, most))
         is_over = clock.is_up() or search.work > min(search.stop_at, most)
         if is_over or (stalled and search.has_met_goals):
             return [*done, *(each for each in running if each is not search), search], stalled

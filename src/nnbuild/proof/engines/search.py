@@ -13,7 +13,16 @@ import numpy as np
 
 from nnbuild.core.cases import Remainder
 from nnbuild.core.clock import Clock, Overdue
-from nnbuild.core.layer import Floats, Integers
+from nnbuild.core.layer import Floats
+from nnbuild.proof.engines.frontier import (
+    FRONTIER_FLOATS,
+    STATE_FLOATS,
+    Frontier,
+    States,
+    by_column,
+    highest,
+    split,
+)
 from nnbuild.proof.heuristics.scouting import Scout
 from nnbuild.proof.heuristics.stopping import SPARE_WORK, Aim
 from nnbuild.proof.rules.bounds import Goals, Method, Parts
@@ -25,46 +34,12 @@ Referee = Callable[[Point], Floats]
 _MOST_APPEALS = 4
 _ROUND_WORK = 60_000_000
 _LEAST_ROUND_WORK = 150_000
-_FRONTIER_FLOATS, _STATE_FLOATS = 1 << 23, 1 << 25
-"""What the open boxes are meant to stay within. At half of that the search turns depth-first."""
 
 
 class Team(NamedTuple):
     on_boxes: Method
     on_points: Method
     scout: Scout
-
-
-class _Frontier(NamedTuple):
-    """The boxes that are still open, each with its upper bounds and the axis to split it along."""
-
-    boxes: Floats
-    ceilings: Floats
-    axes: Integers
-    urgency: Floats
-    slots: Integers
-    shares: Floats
-    """What the cuts of units have left of each box, as if each had halved it."""
-
-    def where(self, kept: np.ndarray) -> "_Frontier":
-        return _Frontier(*(part.compress(kept, axis=0) for part in self))
-
-
-class _States:
-    """What each open box hands on to its halves. A row is used again once its box is gone."""
-
-    def __init__(self, size: int) -> None:
-        self.rows = np.empty((1, size))
-
-    def free_slots(self, count: int, taken: Integers) -> Integers:
-        if (needed := len(taken) + count) > len(self.rows):
-            old, size = self.rows, self.rows.shape[1]
-            room = max(min(32 * needed, _STATE_FLOATS // max(size, 256)), needed * 3 // 2)
-            self.rows = np.empty((room, size))  # rows that are never written take no memory
-            self.rows[: taken.max() + 1] = old[: taken.max() + 1]
-        is_free = np.ones(max(needed, taken.max() + 1), bool)
-        is_free[taken] = False
-        return np.flatnonzero(is_free)[:count]
 
 
 class Search:
@@ -92,7 +67,7 @@ class Search:
         self.excess = np.inf
         """By how much the worst box passes its goal, in the goal's units."""
         self._work, self._cost = 0, team.on_boxes.cost
-        self._states = _States(team.on_boxes.state_size)
+        self._states = States(team.on_boxes.state_size)
         # Goals never fall, so that what is closed stays so; nor below what no splitting can reach.
         self._levels = np.full(attained.shape, -np.inf)
         self._retired = np.full(attained.shape, -np.inf)
@@ -113,7 +88,7 @@ class Search:
     @property
     def upper(self) -> Floats:
         return np.asarray(
-            np.minimum(np.maximum(self._retired, _highest(self._open.ceilings)), self._cap)
+            np.minimum(np.maximum(self._retired, highest(self._open.ceilings)), self._cap)
         )
 
     def witness(self, quantity: int, side: int) -> tuple[float, ...]:
@@ -130,8 +105,7 @@ class Search:
 
     @property
     def has_met_goals(self) -> bool:
-        goals = np.maximum(self.aim.goals(self.attained)[0], self.attained + self.aim.floor / 2)
-        return not np.any(self.upper > goals)
+        return self.aim.is_met(self.attained, self.upper)
 
     @property
     def is_stuck(self) -> bool:
@@ -176,10 +150,8 @@ class Search:
     def _excesses(self) -> Floats:
         """For each box, how far it passes its goals; -1 if it does not."""
         goals, units = self._goals()
-        columns, goal = (
-            _by_column(self._open.ceilings),
-            np.where(self._cap > goals, goals, np.inf)[..., None],
-        )
+        columns = by_column(self._open.ceilings)
+        goal = np.where(self._cap > goals, goals, np.inf)[..., None]
         excess = np.where(columns > goal, (columns - goal) / units[:, None, None], -1.0)
         excess = excess.max(axis=(0, 1), initial=-1.0)
         if len(self.tape.guards.results):
@@ -193,7 +165,7 @@ class Search:
             self.attained = np.maximum(self.attained, self.referee(tuple(point.tolist())))
         (boxes, ceilings, axes, _, slots, shares), excess = self._open, self._excesses()
         alive = (excess >= 0) & (axes >= 0)
-        self._retired = np.maximum(self._retired, _highest(ceilings[~alive]))
+        self._retired = np.maximum(self._retired, highest(ceilings[~alive]))
         if len(stuck := boxes[(excess >= 0) & ~alive]):
             self._stuck = stuck
         if not alive.any():
@@ -207,7 +179,7 @@ class Search:
         pieces = 8 if is_line and is_cheap else 2
         parents = chosen.repeat(pieces)
         children = Parts(
-            _split(boxes[chosen], axes[chosen], pieces),
+            split(boxes[chosen], axes[chosen], pieces),
             ceilings[parents],
             slots[parents],
             2 * axes[parents] + np.arange(len(parents)) % 2,
@@ -215,7 +187,7 @@ class Search:
         )
         halved = np.where(axes[parents] < len(self.tape.box), 1.0, 0.5)
         new = self._enclose(children, shares[parents] * halved)
-        self._open = _Frontier._make(map(np.concatenate, zip(self._open.where(alive), new)))
+        self._open = Frontier._make(map(np.concatenate, zip(self._open.where(alive), new)))
         return True
 
     def _goals(self) -> Goals:
@@ -229,7 +201,7 @@ class Search:
         least = _LEAST_ROUND_WORK * (8 if state else 1)
         count = min(max(len(alive) // 3, least // cost, 8), _ROUND_WORK // cost)
         size = self.tape.box.size + self.attained.size + 4
-        room = min(_FRONTIER_FLOATS // size, _STATE_FLOATS // (state + 1))
+        room = min(FRONTIER_FLOATS // size, STATE_FLOATS // (state + 1))
         # Going depth-first, each level leaves a round's boxes behind.
         count = max(min(count, (room - len(alive)) // 10), 2)
         if count >= len(alive) or 2 * len(alive) > room:
@@ -238,7 +210,7 @@ class Search:
         worse, tied = alive[excess[alive] > cut], alive[excess[alive] == cut]
         return np.concatenate([tied[len(worse) - count :], worse])
 
-    def _enclose(self, parts: Parts, shares: Floats) -> _Frontier:
+    def _enclose(self, parts: Parts, shares: Floats) -> Frontier:
         goals, units = aimed = self._goals()
         found = self.team.on_boxes.bound(parts, aimed, self._states.rows)
         work = int(found.work.sum())
@@ -256,7 +228,7 @@ class Search:
             trimmed |= found.axes >= 0
         cut_off = np.minimum(ceilings[trimmed].max(axis=0, initial=-np.inf), goals)
         self._retired = np.maximum(self._retired, cut_off)
-        return _Frontier(found.kept, ceilings, found.axes, found.urgency, parts.slots, shares)
+        return Frontier(found.kept, ceilings, found.axes, found.urgency, parts.slots, shares)
 
     def _try(self, points: Floats) -> None:
         points = np.minimum(np.maximum(points, self.tape.box[:, 0]), self.tape.box[:, 1])
@@ -275,30 +247,9 @@ class Search:
             below, blur = np.where(counts, below, -np.inf), np.where(counts, blur, -np.inf)
         if (margin := float(margins.max())) > self.nearest[0]:
             self.nearest = margin, points[margins.max(axis=1).argmax()]
-        highest = below.max(axis=0)
-        better = ~(highest <= self.best) | np.isinf(self.best)
+        reached = below.max(axis=0)
+        better = ~(reached <= self.best) | np.isinf(self.best)
         self.points[better] = points[below.argmax(axis=0)[better]]
-        self.best = np.maximum(self.best, highest)
-        self.attained = np.maximum(self.attained, highest)
+        self.best = np.maximum(self.best, reached)
+        self.attained = np.maximum(self.attained, reached)
         self._levels = np.fmax(self._levels, blur.max(axis=0))
-
-
-def _by_column(ceilings: Floats) -> Floats:
-    """With the boxes last. NumPy is many times slower along a short last axis."""
-    return np.ascontiguousarray(ceilings.transpose(1, 2, 0))
-
-
-def _highest(ceilings: Floats) -> Floats:
-    return np.asarray(_by_column(ceilings).max(axis=2, initial=-np.inf))
-
-
-def _split(boxes: Floats, axes: Integers, pieces: int) -> Floats:
-    """Each box cut along its axis into pieces that share their faces; or copied, if that is a unit."""
-    children, rows = boxes.repeat(pieces, axis=0), np.flatnonzero(axes < boxes.shape[2])
-    axes = axes[rows]
-    lo, hi = boxes[rows, 0, axes, None], boxes[rows, 1, axes, None]
-    share = np.arange(pieces + 1) / pieces
-    cuts = np.maximum.accumulate(np.minimum(lo * (1 - share) + hi * share, hi), axis=1)
-    rows, axes = pieces * rows[:, None] + np.arange(pieces), axes[:, None]
-    children[rows, 0, axes], children[rows, 1, axes] = cuts[:, :-1], cuts[:, 1:]
-    return children

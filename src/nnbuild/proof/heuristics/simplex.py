@@ -46,12 +46,10 @@ class Tableau(NamedTuple):
 @inner
 def solve(table: Any, planes: Any, count: int, box: Any) -> int:
     """Each plane has its slopes, and then its top. Writes `weights` and `point`; returns its work."""
-    rows, values, variables, first = (
-        table.rows,
-        table.values,
-        box.shape[1],
-        _fill(table, planes, count, box),
-    )
+    rows = table.rows
+    values = table.values
+    variables = box.shape[1]
+    first = _fill(table, planes, count, box)
     steps = 0
     while steps < 4 * count + 2 * min(variables, 32):
         steps, row, miss, end = steps + 1, -1, _TOLERANCE, 0.0
@@ -103,24 +101,18 @@ def _fill(table: Any, planes: Any, count: int, box: Any) -> int:
         )
         for variable in range(variables):
             rows[index, variable] *= scale
-        values[index], table.basic[index] = (
-            (planes[index, variables] - reach) * scale,
-            variables + index,
-        )
+        values[index] = (planes[index, variables] - reach) * scale
+        table.basic[index] = variables + index
         if planes[index, variables] * scale < planes[first, variables] * table.scales[first]:
             first = index
     for variable in range(variables):
-        table.others[variable], table.settings[variable] = (
-            variable,
-            1.0 if rows[first, variable] > 0 else -1.0,
-        )
+        table.others[variable] = variable
+        table.settings[variable] = 1.0 if rows[first, variable] > 0 else -1.0
         for index in range(count):
             values[index] += rows[index, variable] * table.settings[variable]
-    table.others[variables], table.settings[variables], rows[first, variables] = (
-        variables + first,
-        0.0,
-        -1.0,
-    )
+    table.others[variables] = variables + first
+    table.settings[variables] = 0.0
+    rows[first, variables] = -1.0
     for index in range(count):
         if index != first:
             values[index], rows[index, variables] = values[index] - values[first], 0.0

@@ -40,6 +40,10 @@ class Aim(ABC):
     def gap(self, attained: Floats, upper: Floats) -> float:
         """What is still open, from 0 to 1, for a progress bar."""
 
+    def is_met(self, attained: Floats, upper: Floats) -> bool:
+        """Whether no bound is worth any more work."""
+        return not np.any(upper > np.maximum(self.goals(attained)[0], attained + self.floor / 2))
+
     def sides(self, attained: Floats) -> tuple[int, ...]:
         """Which of one quantity's two columns need a witness."""
         return (0, 1)

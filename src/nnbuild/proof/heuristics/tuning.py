@@ -172,14 +172,10 @@ def improve(net: Any, memory: Any, choices: Any, state: Any, box: Any, turn: int
             unit = item(memory.live_units, first + index)
             at, role, lines = LANES * unit, item(memory.roles, unit), memory.lines
             z = load(memory.sums, LANES * index) + spread(item(lines, at + BIAS), zero)
-            high, low = (
-                spread(item(lines, at + UP_SLOPE), z),
-                spread(item(lines, at + LOW_SLOPE), z),
-            )
-            above, below = (
-                spread(item(lines, at + UP_LEVEL), z),
-                spread(item(lines, at + LOW_LEVEL), z),
-            )
+            high = spread(item(lines, at + UP_SLOPE), z)
+            low = spread(item(lines, at + LOW_SLOPE), z)
+            above = spread(item(lines, at + UP_LEVEL), z)
+            below = spread(item(lines, at + LOW_LEVEL), z)
             factor = load(memory.seen, at)
             if role == MULTIPLYING:
                 a, b = LANES * net.factors[unit, 0], LANES * net.factors[unit, 1]
@@ -211,10 +207,8 @@ def shift_mix(results: Any, memory: Any, choices: Any, atoms: Any, floors: Any, 
             store(choices.values, LANES * results[atom // 2], mean)
     for is_summed in (False, True):
         for index, atom in enumerate(atoms):
-            scale, value = (
-                spread(choices.scales[index], pace),
-                load(choices.values, LANES * results[atom // 2]),
-            )
+            scale = spread(choices.scales[index], pace)
+            value = load(choices.values, LANES * results[atom // 2])
             value = (
                 value * spread(1.0 - 2 * (atom % 2), pace) - spread(floors[index], pace)
             ) * scale

@@ -46,11 +46,9 @@ class _Room(NamedTuple):
 
     @classmethod
     def made_for(cls, net: Blocks, tape: Tape) -> "_Room":
-        units, results, atoms = (
-            len(net.ops),
-            len(net.results),
-            int(np.diff(tape.guards.starts).max()) + 1,
-        )
+        units = len(net.ops)
+        results = len(net.results)
+        atoms = int(np.diff(tape.guards.starts).max()) + 1
         desk = Desk.room_for(units, len(tape.box), results, atoms)
         return cls(Memory.room_for(net), desk, np.zeros(2 * results, np.int64), np.zeros(units))
 
@@ -109,10 +107,8 @@ def _bound(net: Any, room: Any, guide: Any, parts: Any, states: Any, found: Any,
             include(desk.own, kept, open_cases == 0)
             open_cases += 1
             if outcome.excess / goals.units[quantity] > worst or open_cases == 1:
-                worst, excess = (
-                    outcome.excess / goals.units[quantity],
-                    outcome.excess * outcome.weight,
-                )
+                worst = outcome.excess / goals.units[quantity]
+                excess = outcome.excess * outcome.weight
                 gaps = cutting.share_out(net, memory, blame, state, outcome.lane, excess)
                 tuning.hand_on(desk.choices, state, found.hints[index])
                 planes.move(desk.plane, desk.own, desk.own, plane)

@@ -30,11 +30,8 @@ def move(plane: Any, box: Any, part: Any, moved: Any) -> None:
     top = plane[-1]
     for variable in range(box.shape[1]):
         moved[variable] = slope = plane[variable]
-        away = (
-            box[1, variable] - part[1, variable]
-            if slope > 0
-            else part[0, variable] - box[0, variable]
-        )
+        above, below = box[1, variable] - part[1, variable], part[0, variable] - box[0, variable]
+        away = above if slope > 0 else below
         if away > 0 and top < INF:
             top = up(top - down(abs(slope) * down(away)))
     moved[-1] = top
@@ -85,10 +82,8 @@ def lower_tops(memory: Any, plane: Any, box: Any) -> None:
         opposed = where_less(slopes * spread(slope, zero), zero, absolute(slopes), zero)
         rise, falls[variable] = opposed * spread(width, zero), abs(slope) * width
         store(rises, LANES * variable, rise)
-        own, against = (
-            own + rise,
-            against + where_less(zero, rise, spread(falls[variable], zero), zero),
-        )
+        own = own + rise
+        against = against + where_less(zero, rise, spread(falls[variable], zero), zero)
     room = spread(plane[-1], zero)
     if is_zero(where_less(room, against, against, zero)):
         return

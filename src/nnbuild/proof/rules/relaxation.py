@@ -98,10 +98,8 @@ def _start(net: Any, memory: Any, state: Any, block: int, is_new: bool, unsettle
         store(lines, at, load(_OWN_SUM, 0))
         lines[np.uint64(at + BIAS)], lines[np.uint64(at + SIZE)] = bias, size
         lines[np.uint64(at + MASS)] = lines[np.uint64(at + WEIGHT)] = mass
-        memory.values[np.uint64(2 * unit)], memory.values[np.uint64(2 * unit + 1)] = (
-            max(lo, 0.0),
-            size,
-        )
+        memory.values[np.uint64(2 * unit)] = max(lo, 0.0)
+        memory.values[np.uint64(2 * unit + 1)] = size
         memory.roles[np.uint64(unit)] = STRAIGHT
     memory.largest[block] = largest
     return unsettled
@@ -165,10 +163,8 @@ def _sum_range(net: Any, memory: Any, block: int, unit: int) -> Interval:
     for index in range(first, first + count):
         source = item(memory.live_sources, index)
         weight = item(net.weights, row + item(memory.live_columns, index))
-        a, b = (
-            weight * item(memory.values, 2 * source),
-            weight * item(memory.values, 2 * source + 1),
-        )
+        a = weight * item(memory.values, 2 * source)
+        b = weight * item(memory.values, 2 * source + 1)
         lo, hi, size = lo + min(a, b), hi + max(a, b), size + (abs(a) + abs(b))
     memory.work[0] += count
     error = (count + 3) * EPS * size + underflow_in(count * memory.largest[block])
@@ -242,11 +238,9 @@ def _narrow(
 
 @spliced
 def _draw_lines(net: Any, memory: Any, state: Any, unit: int) -> None:
-    op, role, line = (
-        item(net.ops, unit),
-        item(memory.roles, unit),
-        memory.lines[np.uint64(LINE * unit) :],
-    )
+    op = item(net.ops, unit)
+    role = item(memory.roles, unit)
+    line = memory.lines[np.uint64(LINE * unit) :]
     z = value = item(state, STATE * unit + LOW), item(state, STATE * unit + HIGH)
     high = low = 1.0
     levels = 0.0, 0.0
@@ -290,12 +284,10 @@ def _draw_lines(net: Any, memory: Any, state: Any, unit: int) -> None:
         state[np.uint64(STATE * unit + MULTIPLIER)] = math.nan
     steepest = 1.0 if role == MULTIPLYING or lines.is_kink(op) else max(abs(high), abs(low))
     line[WEIGHT] = steepest * line[MASS] + (abs(levels[0]) + abs(levels[1]))
-    line[UP_SLOPE], line[UP_LEVEL], line[LOW_SLOPE], line[LOW_LEVEL] = (
-        high,
-        levels[1],
-        low,
-        levels[0],
-    )
+    line[UP_SLOPE] = high
+    line[UP_LEVEL] = levels[1]
+    line[LOW_SLOPE] = low
+    line[LOW_LEVEL] = levels[0]
     memory.roles[np.uint64(unit)] = role
     _set_value(memory, unit, value)
 

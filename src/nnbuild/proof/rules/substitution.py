@@ -182,10 +182,8 @@ def substitute(
         work += 2 + 2 * count
         if rows:
             start, columns = item(net.column_starts, block), item(memory.counts, 2 * block + 1)
-            outer, inner = (
-                (memory.live_columns, start, columns),
-                (memory.offsets, memory.counting, 0, rows),
-            )
+            outer = (memory.live_columns, start, columns)
+            inner = (memory.offsets, memory.counting, 0, rows)
             multiply(net.weights, outer, inner, memory.vectors, memory.sums)
             for column in range(columns):
                 at = LANES * item(memory.live_sources, start + column)
