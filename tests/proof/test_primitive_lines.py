@@ -140,7 +140,15 @@ def test_lines_around_a_function(op):
 @pytest.mark.parametrize("op", JUMPS)
 def test_the_halves_of_a_jump_lose_no_value(op):
     tiny = mpq(1, 2**1100)
-    for z in ((-1.0, 1.0), (-2.6, 0.5), (0.0, 3.0), (1.5, 2.5), (-0.7, 1e-300), (1e15, 1e15 + 4)):
+    for z in (
+        (-1.0, 1.0),
+        (-1.0, 0.0),
+        (-2.6, 0.5),
+        (0.0, 3.0),
+        (1.5, 2.5),
+        (-0.7, 1e-300),
+        (1e15, 1e15 + 4),
+    ):
         end, start = lines.halves(op, z)
         halves = [z] if math.isnan(end) else [(z[0], end), (start, z[1])]
         values = [lines.around(op, half, half, None, None)[2] for half in halves]
