@@ -345,3 +345,18 @@ def test_a_sweep_varies_the_name_of_an_option_and_shows_a_measure(run):
         rows = [*csv.DictReader(file)]
     ends = [float(row[f"measure_{end}"]) for row in rows for end in ("lower", "upper")]
     assert ends == pytest.approx([-1, 1, -3, 3])
+
+
+@pytest.mark.parametrize(
+    ("end", "claim"),
+    [(np.pi, "x < pi or out == 42"), (1 / 3, "x < 1/3 or out == 42"), (2.0**-30, "x < 2^-30")],
+)
+def test_an_end_that_was_worked_out_in_floats_may_be_the_number_beside_it(end, claim):
+    assert nnbuild.check("id: {}", domain=[0, end], prove=claim, timeout=5).verdict != "pass"
+    assert nnbuild.check("id: {}", domain=[0, end], prove="0 <= out < 4").verdict == "pass"
+
+
+def test_kinks_that_meet_at_a_fixed_input_keep_their_own_slopes():
+    flat = "x - relu(x) + relu(-x - relu(x - 5)) - 2*relu(-relu(x))"
+    report = nnbuild.check("aff: {w: 1}", domain=[0, 0], prove=f"diff({flat}, x) > 0", timeout=5)
+    assert report.verdict != "pass"

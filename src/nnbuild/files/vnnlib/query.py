@@ -1,6 +1,6 @@
 """A property as arrays: boxes, and for each the cases that are sought in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain
@@ -14,6 +14,7 @@ from nnbuild.core.cases import Case, Comparison
 from nnbuild.core.errors import InputError, located
 from nnbuild.core.formula.expression import Expr, times, total, variable
 from nnbuild.core.layer import Floats, Integers
+from nnbuild.core.number_formats import FLOAT64, FORMATS
 from nnbuild.core.rational import Rational
 from nnbuild.files.disk import reading
 from nnbuild.files.packed import content_of
@@ -149,6 +150,17 @@ class Query:
     def is_about_runs(self) -> bool:
         """Whether it declares a floating-point type."""
         return any(port.type.lower() != "real" for each in self.networks for port in each.ports)
+
+    def is_in_type(self, point: Sequence[float]) -> bool:
+        """Whether each input is of the narrowest declared type, or is fixed at a decimal."""
+        ports = (port for each in self.networks for port in each.ports if "input" in port.role)
+        dtype = max(
+            (FORMATS.get(port.type.lower(), FLOAT64) for port in ports), key=lambda x: x.unit
+        )
+        lo, hi = np.transpose(self.hull)
+        return bool(
+            ((dtype.rounded(np.array(point)) == point) | (np.nextafter(lo, hi) == hi)).all()
+        )
 
     def parts(self, boxes: Integers) -> Floats:
         """Many boxes at once, of shape (count, 2, inputs), each up to a last bit too wide."""

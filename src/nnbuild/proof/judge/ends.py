@@ -8,6 +8,7 @@ point that is next to an end stands for it, and is a witness only if all between
 import math
 import sys
 from collections.abc import Sequence
+from decimal import Decimal
 from enum import Flag
 from fractions import Fraction
 from functools import cache
@@ -20,6 +21,8 @@ from nnbuild.core.formula.parse import parse
 from nnbuild.core.rational import Range, float_above, float_below
 from nnbuild.proof.rules.formulas import Point, UndefinedError, at_point
 
+_TYPED_DIGITS, _MOST = 15, sys.float_info.max
+"""A float of more digits was worked out, as math.pi is, and may stand for any number beside it."""
 _REACH = 64
 """In last places. A search's own rounding must not hide that an end is within its reach."""
 
@@ -33,27 +36,35 @@ class _End(NamedTuple):
     """The points that stand for it."""
 
 
-def _end(end: float) -> _End:
+def _end(end: float, is_last: bool) -> _End:
     shown = float(end)
     if isinstance(end, RoundedEnd):
         lo, hi = at_point([value := parse(end.formula)], ())[0]
     else:
         value, lo, hi = number(shown), Fraction(repr(shown)), Fraction(repr(shown))
+        if lo != shown and len(Decimal(repr(shown)).normalize().as_tuple().digits) > _TYPED_DIGITS:
+            lo, hi = (
+                Fraction(max(-_MOST, min(shown + x * math.ulp(shown), _MOST))) for x in (-1, 1)
+            )
+            value = number(hi if is_last else lo)
     below, above = min(shown, float_below(lo)), max(shown, float_above(hi))
-    step, largest = _REACH * math.ulp(shown) * (below < above), sys.float_info.max
-    reach = max(below - step, -largest), min(above + step, largest)
-    return _End(value, shown, (max(below, -largest), min(above, largest)), reach)
+    step = _REACH * math.ulp(shown) * (below < above)
+    reach = max(below - step, -_MOST), min(above + step, _MOST)
+    return _End(value, shown, (max(below, -_MOST), min(above, _MOST)), reach)
 
 
 class Ends:
     def __init__(self, domain: Box = ()) -> None:
         """With no domain, every box is taken as it is."""
-        known = cache(lambda end, _: _end(end))
-        sides = ([known(x, getattr(x, "formula", None)) for x in side] for side in domain)
+        known = cache(lambda end, is_last, _: _end(end, is_last))
+
+        def both(side: tuple[float, float]) -> list[_End]:
+            return [known(x, i == 1, getattr(x, "formula", None)) for i, x in enumerate(side)]
+
         self._inputs = len(domain)
         self._sides = {
             axis: (lo, hi)
-            for axis, (lo, hi) in enumerate(sides)
+            for axis, (lo, hi) in enumerate(map(both, domain))
             if any(end.floats[0] < end.floats[1] for end in (lo, hi))
         }
 

@@ -165,7 +165,10 @@ class Formulas:
         return self._function(ops.PRIMITIVES[primitive], x)
 
     def _function(self, op: int, x: Value, power: Value | None = None) -> Value:
-        return self.graph.node(op, (x,), function_range(op, x.range, power and power.range), power)
+        # Sums that are equal only on a flat box have other kinks, whose slopes are chosen apart.
+        is_apart = op == ops.SLOPE and any(lo == hi for lo, hi in self.graph.box)
+        within = function_range(op, x.range, power and power.range)
+        return self.graph.node(op, (x,), within, object() if is_apart else power)
 
     def _require(self, value: Value, condition: str) -> None:
         if satisfies(value, condition) or satisfies(tighten(self.graph, value), condition):

@@ -1,4 +1,4 @@
-"""The runs of a query that the exact networks never meet, by the judge's rule for samples."""
+"""The runs of a query that the exact networks never meet, with room for the rounding that is seen."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ from nnbuild.core.number_formats import NumberFormat
 from nnbuild.core.standing import Finding, Standing
 from nnbuild.files.vnnlib.query import Query
 from nnbuild.make import joining
-from nnbuild.proof import Band, Exact, Gaps, Joint, Judge, NetworkRuntime, Point
+from nnbuild.proof import SAFETY, Band, Exact, Gaps, Joint, Judge, NetworkRuntime, Point
 from nnbuild.tasks.vnnlib.deciding import grouped
 from nnbuild.tasks.vnnlib.networks import Joined
 
@@ -42,7 +42,13 @@ def sampled_runs(query: Query, joined: Joined, near: Point, clock: Clock) -> Fin
             return replace(worst, outcome="undecided", note="there was no time to try its runs")
         box = query.floats_in(query.box_of[clauses[0]])
         band, start = Band.excluding(query.cases(clauses), box), np.clip(near, *np.transpose(box))
-        finding = Judge(joint, runtime, box).runs.sampled(band, tuple(start.tolist()))
+        judge = Judge(joint, runtime, box)
+        finding = judge.runs.sampled(band, tuple(start.tolist()))
+        if finding.outcome == "holds":
+            # That rule excuses last bits and can step over a thin band, and `unsat` may do neither.
+            gaps = Gaps(np.transpose(box)[None], np.array([SAFETY * judge.runs.worst]))
+            if (room := judge.room_for(band, gaps, patient=True)).outcome != "holds":
+                finding = Finding("undecided", room.witness or near, runs=Standing.SAMPLED)
         if (worst := max(worst, finding, key=lambda each: each.severity)).outcome != "holds":
             break
     return worst

@@ -133,6 +133,9 @@ def _in_runs(
     """Runs must bear out the answer for the exact network. None if it stands as it is."""
     from nnbuild.tasks.vnnlib.runs import sampled_runs
 
+    if answer.result == "sat" and not query.is_in_type(answer.point):
+        note = f"the exact network meets it at {_spelled(answer.point)}, which is not of its type"
+        return Finding("undecided", answer.point, note)
     if answer.result == "sat":
         note = f"the exact network meets it at {_spelled(answer.point)}, but a run does not"
         return None if is_met else Finding("undecided", answer.point, note)
