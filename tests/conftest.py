@@ -9,6 +9,8 @@ from hypothesis import settings
 
 import nnbuild
 from nnbuild.cli.program import main
+from nnbuild.core.formula.expression import variable
+from nnbuild.proof import Extent, Prover
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -20,7 +22,10 @@ SPECS = Path(__file__).parents[1] / "specs"
 def kernels():
     """On a fresh machine each worker compiles some of the slow kernels, and finds the others cached."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw9").removeprefix("gw"))
-    for name in {0: ["safety"], 1: ["phi_k", "smooth"]}.get(worker, []):
+    if worker == 0:
+        network = nnbuild.load(SPECS / "networks" / "controller.onnx")
+        Prover(network).extremes([variable(2)], ((-1.0, 1.0),) * 2, Extent(0.1))
+    for name in ("phi_k", "smooth", "approx") if worker == 1 else ():
         nnbuild.check(SPECS / f"{name}.yaml")
     gc.freeze()  # or each full collection would walk all that the libraries hold
     gc.set_threshold(20_000)

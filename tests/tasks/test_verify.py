@@ -173,7 +173,7 @@ def test_a_cancelled_proof_gives_sound_bounds_as_undecided():
 def test_a_full_frontier_changes_the_order_of_work_and_not_the_answer(monkeypatch):
     options = {"target": "sin(3*x)*cos(2*y)*z", "domain": [-1, 1], "gap": 1e-6}
     roomy = nnbuild.check(random_network(3, 20, 20, 1), **options)
-    monkeypatch.setattr(search, "_FRONTIER_FLOATS", 64)
+    monkeypatch.setattr(search, "FRONTIER_FLOATS", 64)
     cramped = nnbuild.check(random_network(3, 20, 20, 1), **options)
     assert cramped.verdict == "pass"
     assert max(roomy.error.lower, cramped.error.lower) <= min(

@@ -47,7 +47,7 @@ def sampled_runs(query: Query, joined: Joined, near: Point, clock: Clock) -> Fin
         if finding.outcome == "holds":
             # That rule excuses last bits and can step over a thin band, and `unsat` may do neither.
             gaps = Gaps(np.transpose(box)[None], np.array([SAFETY * judge.runs.worst]))
-            if (room := judge.room_for(band, gaps, patient=True)).outcome != "holds":
+            if (room := judge.room_for(band, gaps)).outcome != "holds":
                 finding = Finding("undecided", room.witness or near, runs=Standing.SAMPLED)
         if (worst := max(worst, finding, key=lambda each: each.severity)).outcome != "holds":
             break
