@@ -20,6 +20,7 @@ from nnbuild.proof import Extent, Prover
 from nnbuild.proof.engines import methods, pursuit, race
 from nnbuild.proof.engines.search import Search
 from nnbuild.proof.rules.backward import Backward
+from tests.proof import test_soundness
 from tests.proof.test_soundness_conditions import Form
 from tests.support import generators, oracle
 from tests.support.generators import network, pick
@@ -263,3 +264,7 @@ def test_what_is_clipped_away_is_retired_at_the_goal(monkeypatch):
     team = methods.backward(view.tape(view.formulas.values([variable(2)])))
     search = Search(team, Extent(1e-3), nothing, -nothing)
     assert (search._retired > -np.inf).all()
+
+
+def test_a_stall_of_the_finest_method_leads_straight_to_the_exact_network():
+    assert not test_soundness.TRIALS["dense-1"](500202)

@@ -58,7 +58,7 @@ def for_layers(tape: Tape, start: Callable[[Team], Search]) -> list[Entry]:
     def started(team_for: Callable[[Tape], Team | None]) -> Search | None:
         return start(team) if (team := team_for(tape)) else None
 
-    return [Entry(partial(started, team_for), after) for team_for, after in teams]
+    return [Entry(partial(started, way), after, way is taylor) for way, after in teams]
 
 
 def _suits_taylor(tape: Tape) -> bool:

@@ -89,7 +89,7 @@ class Pursuit:
         """The same network in its other form, if that may do better."""
         prover, weights = self._prover, len(view.program.weights)
         if view.is_exact and len(self.box) > 1 and prover.may_do_better_as_layers:
-            return [Entry(lambda: start(prover.layer_view(self.box)), LATER)]
+            return [Entry(lambda: start(prover.layer_view(self.box)), LATER, False)]
         if view.is_exact or not prover.may_cancel:
             return []
 

@@ -17,7 +17,10 @@ class Entry(NamedTuple):
     start: Callable[[], Search | None]
     """It gives None if that way turns out to be closed."""
     after: float
-    """It starts once the leader has done so much work, or when none that runs is gaining."""
+    """It starts once the leader has done so much work."""
+    is_fine: bool = True
+    """Whether it rounds as little as any. If so, it also starts when none that runs is gaining; and
+    if it stalls, no other would do better."""
 
 
 def race(
@@ -25,17 +28,18 @@ def race(
 ) -> tuple[list[Search], bool]:
     """The searches that ran, the one that ended last; and whether no box was left worth splitting.
 
-    Each takes in what the others have found. A search that stalls short of its goals gives way.
+    Each takes in what the others have found. A coarse one that stalls short of its goals gives way.
     """
-    waiting, done = list(entries), list[Search]()
+    waiting, done, fine = list(entries), list[Search](), list[Search]()
     running: dict[Search, list[float]] = {}  # with its excess at the end of each stage
     while True:
-        gaining = (each for each, excesses in running.items() if _is_gaining(each, excesses))
-        work = max((each.work for each in gaining), default=np.inf)
-        if entry := next((each for each in waiting if each.after <= work), None):
+        work = max((each.work for each in running), default=0)
+        is_lost = not any(map(_is_gaining, running, running.values()))
+        if entry := next((x for x in waiting if x.after <= work or (is_lost and x.is_fine)), None):
             waiting.remove(entry)
             if search := entry.start():
                 running[search], search.referee = [], referee
+                fine += [search] * entry.is_fine
             elif running or waiting:
                 continue
         if not running:
@@ -47,7 +51,7 @@ def race(
         stage = _FIRST_STAGE << len(running[search]) if waiting or len(running) > 1 else np.inf
         stalled = search.run(clock, min(stage, most))
         is_over = clock.is_up() or search.work > min(search.stop_at, most)
-        if is_over or (stalled and search.has_met_goals):
+        if is_over or (stalled and (search in fine or search.has_met_goals)):
             return [*done, *(each for each in running if each is not search), search], stalled
         running[search].append(np.inf if search.is_stuck else search.excess)
         if stalled:
