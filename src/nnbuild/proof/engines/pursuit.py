@@ -52,6 +52,7 @@ class Pursuit:
                 view = self._prover.exact_view(piece) if is_retry else self._prover.view(piece)
                 ceilings, stalled = self._search(view, ceilings, work, is_retry)
                 pieces += 1
+                work -= sum(each.work for each in self.searches[len(self._whole) * is_retry :])
                 spent += is_retry * _EXACT_STEP * (view.graph.work + len(view.program.bias))
                 if stalled and not aim.is_met(record.attained, ceilings):
                     record.try_all(*zip(*piece))

@@ -33,7 +33,7 @@ Referee = Callable[[Point], Floats]
 
 _MOST_APPEALS = 4
 _ROUND_WORK = 60_000_000
-_LEAST_ROUND_WORK = 150_000
+_LEAST_ROUND_WORK, _WORK_OF_WAITING = 150_000, 50
 
 
 class Team(NamedTuple):
@@ -204,7 +204,9 @@ class Search:
         room = min(FRONTIER_FLOATS // size, STATE_FLOATS // (state + 1))
         # Going depth-first, each level leaves a round's boxes behind.
         count = max(min(count, (room - len(alive)) // 10), 2)
-        if count >= len(alive) or 2 * len(alive) > room:
+        if is_short := 2 * len(alive) > room:
+            self._work += _WORK_OF_WAITING * len(alive)  # with small rounds, that is most of it
+        if count >= len(alive) or is_short:
             return alive[-count:]
         cut = np.partition(excess[alive], -count)[-count]
         worse, tied = alive[excess[alive] > cut], alive[excess[alive] == cut]
