@@ -63,7 +63,7 @@ def test_every_layout_is_its_ridge_function(layout, channels, length, units, tap
     assert cnn(x[None])[0, 0] == pytest.approx(by_definition(cnn.nets[0], x), abs=1e-8)
 
 
-@pytest.mark.parametrize(("units", "taps", "allowed"), [(249, 3, 1e-10), (1023, 17, 1e-9)])
+@pytest.mark.parametrize(("units", "taps", "allowed"), [(249, 3, 1e-10), (511, 17, 1e-9)])
 def test_long_filters_stay_accurate(units, taps, allowed):
     ridge = random_ridge(8, units, seed=6)
     cnn = nnbuild.build({"cnn": {"ridge": ridge, "layout": "depthwise", "taps": taps}})

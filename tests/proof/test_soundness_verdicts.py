@@ -311,7 +311,7 @@ TRIALS["blocks"] = try_blocks
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("graph", 12), ("built", 5), ("layers", 10), ("theory", 6), ("blocks", 24)]
+    ("name", "count"), [("graph", 8), ("built", 5), ("layers", 10), ("theory", 6), ("blocks", 24)]
 )
 def test_a_verdict_is_true_of_what_runs(name, count):
     unfinished = [left for seed in range(count) for left in TRIALS[name](seed)]

@@ -335,7 +335,7 @@ def test_a_run_is_said_to_meet_a_property_only_if_it_does():
         ("float32", "(>= Y[0,0] 0.5)", "sat", None),
         ("real", "(<= 0.01 Y[0,0] 0.02)", "sat", None),
         ("float32", "(<= 0.01 Y[0,0] 0.02)", "unknown", None),
-        ("float32", "(== (- Y[0,0] X[0,0]) 0.015625)", "unknown", "sampled"),
+        ("float32", "(<= 0.01 (- Y[0,0] X[0,0]) 0.0100001)", "unknown", "sampled"),
         ("float32", "(and (< 0.7 X[0,0] 0.70000001) (>= Y[0,0] 0))", "unknown", None),
         ("float16", "(and (< 0.5 X[0,0] 0.5001) (>= Y[0,0] 0))", "unknown", None),
     ],
