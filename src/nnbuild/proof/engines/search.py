@@ -66,7 +66,7 @@ class Search:
         """The work at which it ends, once its aim is decided."""
         self.excess = np.inf
         """By how much the worst box passes its goal, in the goal's units."""
-        self._work, self._cost = 0, team.on_boxes.cost
+        self._work = 0
         self._states = States(team.on_boxes.state_size)
         # Goals never fall, so that what is closed stays so; nor below what no splitting can reach.
         self._levels = np.full(attained.shape, -np.inf)
@@ -174,7 +174,7 @@ class Search:
         self.excess, taken = float(excess.max()), slots[alive]
         chosen = self._choose(np.flatnonzero(alive), excess)
         alive[chosen] = False
-        is_cheap = len(chosen) * self._cost < _LEAST_ROUND_WORK / 4
+        is_cheap = len(chosen) * self.team.on_boxes.cost < _LEAST_ROUND_WORK / 4
         is_line = len(self.tape.box) == 1 and not self._states.rows.size
         pieces = 8 if is_line and is_cheap else 2
         parents = chosen.repeat(pieces)
@@ -197,7 +197,7 @@ class Search:
 
     def _choose(self, alive: np.ndarray, excess: Floats) -> np.ndarray:
         """The worst boxes; or, when memory is short, the newest, which finishes subtrees."""
-        cost, state = 2 * self._cost, self._states.rows.shape[1]
+        cost, state = 2 * self.team.on_boxes.cost, self._states.rows.shape[1]
         least = _LEAST_ROUND_WORK * (8 if state else 1)
         count = min(max(len(alive) // 3, least // cost, 8), _ROUND_WORK // cost)
         size = self.tape.box.size + self.attained.size + 4
@@ -217,7 +217,7 @@ class Search:
         found = self.team.on_boxes.bound(parts, aimed, self._states.rows)
         work = int(found.work.sum())
         self._work += work + _LEAST_ROUND_WORK
-        self._cost = self.team.on_boxes.cost = work // len(parts.boxes)
+        self.team.on_boxes.cost = work // len(parts.boxes)
         records = np.fmin(
             goals, np.maximum(self.attained, goals - self.aim.wanted * units[:, None])
         )

@@ -17,7 +17,7 @@ from nnbuild.core.standing import Finding, Standing
 from nnbuild.proof import Extent, Extreme, Judge, Magnitude, describe_point, float_at, largest
 from nnbuild.spec.source import Source
 from nnbuild.tasks.check.conditions import proved_claim, spelled
-from nnbuild.tasks.check.sizes import judge_limits, step_outlines
+from nnbuild.tasks.check.sizes import judge_limits, size_fields
 from nnbuild.tasks.check.values import asked_claim, marks_at, upper_float
 
 Trials = dict[str, Callable[[], ClaimResult]]
@@ -172,12 +172,7 @@ class Audit(ABC):
         return Report(
             source=self.source.name,
             verdict=verdict,
-            depth=model.depth,
-            layers=list(model.widths),
-            params=model.params,
-            nonzeros=model.nonzeros,
-            neurons=model.neurons,
-            dtype=str(model.dtype),
+            **size_fields(model),
             inputs=list(self.settings.names),
             domain=[[*map(float, side)] for side in self.box],
             target=(target[0] if len(target) == 1 else list(target)) if target else None,
@@ -189,7 +184,6 @@ class Audit(ABC):
             claims=claims,
             notes=list(dict.fromkeys(notes + unfinished)),
             runs=Standing.PROVED if are_runs_proved else Standing.SAMPLED,
-            steps=step_outlines(model),
             outputs=list(self.settings.outputs),
             assume=spelled(self.settings.assume, self.settings),
             measures=measures,

@@ -1,6 +1,7 @@
 """Claims about a network's size."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from nnbuild.core.model import Model
 from nnbuild.core.network import Network
@@ -51,3 +52,16 @@ def _figure(size: Size | float | None) -> Figure:
     if isinstance(size, tuple):
         return list(size)
     return size if size is not None and abs(size) < 1e308 else None
+
+
+def size_fields(model: Model) -> dict[str, Any]:
+    """The fields of a report that describe the model itself."""
+    return {
+        "depth": model.depth,
+        "layers": list(model.widths),
+        "params": model.params,
+        "nonzeros": model.nonzeros,
+        "neurons": model.neurons,
+        "dtype": str(model.dtype),
+        "steps": step_outlines(model),
+    }

@@ -21,7 +21,7 @@ from nnbuild.files.reading import is_network_file
 from nnbuild.files.vnnlib.competition import witness_lines
 from nnbuild.files.vnnlib.query import Query, read
 from nnbuild.proof import Prover
-from nnbuild.tasks.check.sizes import step_outlines
+from nnbuild.tasks.check.sizes import size_fields
 from nnbuild.tasks.vnnlib.deciding import Decision, decide
 from nnbuild.tasks.vnnlib.networks import Joined, Opened, open_network, parts_of
 from nnbuild.tasks.vnnlib.report import CLAIM, QueryReport
@@ -89,13 +89,7 @@ class Verifier:
         return QueryReport(
             source=names[0],
             property=names[1],
-            depth=network.depth,
-            layers=list(network.widths),
-            params=network.params,
-            nonzeros=network.nonzeros,
-            neurons=network.neurons,
-            dtype=str(network.dtype),
-            steps=step_outlines(network),
+            **size_fields(network),
             inputs=query.input_names,
             domain=list(map(list, query.hull)),
             boxes=query.boxes,
